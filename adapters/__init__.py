@@ -1,0 +1,1 @@
+"""The outside world, read into the types of `rules`. Adapters decide nothing."""

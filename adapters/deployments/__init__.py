@@ -1,0 +1,1 @@
+"""Sources of rollout history and migration state."""

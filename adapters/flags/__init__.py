@@ -1,0 +1,1 @@
+"""Sources of feature flag changes."""

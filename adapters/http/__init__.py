@@ -1,0 +1,1 @@
+"""The one HTTP layer: credentials, limits, retries and what each failure means."""

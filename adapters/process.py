@@ -1,0 +1,61 @@
+"""Running another program: no shell, no standard input, bounded output."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from adapters.source import SourceError
+
+MAX_OUTPUT_BYTES = 256 * 2**20
+
+
+class CommandFailedError(SourceError):
+    def __init__(self, program: str, status: int, stderr: str) -> None:
+        # Whole lines only: a secret that was cut in two would no longer be recognized and redacted.
+        said = " ".join(stderr.strip().splitlines()[-3:])
+        super().__init__(f"{program} ended with status {status}" + (f": {said}" if said else ""))
+        self.status = status
+        self.stderr = stderr
+
+
+async def run_command(
+    words: Sequence[str], folder: Path | None = None, environment: Mapping[str, str] | None = None
+) -> bytes:
+    """The program's standard output. Cancelling, as a timeout does, kills it and its children."""
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *words,
+            cwd=folder,
+            env={**os.environ, **(environment or {})},
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise SourceError(f"cannot run {words[0]}: {error.strerror}; is it installed and on PATH?") from error
+    try:
+        output, errors = await asyncio.gather(
+            _read(process.stdout, words[0]), _read(process.stderr, words[0])
+        )
+        status = await process.wait()
+    except BaseException:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.communicate()
+        raise
+    if status:
+        raise CommandFailedError(words[0], status, errors.decode(errors="replace"))
+    return output
+
+
+async def _read(stream: asyncio.StreamReader | None, program: str) -> bytes:
+    data = bytearray()
+    while stream and (chunk := await stream.read(2**20)):
+        data += chunk
+        if len(data) > MAX_OUTPUT_BYTES:
+            raise SourceError(f"{program} printed more than {MAX_OUTPUT_BYTES >> 20} MiB; make it print less")
+    return bytes(data)

@@ -1,0 +1,89 @@
+"""The contract between a run and its sources."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import tzinfo
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import AfterValidator, TypeAdapter, ValidationError, ValidationInfo
+
+from rules.base import Frozen
+from rules.calls import Call
+from rules.readings import Seen
+from rules.times import Duration
+from rules.window import Window
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Query:
+    """What a run wants to know."""
+
+    service: str
+    window: Window
+    redact: Callable[[str], str]
+    """For text that an adapter shortens. The run redacts all other text as it arrives."""
+    zone: tzinfo
+    """For times that have no offset."""
+    calls: tuple[Call, ...] = ()
+    """The declared call graph, for sources that look at the service's neighbours too."""
+
+
+class SourceError(Exception):
+    """A source could not be read. The message names the cause and what to do about it."""
+
+    def __init__(self, cause: str, query: str = "") -> None:
+        super().__init__(cause)
+        self.query = query
+
+
+class Source(Frozen, Generic[T]):
+    """One backend in one role. Its fields are its keys in the settings file."""
+
+    timeout: Duration = 10.0
+    """For the whole read, retries included. The run enforces it."""
+
+    @abstractmethod
+    async def read(self, query: Query) -> Seen[T]:
+        """Look, without changing anything. Raises `SourceError` if it could not look."""
+
+    async def services(self, query: Query) -> list[str]:
+        """The services that this source knows, if it can list them."""
+        return []
+
+    def needs_trust(self) -> bool:
+        """Whether reading runs a command or sends a secret, which a stranger's settings must not cause."""
+        return False
+
+
+def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+SettingsPath = Annotated[Path, AfterValidator(_beside_settings)]
+"""A path that is relative to the settings file which names it."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that was not found: the near names, or else a few of all."""
+    names = sorted(set(known))
+    holding = [other for other in names if name.lower() in other.lower()]
+    if near := list(dict.fromkeys(get_close_matches(name, names) + holding))[:3]:
+        return f"did you mean {' or '.join(near)}?"
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return f"it has {', '.join(names[:5])}{more}" if names else "it has none at all"
+
+
+def parse_as(shape: type[T], data: object) -> T:
+    """A backend's JSON as `shape`, so that a reply of another shape is a failure with a cause."""
+    try:
+        return TypeAdapter(shape).validate_python(data)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        where = ".".join(map(str, first["loc"])) or "the top"
+        raise SourceError(f"an unexpected reply ({first['msg']}, at {where}); check the URL") from error

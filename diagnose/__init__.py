@@ -1,0 +1,1 @@
+"""Errors rose: what is the likely cause, and should we roll back?"""

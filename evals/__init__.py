@@ -1,0 +1,1 @@
+"""Ways to measure the product: the lab, recorded incidents, simulations and benchmarks."""

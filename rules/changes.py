@@ -1,0 +1,62 @@
+"""What people changed: deployments, migrations and flags."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+RolloutStatus = Literal["succeeded", "in_progress", "failed", "rolled_back"]
+"""`failed` never served; `rolled_back` served and was then withdrawn."""
+
+Migration = Literal["none", "compatible", "breaking", "running", "unknown"]
+
+
+@dataclass(frozen=True)
+class Deployment:
+    id: str
+    service: str
+    version: str
+    time: float
+    """When the rollout began."""
+    finished: float | None = None
+    """When it ended, if it has and the source knows."""
+    status: RolloutStatus = "succeeded"
+    migration: Migration = "unknown"
+    migration_note: str = ""
+    """Where the migration state came from, or why it is unknown."""
+    revision: str = ""
+    """The backend's own handle for going back to this deployment."""
+    way_back: str = ""
+    """The exact command or step that puts this version back, on this backend."""
+    stated: bool = False
+    """The operator's word, which no source saw."""
+
+
+@dataclass(frozen=True)
+class Crash:
+    """A container that was killed or keeps restarting."""
+
+    time: float
+    service: str
+    reason: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    deployments: tuple[Deployment, ...]
+    """In any order: the service's own, back to one before the window, and any of other services."""
+    running_migration: str = ""
+    """The name of a migration of this service that has not finished, whichever deployment it belongs to."""
+    crashes: tuple[Crash, ...] = ()
+
+
+@dataclass(frozen=True)
+class FlagChange:
+    time: float
+    flag: str
+    service: str = ""
+    """Empty means any service."""
+    old: str = ""
+    new: str = ""
+
+
+FlagChanges = tuple[FlagChange, ...]

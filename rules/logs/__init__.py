@@ -1,0 +1,1 @@
+"""From log lines to groups, and from groups to what is unusual."""

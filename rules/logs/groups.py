@@ -1,0 +1,36 @@
+"""Logs as evidence: events grouped by template and counted per interval."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Level = Literal["debug", "info", "warning", "error", "fatal", "unknown"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    text: str
+    """One event, redacted and then shortened."""
+    time: float | None
+    place: str
+    """Where to find it again, such as `logs/checkout.log:212`."""
+
+
+@dataclass(frozen=True)
+class LogGroup:
+    id: str
+    """Its evidence id, such as `log-17`."""
+    service: str
+    template: str
+    level: Level
+    counts: tuple[tuple[float, int], ...]
+    """Events by the start of their interval, in time order."""
+    untimed: int
+    """Events without a usable time."""
+    samples: tuple[Sample, ...]
+
+
+@dataclass(frozen=True)
+class Logs:
+    groups: tuple[LogGroup, ...]
+    services: tuple[str, ...]
+    """Every service whose log was looked at, even if it was empty."""

@@ -1,0 +1,40 @@
+"""What came of asking a source. "Found nothing" is `Seen` and empty; "could not look" is `Unseen`."""
+
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeAlias, TypeVar, get_args
+
+Role = Literal["metrics", "deployments", "flags", "logs", "traces", "runbooks"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Seen(Generic[T]):
+    value: T
+    gap: str = ""
+    """What is missing from the value, and how to mend that. Any gap makes the source partial."""
+    query: str = ""
+    """What was asked, so that a person can ask it again."""
+    note: str = ""
+    """A choice or a doubt that the user should know of, such as which metric was picked."""
+    link: str = ""
+    """The same window in the backend's own web page."""
+    backend: str = ""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Unseen:
+    status: Literal["failed", "not_set_up", "unused"]
+    cause: str
+    query: str = ""
+    backend: str = ""
+    seconds: float = 0.0
+
+
+Reading: TypeAlias = Seen[T] | Unseen
+
+
+def value_of(reading: Reading[T]) -> T | None:
+    return reading.value if isinstance(reading, Seen) else None
