@@ -6,7 +6,8 @@ from typing import Literal
 RolloutStatus = Literal["succeeded", "in_progress", "failed", "rolled_back"]
 """`failed` never served; `rolled_back` served and was then withdrawn."""
 
-Migration = Literal["none", "compatible", "breaking", "running", "unknown"]
+Migration = Literal["none", "compatible", "breaking", "running", "unclassified", "unknown"]
+"""`unclassified`: a source saw a migration, and nobody has said whether old code survives it."""
 
 
 @dataclass(frozen=True)
