@@ -1,0 +1,55 @@
+"""`traces.jsonl[.gz]` in an evidence folder."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from datetime import tzinfo
+from pathlib import Path
+
+from adapters.folder import FolderSource
+from adapters.source import Query, SourceError
+from adapters.traces.otlp import MAX_DOCUMENT, OtlpLines, read_otlp
+from rules.readings import Seen
+from rules.spans import Traces
+
+MAX_CHARACTERS = 2**30
+"""In all, once decompressed."""
+
+
+class TraceFiles(FolderSource[Traces]):
+    def files(self) -> list[Path]:
+        return [path for name in ("traces.jsonl", "traces.jsonl.gz") if (path := self.folder / name).exists()]
+
+    def read_files(self, query: Query) -> Seen[Traces]:
+        return read_otlp(self._lines(), " and ".join(path.name for path in self.files()), query)
+
+    def newest(self, zone: tzinfo) -> float | None:
+        try:
+            return max((span.start for span in OtlpLines(self._lines())), default=None)
+        except (OSError, SourceError):
+            return None
+
+    def _lines(self) -> Iterator[str]:
+        for path in self.files():
+            try:
+                yield from _bounded_lines(path)
+            except EOFError:
+                # A file that is still being written. What is left of it counts as one unreadable line.
+                yield "cut short"
+            except (gzip.BadGzipFile, zlib.error) as error:
+                raise SourceError(f"{path.name} is not a sound gzip file; export it again") from error
+
+
+def _bounded_lines(path: Path) -> Iterator[str]:
+    opener = gzip.open if path.suffix == ".gz" else open
+    size = 0
+    with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        while line := file.readline(MAX_DOCUMENT + 1):
+            size += len(line)
+            if len(line) > MAX_DOCUMENT:
+                raise SourceError(
+                    f"a line of {path.name} is over {MAX_DOCUMENT >> 20} MiB; write smaller batches"
+                )
+            if size > MAX_CHARACTERS:
+                raise SourceError(f"{path.name} holds over {MAX_CHARACTERS >> 30} GiB; export a shorter time")
+            yield line

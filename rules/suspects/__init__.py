@@ -1,0 +1,1 @@
+"""Where the fault most likely lies: one file per signal, and the ranking that weighs them."""
