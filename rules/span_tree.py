@@ -21,7 +21,7 @@ class Span(NamedTuple):
 
 
 class Step(NamedTuple):
-    """One call that a service answered. Durations are seconds."""
+    """One call to a service. Durations are seconds."""
 
     caller: str
     within: str
@@ -30,80 +30,96 @@ class Step(NamedTuple):
     error: bool
     own_error: bool
     message: str
-    total: float
     own: float
     transit: float
+
+
+class _Entry(NamedTuple):
+    """A span with which a service took up a call."""
+
+    span: Span
+    client: Span
+    """The caller's span that did nothing but wait for it; without one, the span itself."""
+    caller: str = ""
+    within: str = ""
 
 
 def steps_of(spans: Iterable[Span]) -> Iterator[Step]:
     traces: defaultdict[str, dict[str, Span]] = defaultdict(dict)
     for span in spans:
         traces[span.trace_id][span.span_id] = span
+    names = _names_of_peers(traces.values())
     for trace in traces.values():
-        yield from _Tree(trace).steps()
+        yield from _Tree(trace, names).steps()
+
+
+def _names_of_peers(traces: Iterable[dict[str, Span]]) -> dict[str, str]:
+    """Which service answers at each address, so that it keeps its name when it stops answering."""
+    answered = defaultdict(set)
+    for trace in traces:
+        for span in trace.values():
+            parent = trace.get(span.parent_id)
+            if parent and parent.peer and parent.service != span.service:
+                answered[parent.peer].add(span.service)
+    return {peer: services.pop() for peer, services in answered.items() if len(services) == 1}
 
 
 class _Tree:
     """One trace, walked down from its roots, so that spans whose parents form a loop are never reached."""
 
-    def __init__(self, spans: dict[str, Span]) -> None:
-        self._roots = [span for span in spans.values() if span.parent_id not in spans]
+    def __init__(self, spans: dict[str, Span], names: dict[str, str]) -> None:
+        self._names = names
+        self._roots: list[Span] = []
         self._children: defaultdict[str, list[Span]] = defaultdict(list)
         for span in spans.values():
-            self._children[span.parent_id].append(span)
+            (self._children[span.parent_id] if span.parent_id in spans else self._roots).append(span)
 
     def steps(self) -> Iterator[Step]:
-        entries: list[tuple[Span, Span | None, str]] = [(root, None, "") for root in self._roots]
-        for entry, client, within in entries:
-            answered, unanswered = self._calls_from(entry)
-            entries += [(callee, parent, entry.name) for parent, callee in answered]
-            waits = [parent if self._is_client(parent, entry) else callee for parent, callee in answered]
-            explained = any(span.error for span in (*waits, *unanswered, *(callee for _, callee in answered)))
-            own = _duration(entry) - _covered(entry, waits + unanswered)
-            yield self._step(entry, client, within, own, explained)
+        entries = [_Entry(root, root) for root in self._roots]
+        for entry in entries:
+            answered, unanswered = self._calls_from(entry.span)
+            entries += answered
+            yield _answered(entry, [call.client for call in answered] + unanswered, answered)
             for span in unanswered:
-                took, failed = _duration(span), span.error
+                callee, failed = self._names.get(span.peer, span.peer), span.error
                 yield Step(
-                    span.service, entry.name, span.peer, span, failed, failed, span.message, took, took, 0
+                    span.service, entry.span.name, callee, span, failed, failed, span.message, _took(span), 0
                 )
 
-    def _calls_from(self, entry: Span) -> tuple[list[tuple[Span, Span]], list[Span]]:
-        """Spans of other services with their parents, and client spans that no span answers."""
-        inside, answered, unanswered = [entry], [], []
+    def _calls_from(self, top: Span) -> tuple[list[_Entry], list[Span]]:
+        """The calls that other services took up, and client spans that no span answers."""
+        inside, answered, unanswered = [top], [], []
         for span in inside:
             children = self._children.get(span.span_id, [])
             if span.peer and span.peer != span.service and not children:
                 unanswered.append(span)
+            only_waits = len(children) == 1 and (span is not top or span.peer)
             for child in children:
                 if child.service == span.service:
                     inside.append(child)
                 else:
-                    answered.append((span, child))
+                    answered.append(_Entry(child, span if only_waits else child, span.service, top.name))
         return answered, unanswered
 
-    def _is_client(self, span: Span, entry: Span | None = None) -> bool:
-        """Whether a span does nothing but wait for its one child."""
-        return span is not entry and len(self._children[span.span_id]) == 1
 
-    def _step(self, entry: Span, parent: Span | None, within: str, own: float, explained: bool) -> Step:
-        client = parent if parent and self._is_client(parent) and parent.name != within else entry
-        error = entry.error or client.error
-        total = max(_duration(entry), _duration(client))
-        return Step(
-            caller=parent.service if parent else "",
-            within=within,
-            callee=entry.service,
-            span=entry,
-            error=error,
-            own_error=error and not explained,
-            message=entry.message or client.message,
-            total=total,
-            own=own,
-            transit=total - _duration(entry),
-        )
+def _answered(entry: _Entry, waits: list[Span], calls: list[_Entry]) -> Step:
+    span, client = entry.span, entry.client
+    error = span.error or client.error
+    explained = any(wait.error for wait in waits) or any(call.span.error for call in calls)
+    return Step(
+        caller=entry.caller,
+        within=entry.within,
+        callee=span.service,
+        span=span,
+        error=error,
+        own_error=error and not explained,
+        message=span.message or client.message,
+        own=max(0.0, _took(span) - _covered(span, waits)),
+        transit=max(0.0, _took(client) - _took(span)),
+    )
 
 
-def _duration(span: Span) -> float:
+def _took(span: Span) -> float:
     return max(0.0, span.end - span.start)
 
 

@@ -1,5 +1,6 @@
 """Traces as evidence: spans summed per call and interval."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -21,14 +22,16 @@ MIN_ERRORS = 5
 
 
 class CallPoint(NamedTuple):
-    """Sums over the calls that began in the interval that starts at `time`."""
+    """The calls that began in the interval that starts at `time`.
+
+    Durations are typical ones: geometric means, which a stray pause hardly moves.
+    """
 
     time: float
     calls: int
     errors: int
     own_errors: int
     """Errors that no failed call to another service explains."""
-    total_ms: float
     own_ms: float
     """Time in the callee, less its waiting for other services."""
     transit_ms: float
@@ -53,6 +56,21 @@ class TracedCall:
 @dataclass(frozen=True)
 class Traces:
     calls: tuple[TracedCall, ...]
+    step: float = 60.0
+
+    def around(self, onset: float, calls: Iterable[TracedCall]) -> tuple[CallPoint, CallPoint]:
+        """These calls taken together before the onset, and from the interval that holds it."""
+        sides: tuple[list[CallPoint], list[CallPoint]] = ([], [])
+        for call in calls:
+            for point in call.points:
+                sides[point.time + self.step > onset].append(point)
+        return merged(sides[0], onset), merged(sides[1], onset)
+
+    def by_edge(self) -> dict[Call, list[TracedCall]]:
+        edges = defaultdict(list)
+        for call in self.calls:
+            edges[Call(call.caller, call.callee)].append(call)
+        return dict(edges)
 
 
 def summarize(spans: Iterable[Span], window: Window) -> Traces:
@@ -64,28 +82,17 @@ def summarize(spans: Iterable[Span], window: Window) -> Traces:
             within = names.of(step.caller, step.within)
             key = (step.caller, step.callee, names.of(step.callee, step.span.name), within)
             sums[key].add(step, window.interval_of(step.span.start))
-    return Traces(tuple(sums[key].traced_call(*key) for key in sorted(sums)))
+    return Traces(tuple(sums[key].traced_call(*key) for key in sorted(sums)), window.resolution)
 
 
 def call_graph(traces: Traces) -> tuple[Call, ...]:
-    return tuple(sorted({Call(call.caller, call.callee) for call in traces.calls if call.caller}))
+    return tuple(edge for edge in traces.by_edge() if edge.caller)
 
 
 def began_to_fail(traces: Traces, onset: float) -> tuple[Call, ...]:
     """The edges whose calls clearly fail more since the onset. One not seen before it has not "begun"."""
-    edges: defaultdict[Call, list[CallPoint]] = defaultdict(list)
-    for call in traces.calls:
-        if call.caller:
-            edges[Call(call.caller, call.callee)] += call.points
-    return tuple(edge for edge in sorted(edges) if fails_more(*split(edges[edge], onset)))
-
-
-def split(points: Iterable[CallPoint], onset: float) -> tuple[CallPoint, CallPoint]:
-    """The sums before the onset, and since."""
-    sides: tuple[list[CallPoint], list[CallPoint]] = ([], [])
-    for point in points:
-        sides[point.time >= onset].append(point)
-    return _total(sides[0], onset), _total(sides[1], onset)
+    edges = traces.by_edge().items()
+    return tuple(edge for edge, calls in edges if edge.caller and fails_more(*traces.around(onset, calls)))
 
 
 def fails_more(before: CallPoint, since: CallPoint) -> bool:
@@ -98,8 +105,22 @@ def fails_more(before: CallPoint, since: CallPoint) -> bool:
     return now > 2 * was and (now - was) ** 2 > 9 * variance
 
 
-def _total(points: list[CallPoint], time: float) -> CallPoint:
-    return CallPoint._make([time, *(sum(point[i] for point in points) for i in range(1, 7))])
+def merged(points: list[CallPoint], time: float) -> CallPoint:
+    calls = sum(point.calls for point in points)
+
+    def typical(durations: Iterable[float]) -> float:
+        # Of one more than the duration, because some are zero.
+        logs = sum(point.calls * math.log1p(ms) for point, ms in zip(points, durations, strict=True))
+        return round(math.expm1(logs / max(calls, 1)), 3)
+
+    return CallPoint(
+        time,
+        calls,
+        sum(point.errors for point in points),
+        sum(point.own_errors for point in points),
+        typical(point.own_ms for point in points),
+        typical(point.transit_ms for point in points),
+    )
 
 
 class _Operations:
@@ -122,32 +143,26 @@ def _route(name: str) -> str:
 
 @dataclass
 class _Sum:
-    points: dict[float, list[float]] = field(default_factory=dict)
+    points: defaultdict[float, list[CallPoint]] = field(default_factory=lambda: defaultdict(list))
     failed: Step | None = None
     slowest: Step | None = None
 
     def add(self, step: Step, interval: float) -> None:
-        values = (1, step.error, step.own_error, step.total, step.own, step.transit)
-        sums = self.points.setdefault(interval, [0.0] * len(values))
-        for index, value in enumerate(values):
-            sums[index] += value
+        point = CallPoint(interval, 1, step.error, step.own_error, step.own * 1000, step.transit * 1000)
+        self.points[interval].append(point)
         if step.error and (not self.failed or step.span.start > self.failed.span.start):
             self.failed = step
-        if not self.slowest or step.total > self.slowest.total:
+        if not self.slowest or step.own + step.transit > self.slowest.own + self.slowest.transit:
             self.slowest = step
 
     def traced_call(self, caller: str, callee: str, operation: str, within: str) -> TracedCall:
-        points = tuple(
-            CallPoint._make([time, *map(int, sums[:3]), *(round(seconds * 1000, 3) for seconds in sums[3:])])
-            for time, sums in sorted(self.points.items())
-        )
         # Whole lines only: a secret that was cut in two would no longer be recognized and redacted.
         message = self.failed.message.partition("\n")[0] if self.failed else ""
         return TracedCall(
             caller,
             callee,
             operation,
-            points,
+            tuple(merged(points, time) for time, points in sorted(self.points.items())),
             within,
             message=message if len(message) <= MAX_TEXT else "",
             failed_trace=self.failed.span.trace_id if self.failed else "",
