@@ -40,7 +40,7 @@ def spans_in(document: object) -> Iterator[Span]:
             for scope in batch.get("scopeSpans") or batch.get("instrumentationLibrarySpans") or ():
                 for span in scope.get("spans") or ():
                     yield _span(span, service)
-    except (AttributeError, KeyError, TypeError, OverflowError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise ValueError("not OTLP traces") from error
 
 
@@ -104,8 +104,10 @@ def _documents(lines: Iterable[str]) -> Iterator[str]:
 
 def _batches(document: Any) -> Any:
     inner = document.get("result", document.get("trace", document))
-    # Protobuf's JSON leaves out an empty list.
-    return (inner and (inner["batches"] if "batches" in inner else inner["resourceSpans"])) or ()
+    if inner == {}:
+        # Protobuf's JSON leaves out an empty list.
+        return ()
+    return inner["batches" if "batches" in inner else "resourceSpans"] or ()
 
 
 def _span(span: Any, service: str) -> Span:

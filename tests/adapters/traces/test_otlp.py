@@ -1,0 +1,149 @@
+import base64
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from adapters.source import SourceError
+from adapters.traces import otlp
+from adapters.traces.otlp import read_otlp, spans_in
+from rules.spans import Span
+from tests.support.queries import START, query
+
+TRACE, SPAN = "03f9c01d2aa4b47e08c11d0e5b6a7f20", "0a1b2c3d4e5f6071"
+PAY = Span(TRACE, SPAN, "", "checkout", "POST /pay", START, START + 0.5)
+
+
+def attributes(pairs):
+    return [{"key": key, "value": {"stringValue": value}} for key, value in pairs.items()]
+
+
+def batches(scopes="scopeSpans", **fields):
+    span = {
+        "traceId": TRACE,
+        "spanId": SPAN,
+        "name": "POST /pay",
+        "startTimeUnixNano": f"{START:.0f}000000000",
+        "endTimeUnixNano": f"{START:.0f}500000000",
+    }
+    resource = {"attributes": attributes({"service.name": "checkout"})}
+    return [{"resource": resource, scopes: [{"spans": [span | fields]}]}]
+
+
+def line(**fields):
+    return json.dumps({"resourceSpans": batches(**fields)}) + "\n"
+
+
+def only_span(**fields):
+    (span,) = spans_in({"resourceSpans": batches(**fields)})
+    return span
+
+
+def calls_in(seen):
+    return sum(point.calls for call in seen.value.calls for point in call.points)
+
+
+IN_BASE64 = {
+    key: base64.b64encode(bytes.fromhex(digits)).decode()
+    for key, digits in {"traceId": TRACE, "spanId": SPAN, "parentSpanId": "0" * 16}.items()
+}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"resourceSpans": batches()},
+        {
+            "resourceSpans": batches(
+                traceId=TRACE.upper()[1:], startTimeUnixNano=int(START) * 10**9, status={}
+            )
+        },
+        {"batches": batches(**IN_BASE64)},
+        {"trace": {"resourceSpans": batches(**IN_BASE64)}},
+        {"result": {"resourceSpans": batches("instrumentationLibrarySpans", **IN_BASE64)}},
+    ],
+)
+def test_every_dialect_gives_the_same_span(document):
+    assert list(spans_in(document)) == [PAY]
+
+
+@pytest.mark.parametrize("document", [{}, {"trace": {}}, {"resourceSpans": []}, {"batches": [{}]}])
+def test_an_empty_reply_has_no_spans(document):
+    assert not list(spans_in(document))
+
+
+@pytest.mark.parametrize("code", [2, "STATUS_CODE_ERROR"])
+def test_an_error_has_its_message(code):
+    assert only_span(status={"code": code, "message": "reset"}) == PAY._replace(error=True, message="reset")
+
+
+def test_an_exception_event_stands_in_for_the_message():
+    said = attributes({"exception.type": "KeyError", "exception.message": "sku"})
+    span = only_span(status={"code": 2}, events=[{"name": "exception", "attributes": said}])
+    assert span.message == "KeyError: sku"
+
+
+@pytest.mark.parametrize(("kind", "peer"), [(3, "bank"), ("SPAN_KIND_CLIENT", "bank"), (2, "")])
+def test_only_a_client_has_a_peer(kind, peer):
+    said = attributes({"server.address": "10.0.0.7", "peer.service": "bank"})
+    assert only_span(kind=kind, attributes=said).peer == peer
+
+
+def test_half_a_surrogate_pair_is_replaced():
+    assert only_span(name="a\ud800").name == "a?"
+
+
+@pytest.mark.parametrize(
+    "document",
+    [[], "text", None, {"resourceLogs": []}, {"resourceSpans": [1]}, {"resourceSpans": batches(name=7)}]
+    + [{"resourceSpans": batches(startTimeUnixNano=time)} for time in ("soon", -1, float("inf"), 10**400)],
+)
+def test_anything_else_is_not_otlp(document):
+    with pytest.raises(ValueError, match="not OTLP"):
+        list(spans_in(document))
+
+
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["code", "key", "value"]), inner)
+    ),
+    max_leaves=4,
+)
+FIELDS = ["traceId", "parentSpanId", "name", "kind", "status", "attributes", "events", "endTimeUnixNano"]
+
+
+@given(st.dictionaries(st.sampled_from(FIELDS), anything, max_size=2))
+def test_a_line_is_either_read_or_reported(fields):
+    seen = read_otlp([line(spanId="1"), line(**fields)], "traces.jsonl", query())
+    assert calls_in(seen) == (1 if seen.gap else 2)
+
+
+@pytest.mark.parametrize("broken", [line()[:50], "[" * 200_000], ids=["cut", "nested"])
+def test_an_unreadable_line_makes_the_source_partial(broken):
+    seen = read_otlp([line(), "\n", broken], "traces.jsonl", query())
+    assert calls_in(seen) == 1
+    assert seen.gap.startswith("1 of the lines of traces.jsonl")
+
+
+def test_nothing_readable_is_a_failure_but_nothing_at_all_is_not():
+    with pytest.raises(SourceError, match="not OTLP JSON"):
+        read_otlp(["<html>"], "traces.jsonl", query())
+    assert read_otlp([], "traces.jsonl", query()).gap == ""
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_pretty_printed_documents_are_read(ends):
+    text = "\n".join(json.dumps({"resourceSpans": batches(spanId=name)}, indent=2) for name in "12")
+    seen = read_otlp(text.splitlines(ends), "traces.jsonl", query())
+    assert (calls_in(seen), seen.gap) == (2, "")
+
+
+def test_spans_past_the_limit_make_the_source_partial(monkeypatch):
+    monkeypatch.setattr(otlp, "MAX_SPANS", 3)
+    lines = [line(spanId=name) for name in "1234"]
+    assert not read_otlp([line(startTimeUnixNano="1"), *lines[:3]], "traces.jsonl", query()).gap
+    seen = read_otlp(lines, "traces.jsonl", query())
+    assert calls_in(seen) == 3
+    assert "first 3 spans" in seen.gap
