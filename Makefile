@@ -1,0 +1,47 @@
+# Each target sets up what it needs in .venv. To choose the interpreter: make test PYTHON=python3.13
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test format servers lab incidents bench
+
+demo: .venv/has-product
+	@$(BIN)/diagnose demo
+
+test: .venv/has-tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2 --dist loadfile
+
+format: .venv/has-tools
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+servers:
+	@.ci/install-servers
+
+lab: .venv/has-tools
+	@$(BIN)/python -m evals.lab
+
+incidents: .venv/has-tools
+	$(BIN)/python -m evals.lab record
+
+bench: .venv/has-tools
+	$(BIN)/python -m evals.bench
+
+# pip comes last, so a set-up that was cut short is tried again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: add PYTHON=python3.11")'
+	@$(PYTHON) -m venv .venv
+
+.venv/has-product: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing diagnose in .venv" >&2
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/has-tools: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing diagnose and the development tools in .venv" >&2
+	@$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/has-product
