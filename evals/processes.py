@@ -1,5 +1,6 @@
 """Starting real servers on loopback, for the lab and the tests."""
 
+import functools
 import os
 import shutil
 import socket
@@ -13,6 +14,9 @@ import httpx
 
 SERVERS = Path(os.environ.get("DIAGNOSE_SERVERS", "/opt/diagnose-servers"))
 """Where `make servers` puts what Debian does not have: one folder for each server."""
+
+# Loading them costs far more CPU than a probe does, and probes come ten times a second.
+_authorities = functools.cache(httpx.create_ssl_context)
 
 
 def find_program(name: str) -> Path | None:
@@ -29,7 +33,7 @@ def free_port() -> int:
 
 def answers(url: str) -> bool:
     try:
-        return httpx.get(url, timeout=2).is_success
+        return httpx.get(url, timeout=2, verify=_authorities()).is_success
     except httpx.HTTPError:
         return False
 

@@ -1,0 +1,1 @@
+"""A small shop of real processes in which incidents can be staged and recorded."""

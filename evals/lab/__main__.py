@@ -1,0 +1,84 @@
+"""`python -m evals.lab` keeps a lab running; `python -m evals.lab record` records its incidents."""
+
+import shutil
+import signal
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evals.lab import record as recorder
+from evals.lab.lab import BASELINE, COMMAND, open_lab
+from evals.lab.load import USUAL_RATE
+from evals.lab.scenarios import DEMOS, SCENARIOS
+from evals.processes import find_program
+from rules.times import rfc3339
+
+_ROOT = Path(__file__).parents[2]
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback(invoke_without_command=True)
+def keep_running(
+    context: typer.Context,
+    stage: Annotated[str | None, typer.Option(metavar="NAME", help="Stage this scenario first.")] = None,
+) -> None:
+    """Keep a small shop and its Prometheus running until Ctrl-C."""
+    if not find_program("prometheus"):
+        context.fail("Prometheus is not installed; run `make servers`.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if context.invoked_subcommand:
+        return
+    scenario = SCENARIOS[_known(stage)] if stage else None
+    typer.echo(f"Starting the shop, and giving it {BASELINE:.0f} s of healthy traffic.")
+    with (
+        suppress(KeyboardInterrupt),
+        tempfile.TemporaryDirectory(prefix="lab-") as folder,
+        open_lab(Path(folder), scenario.rate if scenario else USUAL_RATE) as lab,
+    ):
+        if scenario:
+            typer.echo(f"Staging: {scenario.fault}")
+            scenario.stage(lab)
+        options = f"--config {folder}/diagnose.toml --start-time {rfc3339(lab.start_time)}"
+        typer.echo(f"Ctrl-C stops it. In another terminal, try:\n\n  {COMMAND} incident checkout {options}\n")
+        while True:
+            lab.wait(60)
+
+
+@app.command()
+def record(
+    names: Annotated[list[str] | None, typer.Argument(help="Default: every scenario.")] = None,
+    into: Annotated[
+        Path | None, typer.Option(help="Write here, and leave the project's files alone.")
+    ] = None,
+    at_once: Annotated[int, typer.Option(min=1, help="How many labs run together.")] = 5,
+) -> None:
+    """Stage scenarios, and write their labelled recordings to evals/incidents and diagnose/demos."""
+    chosen = [_known(name) for name in names or SCENARIOS]
+    folder = into or _ROOT / "evals" / "incidents"
+    folder.mkdir(parents=True, exist_ok=True)
+    typer.echo(f"Recording {len(chosen)} in {folder}, {at_once} at once. Each takes about a minute.")
+    with ThreadPoolExecutor(at_once) as labs:
+        for name, said in zip(
+            chosen, labs.map(lambda name: recorder.record(name, folder), chosen), strict=True
+        ):
+            differences = recorder.differences(SCENARIOS[name].label, said)
+            typer.echo(f"{name:24}{said.action:10}{'; '.join(differences) or 'as labelled'}")
+            if name in DEMOS and not into:
+                demos = _ROOT / "diagnose" / "demos"
+                demos.mkdir(exist_ok=True)
+                shutil.copy(folder / f"{name}.json.gz", demos)
+
+
+def _known(name: str) -> str:
+    if name not in SCENARIOS:
+        raise typer.BadParameter(f"there is no scenario {name!r}. Choose from: {', '.join(SCENARIOS)}")
+    return name
+
+
+if __name__ == "__main__":
+    app(prog_name="python -m evals.lab")

@@ -1,0 +1,52 @@
+"""Staging a scenario, recording the installed command's diagnosis, and labelling the recording."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from evals.lab.lab import open_lab
+from evals.lab.scenarios import SCENARIOS, Label, Scenario
+
+_VERDICT_STATUSES = (0, 10, 11)
+
+
+class RecordingFailed(Exception):
+    """The command ended without doing its job."""
+
+
+def record(name: str, folder: Path) -> Label:
+    """Writes `NAME.json.gz` in the folder, and returns what the diagnosis said."""
+    scenario = SCENARIOS[name]
+    with tempfile.TemporaryDirectory(prefix="lab-") as scratch, open_lab(Path(scratch), scenario.rate) as lab:
+        scenario.stage(lab)
+        # The old recording stays until a labelled one can replace it.
+        draft = lab.folder / f"{name}.json.gz"
+        assessment = json.loads(_output(lab.diagnose("--json", "--record", draft), _VERDICT_STATUSES))
+        _output(lab.run("history", "review", draft, *_review_options(scenario)), (0,))
+        shutil.copyfile(draft, folder / draft.name)
+    return Label(
+        assessment["recommended_action"],
+        next((suspect["service"] for suspect in assessment["suspects"]), None),
+        next((finding["category"] for finding in assessment["log_findings"]), None),
+    )
+
+
+def differences(label: Label, said: Label) -> list[str]:
+    return [
+        f"{part} is {actual}, labelled {right}"
+        for part, right, actual in zip(Label._fields, label, said, strict=True)
+        if right and actual != right
+    ]
+
+
+def _review_options(scenario: Scenario) -> list[str]:
+    options = {**scenario.label._asdict(), "note": scenario.fault}
+    return [f"--{option}={value}" for option, value in options.items() if value]
+
+
+def _output(finished: subprocess.CompletedProcess[str], statuses: tuple[int, ...]) -> str:
+    if finished.returncode not in statuses:
+        raise RecordingFailed(f"diagnose exited with {finished.returncode}: {finished.stderr[-2000:]}")
+    return finished.stdout
