@@ -1,0 +1,95 @@
+"""Collecting the logs of an incident into groups, in memory that does not grow with their length."""
+
+import math
+from collections.abc import Callable, Iterable
+from datetime import tzinfo
+
+from rules.logs.events import MAX_LINE_CHARS, Event, EventReader
+from rules.logs.groups import Logs
+from rules.logs.severity import level_named
+from rules.logs.stamps import Clock
+from rules.logs.table import MAX_TEMPLATES, GroupTable
+from rules.window import Window
+
+_FIRST_LOOKS = 8
+_LOOK_EVERY = 50
+"""Of an interval's troubled events, the first few and then one in so many are searched for new addresses."""
+
+
+class LogCollector:
+    """Events outside the window are left out. With no window all count, and their line numbers are kept."""
+
+    def __init__(self, window: Window | None, redact: Callable[[str], str], zone: tzinfo) -> None:
+        self._window = window
+        self._redact = redact
+        self._reader = EventReader(redact, Clock(zone, window.end if window else None))
+        self._table = GroupTable()
+        self._services: set[str] = set()
+        self.outside = 0
+        """How many events were left out for their time."""
+
+    def add_lines(self, service: str, lines: Iterable[str], place: str) -> None:
+        """A log as it was written. A sample's place is `place:line`."""
+        self._count(service, self._reader.events(lines), lambda number: f"{place}:{number}", 1)
+
+    def add_event(
+        self,
+        service: str,
+        text: str,
+        time: float | None,
+        place: str,
+        level: str | None = None,
+        weight: float = 1.0,
+    ) -> None:
+        """One record of a backend, standing for `weight` events. A level in the text overrides `level`."""
+        number, own_time, kind, text_read = self._reader.event(text)
+        if level and kind.level == "unknown":
+            kind = kind._replace(level=level_named(level))
+        events = [(number, own_time if time is None else time, kind, text_read)] if text.strip() else []
+        self._count(service, events, lambda _: place, weight)
+
+    def logs(self) -> Logs:
+        return Logs(tuple(group for group, _ in self._table.groups()), tuple(sorted(self._services)))
+
+    def line_numbers(self) -> dict[str, tuple[int, ...]]:
+        """By group id, the first line of each event. They are kept only where there is no window."""
+        return {group.id: tuple(sorted(tally.lines)) for group, tally in self._table.groups()}
+
+    @property
+    def gap(self) -> str:
+        """The limits that were hit, if any."""
+        gaps = []
+        if self._table.overflowed:
+            gaps.append(
+                f"too many kinds of line (the limit is {MAX_TEMPLATES:,}): the rarest are counted together"
+            )
+        if count := self._reader.long_lines:
+            gaps.append(f"lines cut at {MAX_LINE_CHARS:,} characters: {count:,}")
+        return "; ".join(gaps)
+
+    def _count(
+        self, service: str, events: Iterable[Event], place: Callable[[int], str], weight: float
+    ) -> None:
+        self._services.add(service)
+        window = self._window or Window(since=-math.inf, start=0, end=math.inf, resolution=60)
+        keep_lines, tallies = self._window is None, self._table.tallies
+        previous: float | None = None
+        interval: float | None = None
+        for number, time, kind, text in events:
+            if time != previous:
+                if time is not None and not window.since <= time <= window.end:
+                    self.outside += 1
+                    continue
+                previous, interval = time, None if time is None else window.interval_of(time)
+            key = service, kind.level, kind.template
+            tally = tallies.get(key) or self._table.add(key)
+            before = tally.counts.get(interval, 0)
+            tally.counts[interval] = before + weight
+            if keep_lines:
+                tally.lines.append(number)
+            if not before or (tally.trouble and _deserves_look(round(before / weight))):
+                tally.offer(text, time, place(number), time is None or time >= window.start, self._redact)
+
+
+def _deserves_look(earlier_events: int) -> bool:
+    return earlier_events < _FIRST_LOOKS or earlier_events % _LOOK_EVERY == 0

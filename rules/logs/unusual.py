@@ -1,0 +1,91 @@
+"""Which groups are new or surging against the time before the incident."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from rules.logs.groups import LogGroup, Logs
+from rules.logs.severity import is_trouble
+from rules.window import Window
+
+_SURGE = 3.0
+"""How many times its usual rate a group must reach."""
+_DEVIATIONS = 3.0
+"""How far beyond chance that must be."""
+_LEVEL_WEIGHTS = {"fatal": 4.0, "error": 3.0, "warning": 1.5}
+
+Change = Literal["new", "surging", "no_baseline"]
+
+
+@dataclass(frozen=True)
+class Unusual:
+    group: LogGroup
+    before: int
+    during: int
+    """With the events that have no time."""
+    change: Change
+
+
+def find_unusual(logs: Logs, window: Window | None, onset: float | None) -> tuple[Unusual, ...]:
+    """The trouble that is new or surging, or that has no baseline, most telling first."""
+    by_service: defaultdict[str, list[LogGroup]] = defaultdict(list)
+    for group in logs.groups:
+        by_service[group.service].append(group)
+    found = [item for groups in by_service.values() for item in _of_service(groups, window, onset)]
+    return tuple(unusual for _, unusual in sorted(found, key=lambda item: -item[0]))
+
+
+def _of_service(
+    groups: list[LogGroup], window: Window | None, onset: float | None
+) -> Iterator[tuple[float, Unusual]]:
+    # The interval that holds the onset is part of the incident.
+    split = window.interval_of(window.start if onset is None else onset) if window else -math.inf
+    troubled = [group for group in groups if is_trouble(group.level, group.template)]
+    scale = _scale(groups, troubled, window, split) if window else None
+    for group in troubled:
+        before = sum(count for time, count in group.counts if time < split)
+        timed = sum(count for time, count in group.counts if time >= split)
+        expected = before * (scale or 0)
+        change: Change
+        if timed and scale is not None and not before:
+            change = "new"
+        elif before and _is_surge(timed, before, scale or 0):
+            change = "surging"
+        elif group.untimed or (timed and scale is None):
+            change, expected = "no_baseline", timed if before else 0
+        else:
+            continue
+        during = timed + group.untimed
+        yield _score(group, during - expected, change), Unusual(group, before, during, change)
+
+
+def _scale(groups: list[LogGroup], troubled: list[LogGroup], window: Window, split: float) -> float | None:
+    """The events to expect in the incident for each one before it. None if the log has no before."""
+    times = {time for group in groups for time, _ in group.counts}
+    if min(times, default=split) >= split:
+        return None
+    # An export may hold only some stretches, so time is counted where the service logged at all.
+    earlier = sum(time < split for time in times)
+    by_time = min(max(window.end - split, window.resolution) / (split - min(times)), math.inf)
+    by_activity = (len(times) - earlier) / earlier
+    traffic: Counter[bool] = Counter()
+    names = {group.id for group in troubled}
+    for group in groups:
+        for time, count in group.counts if group.id not in names else ():
+            traffic[time >= split] += count
+    by_traffic = traffic[True] / traffic[False] if traffic[False] >= 20 else 0
+    return max(min(by_time, by_activity), by_traffic)
+
+
+def _is_surge(during: int, before: int, scale: float) -> bool:
+    expected = before * scale
+    # Both counts are chance: the spread is that of the difference between two Poisson rates.
+    spread = math.sqrt((during + before) * scale)
+    return during >= max(_SURGE * expected, 3) and during - expected > _DEVIATIONS * spread
+
+
+def _score(group: LogGroup, excess: float, change: Change) -> float:
+    certainty = {"new": 1.0, "surging": 0.9, "no_baseline": 0.6}[change]
+    return _LEVEL_WEIGHTS.get(group.level, 1.5) * certainty * math.log2(2 + max(excess, 0))
