@@ -1,0 +1,115 @@
+"""Writing PromQL. Outside text enters a query only as the quoted value of a `Matcher`."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+Labels = Mapping[str, str]
+
+MEMORY = 30
+"""A series that had no sample in this many steps is taken for a new one."""
+PART = "diagnose_part"
+"""The label that says which part of a `union` a row answers."""
+
+_MATCHER = r'\s*([a-zA-Z_]\w*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*")\s*(?:,|$)'
+
+
+class Matcher(NamedTuple):
+    label: str
+    operator: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.label}{self.operator}{json.dumps(self.value, ensure_ascii=False)}"
+
+    def holds(self, labels: Labels) -> bool:
+        seen = labels.get(self.label, "")
+        same = bool(re.fullmatch(self.value, seen)) if "~" in self.operator else seen == self.value
+        return same != self.operator.startswith("!")
+
+
+Matchers = tuple[Matcher, ...]
+
+
+def parse_matchers(text: str) -> Matchers:
+    """The matchers in `a="b", c=~"d"`, with or without braces around them."""
+    rest, matchers = text.strip().removeprefix("{").removesuffix("}").strip(), []
+    while rest:
+        if not (found := re.match(_MATCHER, rest, re.ASCII)):
+            raise ValueError('write label matchers with double quotes, like namespace="prod",code=~"5.."')
+        try:
+            matchers.append(Matcher(found[1], found[2], json.loads(found[3])))
+            matchers[-1].holds({})
+        except (ValueError, re.error) as error:
+            raise ValueError(f"the value for {found[1]} has a bad escape or regular expression") from error
+        rest = rest[found.end() :]
+    return tuple(matchers)
+
+
+def written(matchers: Iterable[Matcher]) -> str:
+    return ",".join(map(str, matchers))
+
+
+def select(metric: str, matchers: Iterable[Matcher]) -> str:
+    return f"{metric}{{{written(matchers)}}}"
+
+
+def any_of(texts: Iterable[str]) -> str:
+    """A regular expression for exactly these texts."""
+    return "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text) for text in dict.fromkeys(texts))
+
+
+def among(label: str, values: Sequence[str]) -> Matcher:
+    return Matcher(label, "=", values[0]) if len(values) == 1 else Matcher(label, "=~", any_of(values))
+
+
+def union(parts: Iterable[str]) -> str:
+    """Several queries as one, so that their number does not set the number of requests."""
+    return " or ".join(f'label_replace({part}, "{PART}", "{n}", "", "")' for n, part in enumerate(parts))
+
+
+def aggregate(function: str, labels: Iterable[str], expression: str) -> str:
+    return f"{function} by ({','.join(dict.fromkeys(labels))}) ({expression})"
+
+
+def series_count(selector: str, labels: Iterable[str], seconds: float) -> str:
+    # Unlike the other range functions, `last_over_time` keeps the metric's name.
+    return aggregate("count", labels, f"last_over_time({selector}[{seconds:.0f}s])")
+
+
+def sample_spacing(selector: str, step: int) -> str:
+    """The scrape interval if it is longer than `step`, however short the history. Else at most `step`."""
+    advance = f"timestamp({selector}) - timestamp({selector} offset {step}s) > 0"
+    return f"min_over_time(({advance})[{max(900, MEMORY * step)}s:{step}s])"
+
+
+def increments(selector: str, step: int) -> str:
+    """What each counter gained in a step: its last value less the one before.
+
+    `increase` will not do. It extrapolates, needs two samples in the step, and takes the smallest
+    dip between merged replicas for a restart, which counts the whole counter again.
+    """
+    last, before = _within("last", selector, step), _before(selector, step, 2)
+    until_restart = f"clamp_min({_within('max', selector, step)} - {before}, 0)"
+    restarted = f"({last} < 0.9 * {before} - 1) + {until_restart}"
+    return f"{restarted} or {last} - {before} or {last} - {_within('min', selector, step)}"
+
+
+def first_values(selector: str, step: int) -> str:
+    """What each new counter held when it was first scraped, which `increments` cannot see."""
+    return f"{_within('min', selector, step)} unless {_before(selector, step, MEMORY)}"
+
+
+def steady_increments(selector: str, step: int) -> str:
+    """`increments` without restarts and new counters: cheaper, and enough for a mean."""
+    return f"{_within('last', selector, step)} - {_before(selector, step, 2)} >= 0"
+
+
+def _within(function: str, selector: str, step: int) -> str:
+    # Before Prometheus 3 a range includes its left edge, whose sample belongs to the step before.
+    return f"{function}_over_time({selector}[{step * 1000 - 1}ms])"
+
+
+def _before(selector: str, step: int, steps: int) -> str:
+    return f"last_over_time({selector}[{steps * step * 1000 - 1}ms] offset {step}s)"
