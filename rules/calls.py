@@ -33,6 +33,12 @@ class CallGraph:
         """Everything that calls `service`, directly or not, nearest first."""
         return _reach(service, self._callers)
 
+    def neighbours(self, service: str) -> list[str]:
+        """Its dependencies and their other callers: those whose errors could show a rival cause."""
+        dependencies = self.dependencies(service)
+        callers = (caller for dependency in dependencies for caller in self.callers(dependency))
+        return [name for name in dict.fromkeys([*dependencies, *callers]) if name != service]
+
 
 def _reach(start: str, edges: defaultdict[str, set[str]]) -> list[str]:
     order, seen = [start], {start}

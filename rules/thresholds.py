@@ -20,14 +20,15 @@ class Thresholds(Frozen):
     """Of the lower bound on the ratio, which must be above 1."""
 
     baseline: Duration = 3600.0
-    """The baseline covers up to twice this, so that this much is left after an earlier incident."""
+    """Sources read twice this, so that this much is left after an earlier incident.""" 
     onset_lookback: Duration = 3600.0
     """How long before the start time the onset may lie."""
     deployment_window: Duration = 900.0
     """How long after a rollout's end an onset still follows it."""
     flag_window: Duration = 900.0
     """How long after a flag's change an onset still follows it."""
-    clock_skew: Duration = 60.0
+    clock_skew: Duration = 90.0
+    """How long after the onset a change may be stamped and still count as before it."""
 
     stale_after: Duration = 300.0
     min_observation: Duration = 300.0
@@ -38,7 +39,7 @@ class Thresholds(Frozen):
     """Trouble that ended no longer ago than this has not yet recovered."""
 
     high_error_rate: Share = 0.05
-    dead_endpoint_rate: Share = 0.9
+    dead_endpoint_rate: Share = 0.5
     vanished_traffic: Share = 0.1
     """Traffic has vanished when less than this share of the usual is left."""
     rejected_share: Share = 0.25
@@ -49,3 +50,18 @@ class Thresholds(Frozen):
 
     require: tuple[Literal["logs", "traces", "runbooks"], ...] = ()
     """Sources without which there is no rollback, beyond metrics, deployments and flags."""
+
+    @property
+    def raised(self) -> float:
+        """Halfway to `ratio`. A rise is unbroken for as long as the rate stays above this."""
+        return (1 + self.ratio) / 2
+
+    @property
+    def few_errors(self) -> float:
+        """Fewer than this are strays, whatever share of the requests they are."""
+        return self.min_errors / 2
+
+    @property
+    def min_rise(self) -> float:
+        """Anything shorter may be a single hiccup."""
+        return self.recent / 2
