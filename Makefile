@@ -1,7 +1,7 @@
 # Each target sets up what it needs in .venv. To choose the interpreter: make test PYTHON=python3.13
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install -qq --constraint constraints.txt
 
 .PHONY: demo test format servers lab incidents bench
 

@@ -13,7 +13,7 @@ class Label(NamedTuple):
     cause: str | None = None
     """The service at fault."""
     category: Category | None = None
-    """Of the log events that the fault gives rise to."""
+    """Of the log events that the fault gives rise to, where they are all of one kind."""
 
 
 class Scenario(NamedTuple):
@@ -128,7 +128,7 @@ SCENARIOS = {
     "dependency-deployment": Scenario(
         "Payments deploys a bad version, and checkout has not changed.",
         lambda lab: lab.deploy("rounding-bug", service="payments").wait(SETTLE),
-        Label("escalate", "payments", "application"),
+        Label("escalate", "payments"),
     ),
     "bad-flag": Scenario(
         "A flag that breaks payment is turned on just after a good deployment.",

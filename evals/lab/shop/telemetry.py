@@ -37,7 +37,7 @@ class _PortableFormatter(logging.Formatter):
         text = super().format(record)
         for root in sorted(sys.path, key=len, reverse=True):
             text = text.replace(f'File "{root}/', 'File "')
-        return text.replace('File "evals/lab/', 'File "')
+        return text.replace('File "evals/lab/', 'File "').replace("evals.lab.", "")
 
 
 def set_up(service: str, version: str) -> None:
