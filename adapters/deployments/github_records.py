@@ -1,0 +1,97 @@
+"""GitHub's deployments and their statuses, and what the two say together."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import from_json
+
+from adapters.deployments.history import short_commit
+from adapters.deployments.migrations import MigrationRun, named_like_migration
+from adapters.stamps import Stamp
+from rules.window import Window
+
+
+class Request(BaseModel):
+    """What GitHub calls a deployment: it says nothing of whether or when anything shipped."""
+
+    model_config = ConfigDict(defer_build=True)
+    id: int
+    sha: str
+    task: str
+    environment: str
+    payload: object = None
+    created_at: Stamp
+    updated_at: Stamp
+
+    def said(self, key: str) -> object:
+        """The payload is an object, or a string that may hold one."""
+        payload = self.payload
+        if isinstance(payload, str):
+            with suppress(ValueError):
+                payload = from_json(payload)
+        return payload.get(key) if isinstance(payload, dict) else None
+
+
+class Status(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+    id: int
+    state: str
+    created_at: Stamp
+
+
+@dataclass(frozen=True)
+class Record:
+    request: Request
+    statuses: list[Status]
+
+    def first(self, *states: str) -> float | None:
+        return min((each.created_at for each in self.statuses if each.state in states), default=None)
+
+    @property
+    def ended(self) -> float | None:
+        """A later `inactive` does not undo a success, and a second try may follow a failure."""
+        last = max(self.statuses, key=lambda each: (each.created_at, each.id), default=None)
+        retrying = last is not None and last.state == "in_progress"
+        return self.first("success") or (None if retrying else self.first("failure", "error", "inactive"))
+
+    @property
+    def forgotten(self) -> bool:
+        """After 90 days GitHub keeps only the last status."""
+        return {each.state for each in self.statuses} == {"inactive"}
+
+
+def ships_code(request: Request) -> bool:
+    return not named_like_migration(request.task)
+
+
+def migration_run(record: Record) -> MigrationRun | None:
+    request = record.request
+    if ships_code(request):
+        return None
+    return MigrationRun(
+        name=f"{request.task} {request.id}",
+        began=record.first("in_progress") or request.created_at,
+        ended=request.created_at if record.forgotten else record.ended,
+        failed=not record.first("success") and record.first("failure", "error") is not None,
+        release=short_commit(request.sha),
+    )
+
+
+def gaps(records: Sequence[Record], window: Window) -> Iterator[str]:
+    if records and not any(each.statuses for each in records):
+        yield "no deployment has a status, so nothing says when it shipped; post in_progress and success"
+    if any(each.forgotten and each.request.created_at >= window.since for each in records):
+        yield "the statuses that dated a deployment have been deleted"
+
+
+def notes(records: Sequence[Record], window: Window) -> Iterator[str]:
+    for each in records:
+        if ships_code(each.request) and each.request.updated_at >= window.since and not each.forgotten:
+            if each.first("failure", "error") and not each.first("success"):
+                yield f"deployment {each.request.id} failed, and may have shipped in part"
+            elif each.ended and not each.first("in_progress"):
+                yield f"deployment {each.request.id} has no in_progress status, so only its end is known"
+            elif not each.first("in_progress"):
+                yield f"deployment {each.request.id} has not begun"

@@ -1,0 +1,79 @@
+"""Reading one service's rollouts, oldest first, from a backend that marks neither repeats nor rollbacks."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from rules.changes import Deployment
+
+
+def distinct_versions(releases: Iterable[tuple[str, str]]) -> list[str]:
+    """A version for each name and configuration. A name's later configurations get a suffix."""
+    first: dict[str, str] = {}
+    return [
+        name
+        if first.setdefault(name, configuration) == configuration
+        else f"{name}+config.{hashlib.sha256(configuration.encode()).hexdigest()[:6]}"
+        for name, configuration in releases
+    ]
+
+
+def release_of(version: str) -> str:
+    """The version without the suffix of `distinct_versions`."""
+    return re.sub(r"\+config\.[0-9a-f]{6}\Z", "", version)
+
+
+def short_commit(revision: str) -> str:
+    return revision[:12] if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision) else revision
+
+
+def interpreted(deployments: Iterable[Deployment]) -> list[Deployment]:
+    """Without repeats of the version that was serving, and with what was withdrawn marked so."""
+    history = _without_repeats(deployments)
+    _mark_abandoned(history)
+    _mark_returns(history, str)
+    _mark_returns(history, release_of)
+    return history
+
+
+def settled_before(deployment: Deployment, time: float) -> bool:
+    return deployment.status == "succeeded" and (deployment.finished or deployment.time) < time
+
+
+def recent(history: Sequence[Deployment], since: float) -> list[Deployment]:
+    """Back to the last good deployment before `since`."""
+    first = max((index for index, each in enumerate(history) if settled_before(each, since)), default=0)
+    return list(history[first:])
+
+
+def _without_repeats(deployments: Iterable[Deployment]) -> list[Deployment]:
+    kept: list[Deployment] = []
+    for each in deployments:
+        if kept and kept[-1].version == each.version and kept[-1].status == "succeeded":
+            kept[-1] = replace(kept[-1], revision=each.revision, way_back=each.way_back)
+        else:
+            kept.append(each)
+    return kept
+
+
+def _mark_abandoned(history: list[Deployment]) -> None:
+    """A rollout that was replaced before it finished may have served in part, but is no good version."""
+    last = max((index for index, each in enumerate(history) if each.status != "failed"), default=0)
+    for index, each in enumerate(history[:last]):
+        if each.status == "in_progress":
+            history[index] = replace(each, status="rolled_back")
+
+
+def _mark_returns(history: list[Deployment], identity: Callable[[str], str]) -> None:
+    """Going back withdraws all that came between. Going back to a withdrawn version is a second try."""
+    last_seen: dict[str, int] = {}
+    for index, each in enumerate(history):
+        if each.status == "failed":
+            continue
+        earlier = last_seen.get(identity(each.version))
+        if earlier is not None and history[earlier].status == "succeeded":
+            for between in range(earlier + 1, index):
+                if history[between].status == "succeeded":
+                    history[between] = replace(history[between], status="rolled_back")
+        last_seen[identity(each.version)] = index

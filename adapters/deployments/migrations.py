@@ -1,0 +1,85 @@
+"""What a deployment says of its migration, and what a backend saw run."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from adapters.deployments.history import release_of
+from rules.changes import Deployment, Migration
+
+LEAD_SECONDS = 3600
+"""A migration that ran longer than this before a rollout is not its own: the old code lived with it."""
+
+_DECLARABLE: tuple[Migration, ...] = ("none", "compatible", "breaking")
+
+Counted = Literal["any", "unfinished", "ignore"]
+"""Which runs count. `unfinished` suits a step that runs at every rollout, with or without a migration."""
+
+
+@dataclass(frozen=True)
+class MigrationRun:
+    name: str
+    began: float
+    ended: float | None
+    failed: bool = False
+    release: str = ""
+    """The version whose code it ran, if that is known."""
+
+
+def named_like_migration(name: str) -> bool:
+    return bool(re.search(r"migrat|alembic|flyway|liquibase|prisma|schema|db-?(up|sync|push)", name.lower()))
+
+
+def declared(deployment: Deployment, word: object, place: str) -> Deployment:
+    """The deployment with the migration state that `place` gives it, if it gives one."""
+    if word is None:
+        return replace(deployment, migration_note=f"{place} is not set")
+    if state := next((state for state in _DECLARABLE if state == str(word).strip().lower()), None):
+        return replace(deployment, migration=state, migration_note=f"{place} says {state}")
+    # Whoever wrote "true" or "braking" did not mean that there is none.
+    note = f"{place} is not one of {', '.join(_DECLARABLE)}"
+    return replace(deployment, migration="unclassified", migration_note=note)
+
+
+def observed(deployment: Deployment, what: str) -> Deployment:
+    """The deployment, now that a migration was seen in it. Only a word on its kind survives that."""
+    if deployment.migration in ("none", "unknown"):
+        return replace(deployment, migration="unclassified", migration_note=what)
+    return noted(deployment, what)
+
+
+def noted(deployment: Deployment, note: str) -> Deployment:
+    return replace(deployment, migration_note="; ".join(filter(None, [deployment.migration_note, note])))
+
+
+def running_at(runs: Iterable[MigrationRun], time: float) -> str:
+    unfinished = (run for run in runs if run.began <= time and (run.ended is None or run.ended > time))
+    return next((run.name for run in unfinished), "")
+
+
+def with_runs(
+    history: Sequence[Deployment], runs: Iterable[MigrationRun], end: float, counted: Counted = "any"
+) -> list[Deployment]:
+    """The history, with the migrations that had ended by `end` laid to their deployments."""
+    latest = {
+        _owner(history, run): run
+        for run in sorted(runs, key=lambda run: run.began)
+        if run.ended is not None and run.ended <= end and (run.failed or counted == "any")
+    }
+    return [
+        observed(each, f"{run.name} {'failed' if run.failed else 'ran'}")
+        if (run := latest.get(index))
+        else each
+        for index, each in enumerate(history)
+    ]
+
+
+def _owner(history: Sequence[Deployment], run: MigrationRun) -> int:
+    """In doubt the later deployment, which stands in the way of more rollbacks. -1 is before them all."""
+    before = sum(each.time <= run.began for each in history) - 1
+    if before + 1 == len(history) or (before >= 0 and release_of(history[before].version) == run.release):
+        return before
+    after = history[before + 1]
+    leads = release_of(after.version) == run.release or after.time - (run.ended or run.began) <= LEAD_SECONDS
+    return before + 1 if leads else before

@@ -1,0 +1,1 @@
+"""What the Kubernetes readers and the Kubernetes executor share."""

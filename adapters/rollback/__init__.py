@@ -1,0 +1,1 @@
+"""Executors: the only code with an effect. No reader imports this package."""
