@@ -1,11 +1,48 @@
-"""Suspects, best first."""
+"""Suspects, best first: the signals' clues are added up, and blame passes from callers to callees."""
 
-from collections.abc import Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from rules.calls import Call, CallGraph
 from rules.citations import EvidenceItem
 from rules.evidence import Evidence
-from rules.suspects.suspect import Suspect
+from rules.logs.unusual import Unusual
+from rules.readings import value_of
+from rules.spans import call_graph
+from rules.suspects.changed_calls import changed_call_clues
+from rules.suspects.changes import crash_clues, deployment_clues, flag_clues
+from rules.suspects.clue import WIDTH, Clue, Scene, short
+from rules.suspects.complaints import complaint_clues
+from rules.suspects.failing_calls import failing_call_clues
+from rules.suspects.lost_lines import lost_line_clues
+from rules.suspects.metrics import metric_clues
+from rules.suspects.silence import silence_clues
+from rules.suspects.slow_calls import slow_call_clues
+from rules.suspects.startup import startup_clues
+from rules.suspects.suspect import Reason, Suspect
+
+MAX_SUSPECTS = 5
+MAX_REASONS = 4
+FAINTEST = 0.1
+
+Signal = Callable[[Scene], Iterable[Clue]]
+
+DIRECT: tuple[Signal, ...] = (failing_call_clues, slow_call_clues)
+"""These have already set apart what a service's callees did."""
+CIRCUMSTANTIAL: tuple[Signal, ...] = (
+    metric_clues,
+    complaint_clues,
+    startup_clues,
+    silence_clues,
+    lost_line_clues,
+    changed_call_clues,
+    deployment_clues,
+    flag_clues,
+    crash_clues,
+)
+"""These count for less against a service whose callee is itself suspect."""
 
 
 @dataclass(frozen=True)
@@ -15,5 +52,76 @@ class Ranking:
     """Everything cited, except log groups and deployments, which have ids of their own."""
 
 
-def rank_suspects(evidence: Evidence, onset: float | None, unusual: Sequence[object]) -> Ranking:
-    return Ranking((), {})
+def rank_suspects(evidence: Evidence, onset: float | None, unusual: Sequence[Unusual]) -> Ranking:
+    """`onset` is that of the service's errors or latency, if metrics show one."""
+    traces = value_of(evidence.traces)
+    calls = (*(value_of(evidence.dependencies) or ()), *(call_graph(traces) if traces else ()))
+    services = {evidence.service, *(name for call in calls for name in call)}
+    services.update(traffic.service for traffic in value_of(evidence.metrics) or ())
+    scene = Scene(
+        evidence, evidence.window.start if onset is None else onset, CallGraph(calls), services, unusual
+    )
+    direct, circumstantial = _clues(DIRECT, scene), _clues(CIRCUMSTANTIAL, scene)
+    clues = direct + _excused(circumstantial, direct + circumstantial)
+    clues = _by_relevance(clues, evidence.service, calls)
+    return _ranking(clues)
+
+
+def _clues(signals: Iterable[Signal], scene: Scene) -> list[Clue]:
+    """A signal counts once per service and victim, however many ways it has of saying the same."""
+    found = []
+    for signal in signals:
+        best = {}
+        for clue in sorted(signal(scene), key=lambda clue: clue.strength):
+            best[clue.service, bool(clue.victims) and signal is complaint_clues and clue.victims] = clue
+        found += best.values()
+    return found
+
+
+def _together(clues: Iterable[Clue]) -> float:
+    return 1 - math.prod(1 - clue.strength for clue in clues)
+
+
+def _excused(clues: list[Clue], every: list[Clue]) -> list[Clue]:
+    excuses: defaultdict[str, float] = defaultdict(float)
+    for clue in every:
+        for victim in clue.victims:
+            excuses[victim] = max(excuses[victim], clue.strength)
+    return [clue._replace(strength=clue.strength * (1 - excuses[clue.service] ** 2)) for clue in clues]
+
+
+def _by_relevance(clues: list[Clue], service: str, calls: Sequence[Call]) -> list[Clue]:
+    blamed = [Call(victim, clue.service) for clue in clues for victim in clue.victims]
+    near = {service, *CallGraph([*calls, *blamed]).dependencies(service)}
+    mapped = {name for call in calls for name in call}
+
+    def relevance(name: str) -> float:
+        return 1.0 if name in near else 0.1 if {name, service} <= mapped else 0.8
+
+    return [clue._replace(strength=clue.strength * relevance(clue.service)) for clue in clues]
+
+
+def _ranking(clues: list[Clue]) -> Ranking:
+    against = defaultdict(list)
+    for clue in sorted(clues, key=lambda clue: (-clue.strength, clue.service, clue.text)):
+        if clue.strength >= FAINTEST:
+            against[clue.service].append(clue)
+    items: dict[str, EvidenceItem] = {}
+    numbers: Counter[str] = Counter()
+
+    def cite(cited: str | EvidenceItem) -> str:
+        if isinstance(cited, str):
+            return cited
+        prefix = "trace" if cited.source == "traces" else "service"
+        numbers[prefix] += 1
+        items[name := f"{prefix}-{numbers[prefix]}"] = cited
+        return name
+
+    def reason(clue: Clue) -> Reason:
+        return Reason(text=short(clue.text, WIDTH), evidence_ids=tuple(map(cite, clue.cites)))
+
+    ranked = sorted(against, key=lambda service: -_together(against[service]))[:MAX_SUSPECTS]
+    suspects = [
+        Suspect(service=name, reasons=tuple(map(reason, against[name][:MAX_REASONS]))) for name in ranked
+    ]
+    return Ranking(tuple(suspects), items)

@@ -1,0 +1,37 @@
+"""Calls that a service stopped or began to make while it serves the same requests."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rules.readings import value_of
+from rules.suspects.clue import Clue, Scene, saturating, short
+from rules.suspects.trace_items import cite_call
+
+MIN_REQUESTS = 8
+"""On each side of the onset. With fewer, a call may be missing by chance."""
+
+
+def changed_call_clues(scene: Scene) -> Iterator[Clue]:
+    if not (traces := value_of(scene.evidence.traces)):
+        return
+    served, made = defaultdict(list), defaultdict(list)
+    for call in traces.calls:
+        served[call.callee, call.operation].append(call)
+        made[call.caller, call.within, call.callee].append(call)
+    requests = {key: traces.around(scene.onset, calls) for key, calls in served.items()}
+    for (caller, within, callee), calls in made.items():
+        if (caller, within) not in requests:
+            continue
+        asked_before, asked = (side.calls for side in requests[caller, within])
+        before, since = (side.calls for side in traces.around(scene.onset, calls))
+        if min(asked_before, asked) < MIN_REQUESTS:
+            continue
+        if not since and before >= asked_before / 2:
+            text = f"stopped calling {short(callee)}"
+        elif not before and since >= asked / 2:
+            text = f"began calling {short(callee)}"
+        else:
+            continue
+        counts = f"{since:,} calls in {asked:,} requests; before, {before:,} in {asked_before:,}"
+        item = cite_call(calls[0], counts, calls[0].slowest_trace, calls=since, calls_before=before)
+        yield Clue(caller, 0.5 * saturating(min(asked_before, asked), MIN_REQUESTS), text, (item,))

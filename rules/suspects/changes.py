@@ -1,0 +1,51 @@
+"""Deployments and flag changes shortly before the onset, and crashes around it."""
+
+from collections.abc import Iterator
+
+from rules.citations import EvidenceItem
+from rules.readings import value_of
+from rules.suspects.clue import Clue, Scene, short
+from rules.times import clock, moment, span
+
+SHORTLY = 900
+SKEW = 60
+
+
+def deployment_clues(scene: Scene) -> Iterator[Clue]:
+    rollouts = value_of(scene.evidence.deployments)
+    for deployment in rollouts.deployments if rollouts else ():
+        ended = scene.onset if deployment.status == "in_progress" else deployment.finished or deployment.time
+        if deployment.status != "failed" and deployment.time - SKEW <= scene.onset <= ended + SHORTLY:
+            text = f"{short(deployment.version)} was deployed {_when(deployment.time, scene)}"
+            yield Clue(deployment.service, _weight(deployment.service, scene), text, (deployment.id,))
+
+
+def flag_clues(scene: Scene) -> Iterator[Clue]:
+    for change in value_of(scene.evidence.flags) or ():
+        if -SKEW <= scene.onset - change.time <= SHORTLY:
+            service = change.service or scene.evidence.service
+            said = f"flag {change.flag}: {change.old or '?'} → {change.new or '?'}"
+            item = EvidenceItem(source="flags", service=service, text=said, time=moment(change.time))
+            text = f"flag {short(change.flag)} changed {_when(change.time, scene)}"
+            yield Clue(service, _weight(service, scene), text, (item,))
+
+
+def crash_clues(scene: Scene) -> Iterator[Clue]:
+    rollouts = value_of(scene.evidence.deployments)
+    for crash in rollouts.crashes if rollouts else ():
+        if scene.onset - SHORTLY <= crash.time <= scene.evidence.window.end:
+            said = f"{crash.reason}: {crash.detail}" if crash.detail else crash.reason
+            item = EvidenceItem(
+                source="deployments", service=crash.service, text=said, time=moment(crash.time)
+            )
+            text = f"a container crashed at {clock(crash.time)} UTC: {short(crash.reason)}"
+            yield Clue(crash.service, 0.7, text, (item,))
+
+
+def _weight(service: str, scene: Scene) -> float:
+    """Something is always changing somewhere, so a change elsewhere says less."""
+    return 0.6 if service == scene.evidence.service else 0.3
+
+
+def _when(time: float, scene: Scene) -> str:
+    return f"{span(scene.onset - time)} before the trouble" if time < scene.onset else "as the trouble began"
