@@ -9,7 +9,6 @@ SERVICE_LABELS = ("job", "service", "service_name", "app", "application", "app_k
 ENDPOINT_LABELS = ("http_route", "route", "handler", "uri", "path", "exported_endpoint", "endpoint")
 METHOD_LABELS = ("http_request_method", "http_method", "method")
 VERSION_LABELS = ("service_version", "app_version", "app_kubernetes_io_version", "version")
-RPC_SERVICE_LABELS = ("grpc_service", "rpc_service")
 
 PLACE_LABELS = {
     # The first that a series has counts: beside the others, `namespace` is that of a proxy or collector.
@@ -154,6 +153,12 @@ def convention_of(metric: str) -> Convention:
     family = metric.removesuffix("_count") if metric.endswith("_count") else ""
     known = (convention for convention in CONVENTIONS if convention.metric == metric)
     return next(known, Convention("from the settings", metric, family))
+
+
+def probe_labels(convention: Convention) -> list[str]:
+    """The labels in which a health check may show, whichever of them the user splits by."""
+    usual = convention_of(convention.metric).endpoint_labels
+    return list(dict.fromkeys([*convention.endpoint_labels, *usual, "grpc_service", "rpc_service"]))
 
 
 def milliseconds_per_unit(latency: str) -> float:

@@ -11,8 +11,8 @@ from adapters.metrics.prometheus_api import Row
 from adapters.metrics.promql import MEMORY, Labels
 from rules.metrics import Point, Series, Traffic
 
-PLAUSIBLE_BIRTHS = 2
-"""New counters may start with this many times the requests of the busiest step. More, and they are old."""
+MOST_ARRIVING = 2
+"""Counters that arrive in one step may bring this many times the requests of the busiest step."""
 FEW_REQUESTS = 10
 
 
@@ -20,7 +20,7 @@ class Sums(NamedTuple):
     """The answers to the queries of the same names in `promql`."""
 
     increments: list[Row]
-    first_values: list[Row]
+    arrivals: list[Row]
     latency_sums: list[Row]
     latency_counts: list[Row]
 
@@ -44,33 +44,23 @@ class Tally:
 def tally(service: str, sums: Sums, rules: Sequence[Rule], split: Split, step: int, unit_ms: float) -> Tally:
     unreadable = _unreadable(sums, step)
     increments = [Row(row.labels, _without_dips(row.values, unreadable)) for row in sums.increments]
-    totals = _totals(increments)
-    births, too_large = _births(sums.first_values, rules, totals, step)
-    # Just after a silence a counter has nothing to be compared with, so its step is only partly counted.
-    whole = {end for end in totals if end in births or _follows(end, totals, step, 2)}
-    born = [
-        Row(row.labels, {end: row.values[end] for end in births & row.values.keys()})
-        for row in sums.first_values
-    ]
+    arrivals, left_out = _believable(sums.arrivals, rules, _totals(increments), unreadable, step)
     latencies = _Latencies(sums, split, unit_ms)
-    series = [
-        _series(key, rows, rules, whole, step, latencies.of(key))
-        for key, rows in sorted(_grouped(increments + born, split).items())
-    ]
+    series = tuple(
+        _series(key, rows, rules, step, latencies.of(key))
+        for key, rows in sorted(_grouped(increments + arrivals, split).items())
+    )
     doubts = []
     if any(value < 0 for row in sums.increments for value in row.values.values()):
-        doubts.append(
-            "a counter stepped back a little, as merged replicas do, and was not taken as restarted"
-        )
-    if too_large:
-        doubts.append("counters that appeared with large values were taken as old, so those are not counted")
-    traffic = Traffic(service, step, tuple(each for each in series if each.points))
-    return Tally(traffic, sorted(unreadable), doubts)
+        doubts.append("a counter stepped back a little, as merged replicas do, and was not taken as reset")
+    if left_out:
+        doubts.append("what counters gained while they were not scraped is left out")
+    return Tally(Traffic(service, step, series), sorted(unreadable), doubts)
 
 
 def _unreadable(sums: Sums, step: int) -> set[float]:
     """Such a step goes for the whole service: without its error series it would look healthy."""
-    rows = sums.increments + sums.first_values
+    rows = sums.increments + sums.arrivals
     ends = {end for row in rows for end, value in row.values.items() if not math.isfinite(value)}
     return ends | {end + step for end in ends}
 
@@ -92,23 +82,21 @@ def _totals(rows: Sequence[Row]) -> dict[float, float]:
     return dict(totals)
 
 
-def _follows(end: float, measured: dict[float, float], step: int, steps: int) -> bool:
-    return any(end - back * step in measured for back in range(1, steps + 1))
+def _believable(
+    arrivals: list[Row], rules: Sequence[Rule], totals: dict[float, float], unreadable: set[float], step: int
+) -> tuple[list[Row], bool]:
+    """The arrivals that were gained in their own step, and whether any were too large for that.
 
-
-def _births(
-    rows: list[Row], rules: Sequence[Rule], totals: dict[float, float], step: int
-) -> tuple[set[float], set[float]]:
-    """The steps whose first values were gained in them, and those where they are too large for that.
-
-    A counter also looks new where the history begins, after a long outage of scraping and after
-    relabelling. An old one brings all its past successes along, which gives it away.
+    Counters also arrive where the history begins, after an outage of scraping and after relabelling.
+    An old one brings its past successes along, which gives it away; errors alone are always believed.
     """
-    ends = {end for end in _totals(rows) if end in totals and _follows(end, totals, step, MEMORY)}
-    successes = _totals([row for row in rows if not _outcome(row.labels, rules)])
-    most = PLAUSIBLE_BIRTHS * max([FEW_REQUESTS, *totals.values()])
+    ends = {end for end in _totals(arrivals) if any(end - n * step in totals for n in range(1, MEMORY + 1))}
+    successes = _totals([row for row in arrivals if not _outcome(row.labels, rules)])
+    most = MOST_ARRIVING * max([FEW_REQUESTS, *totals.values()])
     too_large = {end for end in ends if successes.get(end, 0) > most}
-    return ends - too_large, too_large
+    kept = ends - too_large - unreadable
+    rows = [Row(row.labels, {end: row.values[end] for end in row.values.keys() & kept}) for row in arrivals]
+    return rows, bool(too_large)
 
 
 def _outcome(labels: Labels, rules: Sequence[Rule]) -> str:
@@ -120,7 +108,8 @@ def _grouped(rows: list[Row], split: Split) -> dict[Split, list[Row]]:
     groups = defaultdict(list)
     for row in rows:
         method, endpoint, version = (row.labels.get(label, "") for label in split)
-        groups[Split(method.upper(), endpoint, version)].append(row)
+        if row.values:
+            groups[Split(method.upper(), endpoint, version)].append(row)
     return groups
 
 
@@ -142,12 +131,7 @@ class _Latencies:
 
 
 def _series(
-    key: Split,
-    rows: list[Row],
-    rules: Sequence[Rule],
-    whole: set[float],
-    step: int,
-    latency: dict[float, float],
+    key: Split, rows: list[Row], rules: Sequence[Rule], step: int, latency: dict[float, float]
 ) -> Series:
     errors, rejected = (
         _totals([row for row in rows if _outcome(row.labels, rules) == outcome])
@@ -156,6 +140,5 @@ def _series(
     points = tuple(
         Point(end - step, requests, errors.get(end, 0.0), latency.get(end), rejected.get(end, 0.0))
         for end, requests in sorted(_totals(rows).items())
-        if end in whole
     )
     return Series(points, f"{key.method} {key.endpoint}".strip(), key.version)

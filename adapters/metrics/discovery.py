@@ -12,6 +12,7 @@ from adapters.source import SourceError
 
 LIVE = 300
 """A counter with a sample in the last so many seconds is preferred to one that was given up."""
+NAMES_PER_QUERY = 25
 
 Place = dict[str, Matcher]
 """Where a series comes from: its namespace, cluster and so on."""
@@ -26,6 +27,7 @@ class Counted:
     values: tuple[str, ...]
     """What the service is called in that label."""
     place: Place
+    """What all its series have in common."""
     rules: tuple[Rule, ...]
 
 
@@ -59,43 +61,50 @@ async def survey(
 ) -> Catalogue:
     labels = [
         "__name__",
-        *service_labels(conventions),
+        *_service_labels(conventions),
         *(label for labels in PLACE_LABELS.values() for label in labels),
         *(status.label for status in STATUSES),
         *(matcher.label for each in conventions for matcher in (*each.only, *each.errors)),
     ]
-    selectors = [
-        promql.select("", (_metrics(conventions), _naming(label, names), *selector))
-        for label in service_labels(conventions)
-    ]
-    queries = [
-        " or ".join(promql.series_count(each, labels, seconds) for each in selectors)
-        for seconds in (api.span, LIVE)
-    ]
+
+    def count(batch: Sequence[str], seconds: int) -> str:
+        selectors = (
+            promql.select("", (_metrics(conventions, label), _naming(label, batch), *selector))
+            for label in _service_labels(conventions)
+        )
+        return promql.series_count(selectors, labels, seconds)
+
+    queries = ([count(batch, seconds) for batch in batches(names)] for seconds in (api.span, LIVE))
     return Catalogue(conventions, *await together(*map(api.instant, queries)))
+
+
+def batches(names: Sequence[str]) -> list[Sequence[str]]:
+    """A query repeats its names several times, and must stay short enough for the server."""
+    return [names[first : first + NAMES_PER_QUERY] for first in range(0, len(names), NAMES_PER_QUERY)]
 
 
 async def service_names(api: Api, conventions: Sequence[Convention], selector: Matchers) -> list[str]:
     """From the index alone, so that no sample is read."""
 
     async def named_by(label: str) -> list[str]:
-        metrics = _metrics(each for each in conventions if label in each.service_labels)
-        values = await api.label_values(label, promql.select("", (metrics, *selector)))
+        values = await api.label_values(label, promql.select("", (_metrics(conventions, label), *selector)))
         return [value.rpartition("/")[2] if label == "job" else value for value in values]
 
-    lists = await together(*map(named_by, service_labels(conventions)))
+    lists = await together(*map(named_by, _service_labels(conventions)))
     return sorted({name for names in lists for name in names} - {"", "unknown"})
 
 
-def service_labels(conventions: Iterable[Convention]) -> list[str]:
+def _service_labels(conventions: Iterable[Convention]) -> list[str]:
     return list(dict.fromkeys(label for convention in conventions for label in convention.service_labels))
 
 
+_NAMESPACES = ("namespaces", "jobs")
 _Candidates = list[tuple[Convention, str, list[Labels]]]
 
 
-def _metrics(conventions: Iterable[Convention]) -> Matcher:
-    return Matcher("__name__", "=~", promql.any_of(convention.metric for convention in conventions))
+def _metrics(conventions: Iterable[Convention], service_label: str) -> Matcher:
+    names = (each.metric for each in conventions if service_label in each.service_labels)
+    return Matcher("__name__", "=~", promql.any_of(names))
 
 
 def _naming(label: str, names: Iterable[str]) -> Matcher:
@@ -149,8 +158,14 @@ def _shared_place(rows: list[Labels]) -> Place:
 
 
 def _narrowed(found: _Candidates, kind: str, home: Matcher) -> _Candidates:
+    # A job's prefix is a namespace by another name.
+    kinds = _NAMESPACES if kind in _NAMESPACES else (kind,)
     there = [
-        (convention, label, [row for row in rows if _area(_place(row).get(kind)) == _area(home)])
+        (
+            convention,
+            label,
+            [row for row in rows if _area(home) in (_area(_place(row).get(k)) for k in kinds)],
+        )
         for convention, label, rows in found
     ]
     return there if any(rows for _, _, rows in there) else found
@@ -162,7 +177,7 @@ def _require_one_place(name: str, found: _Candidates, selector: Matchers) -> Non
     for kind in (*PLACE_LABELS, "jobs"):
         places = {at for _, _, rows in found for at in _places(kind, rows) if at.label not in chosen}
         if len(set(map(_area, places))) > 1:
-            options = sorted(places, key=lambda at: ("prod" not in at.value, not at.value, at))
+            options = sorted(places, key=lambda at: ("prod" not in at.value, at))
             more = f" and {len(options) - 8} more" if len(options) > 8 else ""
             raise SourceError(
                 f"{name} is in several {kind} ({', '.join(map(str, options[:8]))}{more}); "

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from adapters.metrics import promql
-from adapters.metrics.conventions import RPC_SERVICE_LABELS, Convention, milliseconds_per_unit
+from adapters.metrics.conventions import Convention, milliseconds_per_unit, probe_labels
 from adapters.metrics.counters import Split, Sums, Tally, tally
-from adapters.metrics.discovery import Counted
-from adapters.metrics.prometheus_api import Api, Row, together
+from adapters.metrics.discovery import Counted, batches
+from adapters.metrics.prometheus_api import Api, Row, Sample, together
 from adapters.metrics.promql import Matcher, Matchers
 from adapters.source import SourceError
 
@@ -27,15 +27,19 @@ class Selection(NamedTuple):
     matchers: Matchers
     by: tuple[str, ...]
 
-    @property
-    def counter(self) -> str:
-        return promql.select(self.convention.metric, self.matchers)
+    def counter(self, *more: Matcher) -> str:
+        return promql.select(self.convention.metric, (*self.matchers, *more))
+
+    def latency(self, suffix: str) -> str:
+        family = self.convention.latency
+        return promql.select(family + suffix, self.matchers) if family else ""
 
 
 class Detail(NamedTuple):
     tally: Tally
-    selection: Selection
+    split: Split
     query: str
+    """The same series and grouping in a form that a person can read and chart."""
     gap: str
 
 
@@ -50,107 +54,119 @@ class Reader:
         """One service by endpoint and version."""
         convention = counted.convention
         by = (*_status_labels([counted]), *convention.method_labels, *convention.version_labels)
-        whole = self._selection([counted], selector, by)
-        sizes, spacings = await together(self._sizes(whole), self._spacings([whole]))
-        endpoint, size = next(iter(sizes.items()), ("", 0))
-        gap = ""
-        if size > MAX_SERIES:
-            gap = (
-                f"not split by endpoint: {endpoint} gives {size:,.0f} series, over the limit of "
-                f'{MAX_SERIES:,}; set endpoint_label to a label with fewer values, or to ""'
-            )
-            endpoint = ""
-        selection = whole._replace(by=(*by, endpoint) if endpoint else by)
-        step = self._step(spacings.values())
+        whole = _selection([counted], selector, by)
+        labels = probe_labels(convention)
+        counts, spacings = await together(self._row_counts(whole, labels), self._spacings([whole], ()))
+        sizes = {
+            label: sample.value
+            for n, label in enumerate(labels)
+            for sample in counts
+            if sample.labels.get(promql.PART) == str(n)
+        }
+        endpoint, gap = _endpoint_label(convention, sizes)
+        selection = self._without_probes(whole._replace(by=(*by, endpoint) if endpoint else by), sizes)
+        step = self._step(spacings)
         [sums] = await self._sums([selection], step)
         if len(sums.increments) > MAX_SERIES:
             raise SourceError(f'over {MAX_SERIES:,} series; narrow the selector, or set version_label = ""')
         method = _first_present(convention.method_labels, sums) if endpoint else ""
         split = Split(method, endpoint, _first_present(convention.version_labels, sums))
-        query = promql.aggregate("sum", selection.by, promql.increments(selection.counter, step))
-        return Detail(_tally(service, counted, sums, split, step), selection, query, gap)
+        shown = [*_status_labels([counted]), *filter(None, split)]
+        query = promql.aggregate("sum", shown, f"rate({selection.counter()}[{2 * step}s]) * {step}")
+        return Detail(_tally(service, counted, sums, split, step), split, query, gap)
 
     async def totals(self, services: dict[str, Counted], selector: Matchers) -> list[Tally]:
         """Many services, in as many requests as one."""
-        alike = defaultdict(list)
-        for service, counted in services.items():
-            place = tuple(at for at in counted.place.values() if at.label != counted.label)
-            alike[counted.convention, counted.label, place].append(service)
-        selections = []
-        for (_, label, place), names in alike.items():
-            group = [services[name] for name in names]
-            selections.append(self._selection(group, (*selector, *place), (label, *_status_labels(group))))
-        step = self._step((await self._spacings(selections, by_service=True)).values())
-        return [
-            _tally(name, services[name], _own(sums, services[name]), Split(), step)
-            for names, sums in zip(alike.values(), await self._sums(selections, step), strict=True)
-            for name in names
+        groups = _groups(services, selector)
+        present = await self.api.label_names([selection.counter() for selection, _ in groups])
+        selections = [
+            self._without_probes(each, [label for label in probe_labels(each.convention) if label in present])
+            for each, _ in groups
         ]
+        step = self._step(await self._spacings(selections, [each.label for each in services.values()]))
+        tallies = {}
+        for (_, names), sums in zip(groups, await self._sums(selections, step), strict=True):
+            for name in names:
+                own = _having(sums, services[name].label, services[name].values)
+                tallies[name] = _tally(name, services[name], own, Split(), step)
+        return [tallies[name] for name in services]
 
-    def _selection(self, group: list[Counted], selector: Matchers, by: tuple[str, ...]) -> Selection:
-        convention = group[0].convention
-        named = promql.among(group[0].label, [value for counted in group for value in counted.values])
+    def _without_probes(self, selection: Selection, labels: Iterable[str]) -> Selection:
         # A span's name has the method in front of the route.
         pattern = f"([A-Z]+ )?({promql.any_of(self.excluded)})".replace(r"\*", ".*")
-        labels = (*convention.endpoint_labels, *RPC_SERVICE_LABELS) if self.excluded else ()
-        kept = [Matcher(label, "!~", pattern) for label in labels]
-        return Selection(convention, (named, *convention.only, *selector, *kept), by)
+        kept = [Matcher(label, "!~", pattern) for label in labels if self.excluded]
+        return selection._replace(matchers=(*selection.matchers, *kept))
 
-    async def _sizes(self, whole: Selection) -> dict[str, float]:
-        """The endpoint labels that the counter has, best first, and how many rows each would give."""
-        labels = whole.convention.endpoint_labels
-        if not labels:
-            return {}
-        having = {
-            each: whole._replace(matchers=(*whole.matchers, Matcher(each, "!=", ""))) for each in labels
-        }
-        query = promql.union(
-            f"count({promql.series_count(having[label].counter, (label, *whole.by), self.api.span)})"
+    async def _row_counts(self, whole: Selection, labels: Sequence[str]) -> list[Sample]:
+        """For each of these labels that the counter has, how many rows a split by it would give."""
+        rows = (
+            promql.series_count([whole.counter(Matcher(label, "!=", ""))], (label, *whole.by), self.api.span)
             for label in labels
         )
-        sizes = {sample.labels.get(promql.PART): sample.value for sample in await self.api.instant(query)}
-        return {label: sizes[str(n)] for n, label in enumerate(labels) if str(n) in sizes}
+        return await self.api.instant(promql.numbered(f"count({each})" for each in rows))
 
-    async def _spacings(self, selections: list[Selection], by_service: bool = False) -> dict[str, float]:
+    async def _spacings(self, selections: list[Selection], by: Sequence[str]) -> list[Sample]:
         if self.step:
-            return {}
+            return []
         wanted = math.ceil(self.api.window.resolution)
-        query = promql.union(
-            promql.aggregate(
-                "quantile",
-                each.by[:1] if by_service else (),
-                f"0.5, {promql.sample_spacing(each.counter, wanted)}",
-            )
+        medians = (
+            promql.aggregate("quantile", by, f"0.5, {promql.sample_spacing(each.counter(), wanted)}")
             for each in selections
         )
-        return {str(sample.labels): sample.value for sample in await self.api.instant(query)}
+        return await self.api.instant(promql.numbered(medians))
 
-    def _step(self, spacings: Iterable[float]) -> int:
+    def _step(self, spacings: list[Sample]) -> int:
         """Wide enough that every step holds a scrape."""
-        scrapes = [round(spacing) for spacing in spacings if math.isfinite(spacing)]
+        scrapes = [round(spacing.value) for spacing in spacings if math.isfinite(spacing.value)]
         return math.ceil(max(self.step or self.api.window.resolution, self.api.span / MAX_STEPS, *scrapes))
 
     async def _sums(self, selections: list[Selection], step: int) -> list[Sums]:
-        async def ask(expression: Callable[[str, int], str], suffix: str = "") -> list[Row]:
-            query = promql.union(
-                promql.aggregate("sum", each.by, expression(_selector(each, suffix), step))
-                for each in selections
+        async def ask(expression: Callable[[str, int], str], selectors: list[str]) -> list[Row]:
+            queries = promql.numbered(
+                selector and promql.aggregate("sum", each.by, expression(selector, step))
+                for each, selector in zip(selections, selectors, strict=True)
             )
-            return await self.api.steps(query, step)
+            return await self.api.steps(queries, step)
 
+        counters = [each.counter() for each in selections]
         answers = await together(
-            ask(promql.increments),
-            ask(promql.first_values),
-            ask(promql.steady_increments, "_sum"),
-            ask(promql.steady_increments, "_count"),
+            ask(promql.increments, counters),
+            ask(promql.arrivals, counters),
+            ask(promql.steady_increments, [each.latency("_sum") for each in selections]),
+            ask(promql.steady_increments, [each.latency("_count") for each in selections]),
         )
         return [_having(Sums(*answers), promql.PART, [str(n)]) for n in range(len(selections))]
 
 
-def _selector(selection: Selection, latency_suffix: str) -> str:
-    if not latency_suffix:
-        return selection.counter
-    return promql.select(selection.convention.latency + latency_suffix, selection.matchers)
+def _groups(services: dict[str, Counted], selector: Matchers) -> list[tuple[Selection, Sequence[str]]]:
+    """Services with the same counter in the same place share an expression."""
+    alike = defaultdict(list)
+    for service, counted in services.items():
+        place = tuple(at for at in counted.place.values() if at.label != counted.label)
+        alike[counted.convention, counted.label, place].append(service)
+    groups = []
+    for (_, label, place), names in alike.items():
+        for batch in batches(names):
+            group = [services[name] for name in batch]
+            groups.append((_selection(group, (*selector, *place), (label, *_status_labels(group))), batch))
+    return groups
+
+
+def _selection(group: list[Counted], selector: Matchers, by: tuple[str, ...]) -> Selection:
+    convention = group[0].convention
+    named = promql.among(group[0].label, [value for counted in group for value in counted.values])
+    return Selection(convention, tuple(dict.fromkeys((named, *convention.only, *selector))), by)
+
+
+def _endpoint_label(convention: Convention, sizes: dict[str, float]) -> tuple[str, str]:
+    """The label to split by, or else the gap that is left because it has too many values."""
+    label = next((label for label in convention.endpoint_labels if label in sizes), "")
+    if label and sizes[label] > MAX_SERIES:
+        return "", (
+            f"not split by endpoint: {label} gives {sizes[label]:,.0f} series, over the limit of "
+            f'{MAX_SERIES:,}; set endpoint_label to a label with fewer values, or to ""'
+        )
+    return label, ""
 
 
 def _status_labels(group: list[Counted]) -> list[str]:
@@ -159,16 +175,12 @@ def _status_labels(group: list[Counted]) -> list[str]:
 
 def _first_present(labels: Sequence[str], sums: Sums) -> str:
     # Istio writes `unknown` where it has no value.
-    told = (each for each in labels if any(row.labels.get(each, "unknown") != "unknown" for row in sums[0]))
-    return next(told, "")
+    told = {label for row in sums.increments for label, value in row.labels.items() if value != "unknown"}
+    return next((label for label in labels if label in told), "")
 
 
 def _having(sums: Sums, label: str, values: Sequence[str]) -> Sums:
     return Sums(*([row for row in rows if row.labels.get(label) in values] for rows in sums))
-
-
-def _own(sums: Sums, counted: Counted) -> Sums:
-    return _having(sums, counted.label, counted.values)
 
 
 def _tally(service: str, counted: Counted, sums: Sums, split: Split, step: int) -> Tally:

@@ -10,7 +10,6 @@ Labels = Mapping[str, str]
 MEMORY = 30
 """A series that had no sample in this many steps is taken for a new one."""
 PART = "diagnose_part"
-"""The label that says which part of a `union` a row answers."""
 
 _MATCHER = r'\s*([a-zA-Z_]\w*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*")\s*(?:,|$)'
 
@@ -64,18 +63,20 @@ def among(label: str, values: Sequence[str]) -> Matcher:
     return Matcher(label, "=", values[0]) if len(values) == 1 else Matcher(label, "=~", any_of(values))
 
 
-def union(parts: Iterable[str]) -> str:
-    """Several queries as one, so that their number does not set the number of requests."""
-    return " or ".join(f'label_replace({part}, "{PART}", "{n}", "", "")' for n, part in enumerate(parts))
+def numbered(queries: Iterable[str]) -> list[str]:
+    """Queries that can share a request, as `PART` tells their rows apart. Empty ones only take a number."""
+    return [f'label_replace({each}, "{PART}", "{n}", "", "")' for n, each in enumerate(queries) if each]
 
 
 def aggregate(function: str, labels: Iterable[str], expression: str) -> str:
     return f"{function} by ({','.join(dict.fromkeys(labels))}) ({expression})"
 
 
-def series_count(selector: str, labels: Iterable[str], seconds: float) -> str:
+def series_count(selectors: Iterable[str], labels: Iterable[str], seconds: int) -> str:
     # Unlike the other range functions, `last_over_time` keeps the metric's name.
-    return aggregate("count", labels, f"last_over_time({selector}[{seconds:.0f}s])")
+    return aggregate(
+        "count", labels, " or ".join(f"last_over_time({each}[{seconds}s])" for each in selectors)
+    )
 
 
 def sample_spacing(selector: str, step: int) -> str:
@@ -91,18 +92,22 @@ def increments(selector: str, step: int) -> str:
     dip between merged replicas for a restart, which counts the whole counter again.
     """
     last, before = _within("last", selector, step), _before(selector, step, 2)
+    fallen = f"< 0.9 * {before} - 1"
     until_restart = f"clamp_min({_within('max', selector, step)} - {before}, 0)"
-    restarted = f"({last} < 0.9 * {before} - 1) + {until_restart}"
-    return f"{restarted} or {last} - {before} or {last} - {_within('min', selector, step)}"
+    restarted = f"({last} {fallen}) + {until_restart}"
+    restarted_and_caught_up = f"({last} and {_within('min', selector, step)} {fallen})"
+    return f"{restarted} or {restarted_and_caught_up} or {last} - {before}"
 
 
-def first_values(selector: str, step: int) -> str:
-    """What each new counter held when it was first scraped, which `increments` cannot see."""
-    return f"{_within('min', selector, step)} unless {_before(selector, step, MEMORY)}"
+def arrivals(selector: str, step: int) -> str:
+    """What each counter that was absent just before a step has gained since it was last seen, or in all."""
+    last = _within("last", selector, step)
+    since_seen = f"{last} - {_before(selector, step, MEMORY)} >= 0"
+    return f"({since_seen} or {last}) unless {_before(selector, step, 2)}"
 
 
 def steady_increments(selector: str, step: int) -> str:
-    """`increments` without restarts and new counters: cheaper, and enough for a mean."""
+    """`increments` without restarts: cheaper, and enough for a mean."""
     return f"{_within('last', selector, step)} - {_before(selector, step, 2)} >= 0"
 
 
