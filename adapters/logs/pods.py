@@ -53,13 +53,13 @@ class PodLogs(Kubectl, Source[Logs]):
         read = {log: output for log, output in zip(wanted, outputs, strict=True) if isinstance(output, bytes)}
         if not read:
             raise failures[0]
-        logs, gaps = await in_thread(lambda: self._collect(read, query))
+        collected, gaps = await in_thread(lambda: self._collect(read, query))
         if failures:
             gaps.append(f"{len(failures)} of {len(wanted)} logs were not read: {failures[0]}")
         if len(by_pod) > self.max_pods:
             gaps.append(f"only {self.max_pods} of {len(by_pod)} pods were read; raise max_pods")
         return Seen(
-            logs,
+            collected,
             gap="; ".join(gaps),
             query=self.shown(*self._arguments(wanted[0], query)),
             note=_missing_past(pods, query),
