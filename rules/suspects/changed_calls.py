@@ -3,17 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from rules.readings import value_of
-from rules.suspects.clue import Clue, Scene, saturating, short
+from rules.suspects.clue import Clue, saturating, short
+from rules.suspects.scene import Scene
 from rules.suspects.trace_items import cite_call
 
 MIN_REQUESTS = 8
 """On each side of the onset. With fewer, a call may be missing by chance."""
+ROUTINE = 0.8
+"""Calls per request. A rarer call comes and goes with what the requests ask for."""
 
 
 def changed_call_clues(scene: Scene) -> Iterator[Clue]:
-    if not (traces := value_of(scene.evidence.traces)):
-        return
+    traces = scene.traces
     served, made = defaultdict(list), defaultdict(list)
     for call in traces.calls:
         served[call.callee, call.operation].append(call)
@@ -26,9 +27,9 @@ def changed_call_clues(scene: Scene) -> Iterator[Clue]:
         before, since = (side.calls for side in traces.around(scene.onset, calls))
         if min(asked_before, asked) < MIN_REQUESTS:
             continue
-        if not since and before >= asked_before / 2:
+        if not since and before >= ROUTINE * asked_before:
             text = f"stopped calling {short(callee)}"
-        elif not before and since >= asked / 2:
+        elif not before and since >= ROUTINE * asked:
             text = f"began calling {short(callee)}"
         else:
             continue

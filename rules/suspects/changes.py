@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from rules.citations import EvidenceItem
 from rules.readings import value_of
-from rules.suspects.clue import Clue, Scene, short
+from rules.suspects.clue import Clue, short
+from rules.suspects.scene import Scene
 from rules.times import clock, moment, span
 
 SHORTLY = 900
@@ -23,7 +24,7 @@ def deployment_clues(scene: Scene) -> Iterator[Clue]:
 def flag_clues(scene: Scene) -> Iterator[Clue]:
     for change in value_of(scene.evidence.flags) or ():
         if -SKEW <= scene.onset - change.time <= SHORTLY:
-            service = change.service or scene.evidence.service
+            service = change.service or scene.service
             said = f"flag {change.flag}: {change.old or '?'} → {change.new or '?'}"
             item = EvidenceItem(source="flags", service=service, text=said, time=moment(change.time))
             text = f"flag {short(change.flag)} changed {_when(change.time, scene)}"
@@ -33,7 +34,7 @@ def flag_clues(scene: Scene) -> Iterator[Clue]:
 def crash_clues(scene: Scene) -> Iterator[Clue]:
     rollouts = value_of(scene.evidence.deployments)
     for crash in rollouts.crashes if rollouts else ():
-        if scene.onset - SHORTLY <= crash.time <= scene.evidence.window.end:
+        if scene.onset - SHORTLY <= crash.time <= scene.window.end:
             said = f"{crash.reason}: {crash.detail}" if crash.detail else crash.reason
             item = EvidenceItem(
                 source="deployments", service=crash.service, text=said, time=moment(crash.time)
@@ -44,7 +45,7 @@ def crash_clues(scene: Scene) -> Iterator[Clue]:
 
 def _weight(service: str, scene: Scene) -> float:
     """Something is always changing somewhere, so a change elsewhere says less."""
-    return 0.6 if service == scene.evidence.service else 0.3
+    return 0.6 if service == scene.service else 0.3
 
 
 def _when(time: float, scene: Scene) -> str:

@@ -1,26 +1,8 @@
-"""What a signal is given, and what it gives."""
+"""What a signal gives."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from rules.calls import CallGraph
 from rules.citations import EvidenceItem
-from rules.evidence import Evidence
-from rules.logs.unusual import Unusual
-
-WIDTH = 70
-
-
-@dataclass(frozen=True)
-class Scene:
-    evidence: Evidence
-    onset: float
-    """As measured, or else the start time."""
-    graph: CallGraph
-    services: Collection[str]
-    """Every service that metrics, traces or the call graph know."""
-    unusual: Sequence[Unusual]
 
 
 class Clue(NamedTuple):
@@ -40,14 +22,9 @@ def saturating(amount: float, half: float) -> float:
 
 
 def clearness(deviations: float) -> float:
-    """0 up to two standard deviations, which is noise, and towards 1 beyond."""
-    return saturating(deviations - 2, 2)
+    """0 up to two standard deviations, which is noise, one half at three, and towards 1 beyond."""
+    return saturating(deviations - 2, 1)
 
 
 def short(name: str, width: int = 30) -> str:
     return name if len(name) <= width else name[: width - 1] + "…"
-
-
-def percent(part: float, whole: float) -> str:
-    share = 100 * part / whole if whole else 0
-    return f"{share:.0f}%" if share >= 10 or not share else f"{share:.1f}%"

@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from rules.logs.groups import LogGroup, Logs
+from rules.logs.categories import Category
+from rules.logs.groups import LogGroup
 from rules.logs.phrases import without_frames
 from rules.logs.severity import is_trouble
 from rules.logs.signatures import categorize
 from rules.logs.unusual import Unusual
-from rules.readings import value_of
-from rules.suspects.clue import Clue, Scene, saturating, short
+from rules.suspects.clue import Clue, saturating, short
+from rules.suspects.health import answering_well
 from rules.suspects.names import Directory, host_in
-from rules.suspects.silence import silent_services
+from rules.suspects.scene import Scene
 
-MAX_GROUPS = 300
-_CALL_FAILURES = ("dependency", "timeout", "database")
+_BUSY = 5
+"""A service that repeats a routine line this often is being reached."""
 
 
 class Blame(NamedTuple):
@@ -26,69 +27,84 @@ class Blame(NamedTuple):
 
 
 def complaint_clues(scene: Scene) -> Iterator[Clue]:
-    if not (logs := value_of(scene.evidence.logs)):
-        return
-    judge = _Judge(scene, logs)
-    found: defaultdict[tuple[str, Blame], list[tuple[float, Unusual]]] = defaultdict(list)
-    for unusual in scene.unusual[:MAX_GROUPS]:
-        group = unusual.group
-        for blame in judge.blames(unusual):
-            found[group.service, blame].append((unusual.during * _ongoing(group, scene), unusual))
+    reader, well = _Reader(scene), answering_well(scene)
+    found: defaultdict[tuple[str, Blame], list[Unusual]] = defaultdict(list)
+    for unusual in scene.unusual:
+        for blame in reader.blames(unusual):
+            found[unusual.group.service, blame].append(unusual)
     for (speaker, blame), groups in found.items():
-        groups.sort(key=lambda item: -item[0])
-        count = sum(unusual.during for _, unusual in groups)
-        ongoing = max(_ongoing(unusual.group, scene) for _, unusual in groups)
-        strength = blame.certainty * ongoing * saturating(sum(weight for weight, _ in groups), 3)
-        text = f"{blame.words} ({count:,}×)"
-        ids = tuple(unusual.group.id for _, unusual in groups[:3])
-        yield Clue(blame.service, strength, text, ids, (speaker,) if speaker != blame.service else ())
+        count = sum(unusual.during for unusual in groups)
+        strength = blame.certainty * saturating(count, 3) * max(scene.ongoing(one.group) for one in groups)
+        victims = () if blame.service == speaker else (speaker,)
+        if victims and blame.service in well:
+            strength /= 3
+        ids = tuple(unusual.group.id for unusual in groups[:3])
+        yield Clue(blame.service, strength, f"{blame.words} ({count:,}×)", ids, victims)
 
 
-def _ongoing(group: LogGroup, scene: Scene) -> float:
-    """1 for trouble that lasts to the end, less for trouble that has long stopped, as after a start-up."""
-    window = scene.evidence.window
-    if not group.counts:
-        return 0.5
-    last = getattr(group, "last", None) or group.counts[-1][0] + window.resolution
-    over = (window.end - last) / max(window.end - scene.onset, 1)
-    return min(1.0, max(0.2, 1.25 - 1.5 * over))
-
-
-class _Judge:
-    def __init__(self, scene: Scene, logs: Logs) -> None:
-        routine = (group for group in logs.groups if not is_trouble(group.level, group.template))
-        self._known = sorted({*logs.services, *scene.services})
-        self._directory = Directory(self._known, routine)
-        self._silent = silent_services(logs, scene.onset - scene.evidence.window.resolution)
+class _Reader:
+    def __init__(self, scene: Scene) -> None:
+        routine = [group for group in scene.logs.groups if not is_trouble(group.level, group.template)]
+        self._known = scene.services
+        self._directory = Directory(scene.services, routine)
+        self._busy = {group.service for group in routine if scene.counted(group)[1] >= _BUSY}
+        self._empty = scene.empty_logs
+        self._callers = defaultdict(set)
+        for group in (unusual.group for unusual in scene.unusual):
+            for text in _texts(group):
+                self._callers[host_in(text)].add(group.service)
 
     def blames(self, unusual: Unusual) -> set[Blame]:
-        texts = [without_frames(sample.text) for sample in unusual.group.samples]
-        return {blame for text in texts for blame in self._blames(text, unusual)}
+        speaker, texts = unusual.group.service, _texts(unusual.group)
+        category = categorize(texts[0] if texts else unusual.group.template)
+        own = _own(unusual, category)
+        if category in ("dependency", "timeout", "database"):
+            return {blame for text in texts for blame in self._called(text, own, category)} or {own}
+        hosts = {self._directory.service_at(host) for text in texts if (host := host_in(text))}
+        return {_named(name, 0.5, speaker) for name in hosts if name and name != speaker} or {own}
 
-    def _blames(self, text: str, unusual: Unusual) -> list[Blame]:
-        speaker, category = unusual.group.service, categorize(text)
-        who, host = short(speaker), host_in(text)
-        called = category in _CALL_FAILURES
-        named = (
-            self._directory.named_in(text, speaker) if called else host and self._directory.service_at(host)
-        )
-        if named and named != speaker:
-            return [Blame(named, 0.85 if called else 0.5, f"errors of {who} name it")]
-        if not called:
-            return _own(unusual, category)
-        if host and not self._directory.service_at(host):
-            if get_close_matches(host.partition(".")[0], self._known, 1, 0.9):
-                return [Blame(speaker, 0.85, f"calls {short(host)}, a misspelt name?")]
-            return [Blame(host, 0.4, f"errors of {who} name it"), *_own(unusual, category)]
-        if mention := self._directory.guess(text, speaker):
-            likely = [name for name in mention.services if name in self._silent] or mention.services
-            how = "name its port" if mention.by == "port" else "seem to mean it"
-            certainty = (0.4 if category == "timeout" else 0.75) / len(likely)
-            return [Blame(name, certainty, f"errors of {who} {how}") for name in likely]
-        return _own(unusual, category)
+    def _called(self, text: str, own: Blame, category: Category) -> list[Blame]:
+        """Whom a failed call went to."""
+        if named := self._directory.named_in(text, own.service):
+            return [_named(named, 0.85, own.service)]
+        if (host := host_in(text)) and not self._directory.service_at(host):
+            return self._stranger(host, text, own)
+        # A datastore's messages are full of table names, which are often those of services too.
+        return [] if category == "database" else self._guesses(text, own.service, category)
+
+    def _stranger(self, host: str, text: str, own: Blame) -> list[Blame]:
+        """A host that is no known service."""
+        if relayed := self._directory.worded_in(text, own.service) & self._callers[host]:
+            return [Blame(name, 0.75, f"{short(own.service)} passes on its errors") for name in relayed]
+        if get_close_matches(host.partition(".")[0], self._known, 1, 0.9):
+            return [Blame(own.service, 0.85, f"calls {short(host)}, perhaps misspelt")]
+        return [_named(host, 0.5, own.service), own._replace(certainty=own.certainty / 2)]
+
+    def _guesses(self, text: str, speaker: str, category: Category) -> list[Blame]:
+        """For a failed call that names no service."""
+        listening = self._directory.listening_for(text) - {speaker}
+        worded = self._directory.worded_in(text, speaker)
+        for services, how in (
+            (worded & listening or worded, "seem to mean it"),
+            (listening - self._busy, "name its port"),
+            (self._empty if category == "dependency" else set(), "may mean it: its log is empty"),
+            (listening, "name its port"),
+        ):
+            if services:
+                certainty = (0.4 if category == "timeout" else 0.75) / len(services)
+                return [Blame(name, certainty, f"errors of {short(speaker, 24)} {how}") for name in services]
+        return []
 
 
-def _own(unusual: Unusual, category: str) -> list[Blame]:
+def _texts(group: LogGroup) -> list[str]:
+    return [without_frames(sample.text) for sample in group.samples]
+
+
+def _named(service: str, certainty: float, speaker: str) -> Blame:
+    return Blame(service, certainty, f"errors of {short(speaker)} name it")
+
+
+def _own(unusual: Unusual, category: Category) -> Blame:
     group = unusual.group
     certainty = 0.6 if category not in ("unknown", "dependency") else 0.45
     if unusual.change == "no_baseline":
@@ -97,4 +113,4 @@ def _own(unusual: Unusual, category: str) -> list[Blame]:
         certainty /= 2
     novelty = "" if unusual.change == "no_baseline" else f"{unusual.change} "
     kind = "" if category == "unknown" else f"{category} "
-    return [Blame(group.service, certainty, f"logs {novelty}{kind}errors")]
+    return Blame(group.service, certainty, f"logs {novelty}{kind}errors")

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from rules.readings import value_of
 from rules.spans import MIN_ERRORS, fails_more
-from rules.suspects.clue import Clue, Scene, saturating, short
+from rules.suspects.clue import Clue, saturating, short
+from rules.suspects.scene import Scene
 from rules.suspects.trace_items import cite_call
 
 
 def failing_call_clues(scene: Scene) -> Iterator[Clue]:
-    if not (traces := value_of(scene.evidence.traces)):
-        return
+    traces = scene.traces
     for (caller, callee), calls in traces.by_edge().items():
         before, since = (side._replace(errors=side.own_errors) for side in traces.around(scene.onset, calls))
         if not (fails_more(before, since) if before.calls else since.errors >= MIN_ERRORS):

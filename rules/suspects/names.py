@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from typing import Literal, NamedTuple
 
 from rules.logs.groups import LogGroup
 
@@ -12,17 +11,11 @@ _SHORTEST_PREFIX = 5
 _LISTENS = r"(?i)\b(?:listen|serving|started|running|bound|binding|ready|port=)"
 _PORT = r"(?i)(?:\bport\W{0,3}(?:s\W{1,3})?|(?:[a-z\]\s\"*]|\.\d{1,3}):)(\d{2,5})\b"
 _NAME = r"(?<![\w/.-])[a-z][\w-]*+|(?<=//)[a-z][\w-]*+"
-_HOST = r"(?:://(?:[^\s/@]{1,99}@)?|\blookup |\bhost[=: '\"]{1,3}|notfound |hostexception: )([a-z][\w.-]*+)"
+_HOST = r"(?:://(?:[^\s/@]{1,99}@)?|\blookup |\bhost(?:name)?(?:=['\"]?| ['\"])|resolve host:? |notfound |hostexception: )([a-z][\w.-]*+)(?!=)"
 _HOST_AND_PORT = r"(?<![\w./-])([a-z][a-z\d.-]*+):(\d{2,5})\b"
-_IP_AND_PORT = r"(?<![\w.])(\d{1,3}(?:\.\d{1,3}){3}):(\d{2,5})\b"
+_IP_AND_PORT = r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}:(\d{2,5})\b"
 _SOURCE_FILE = r"\.(?:go|py|java|js|ts|rb|rs|cs|cc|cpp|c|h|kt|scala|php|ex)$"
 _FIELD = r"\s[\w.]{1,60}=\S"
-
-
-class Mention(NamedTuple):
-    services: tuple[str, ...]
-    """More than one if the text fits several."""
-    by: Literal["name", "port", "word"]
 
 
 class Directory:
@@ -41,17 +34,19 @@ class Directory:
     def service_at(self, host: str) -> str | None:
         return self._by_name.get(host) or self._by_name.get(host.partition(".")[0])
 
-    def guess(self, text: str, speaker: str) -> Mention | None:
-        """For a failed call that names no service."""
-        ports = [port for _, port in re.findall(_IP_AND_PORT, text)]
-        listening = self._by_port.get(ports[-1], set()) - {speaker} if ports else set()
+    def listening_for(self, text: str) -> set[str]:
+        """The services that listen on the port of the last numeric address in the text."""
+        ports = re.findall(_IP_AND_PORT, text)
+        return self._by_port.get(ports[-1], set()) if ports else set()
+
+    def worded_in(self, text: str, speaker: str) -> set[str]:
+        """The services whose names fit the last such word, as `invoices` fits `invoice-service`."""
         # Fields such as the request's path describe what the speaker was serving, not whom it called.
         prose = re.split(_FIELD, text, maxsplit=1)[0].lower()
-        words = (self._by_word.get(_singular(word), set()) for word in re.findall(r"(?<![\w/])[a-z]+", prose))
-        worded = next((found for services in reversed(list(words)) if (found := services - {speaker})), set())
-        if worded and (len(listening) != 1 or listening <= worded):
-            return Mention(tuple(sorted(worded & listening or worded)), "word")
-        return Mention(tuple(sorted(listening)), "port") if listening else None
+        for word in reversed(re.findall(r"(?<![\w/])[a-z]+", prose)):
+            if services := self._by_word.get(_singular(word), set()) - {speaker}:
+                return services
+        return set()
 
 
 def host_in(text: str) -> str | None:

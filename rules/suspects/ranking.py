@@ -9,15 +9,15 @@ from rules.calls import Call, CallGraph
 from rules.citations import EvidenceItem
 from rules.evidence import Evidence
 from rules.logs.unusual import Unusual
-from rules.readings import value_of
-from rules.spans import call_graph
 from rules.suspects.changed_calls import changed_call_clues
 from rules.suspects.changes import crash_clues, deployment_clues, flag_clues
-from rules.suspects.clue import WIDTH, Clue, Scene, short
+from rules.suspects.clue import Clue, short
 from rules.suspects.complaints import complaint_clues
 from rules.suspects.failing_calls import failing_call_clues
+from rules.suspects.health import looks_well
 from rules.suspects.lost_lines import lost_line_clues
 from rules.suspects.metrics import metric_clues
+from rules.suspects.scene import Scene
 from rules.suspects.silence import silence_clues
 from rules.suspects.slow_calls import slow_call_clues
 from rules.suspects.startup import startup_clues
@@ -25,6 +25,7 @@ from rules.suspects.suspect import Reason, Suspect
 
 MAX_SUSPECTS = 5
 MAX_REASONS = 4
+WIDTH = 70
 FAINTEST = 0.1
 
 Signal = Callable[[Scene], Iterable[Clue]]
@@ -54,28 +55,23 @@ class Ranking:
 
 def rank_suspects(evidence: Evidence, onset: float | None, unusual: Sequence[Unusual]) -> Ranking:
     """`onset` is that of the service's errors or latency, if metrics show one."""
-    traces = value_of(evidence.traces)
-    calls = (*(value_of(evidence.dependencies) or ()), *(call_graph(traces) if traces else ()))
-    services = {evidence.service, *(name for call in calls for name in call)}
-    services.update(traffic.service for traffic in value_of(evidence.metrics) or ())
-    scene = Scene(
-        evidence, evidence.window.start if onset is None else onset, CallGraph(calls), services, unusual
-    )
+    scene = Scene(evidence, onset, unusual)
+    if onset is None and scene.service in scene.traffic and looks_well(scene.traffic[scene.service]):
+        return Ranking((), {})
     direct, circumstantial = _clues(DIRECT, scene), _clues(CIRCUMSTANTIAL, scene)
     clues = direct + _excused(circumstantial, direct + circumstantial)
-    clues = _by_relevance(clues, evidence.service, calls)
+    clues = _by_relevance(clues, scene)
     return _ranking(clues)
 
 
 def _clues(signals: Iterable[Signal], scene: Scene) -> list[Clue]:
-    """A signal counts once per service and victim, however many ways it has of saying the same."""
-    found = []
-    for signal in signals:
-        best = {}
-        for clue in sorted(signal(scene), key=lambda clue: clue.strength):
-            best[clue.service, bool(clue.victims) and signal is complaint_clues and clue.victims] = clue
-        found += best.values()
-    return found
+    """Only a signal's strongest clue counts, per service and witness: the rest mostly repeat it."""
+    best = {
+        (signal, clue.service, clue.victims): clue
+        for signal in signals
+        for clue in sorted(signal(scene), key=lambda clue: (clue.strength, clue.text))
+    }
+    return list(best.values())
 
 
 def _together(clues: Iterable[Clue]) -> float:
@@ -90,13 +86,12 @@ def _excused(clues: list[Clue], every: list[Clue]) -> list[Clue]:
     return [clue._replace(strength=clue.strength * (1 - excuses[clue.service] ** 2)) for clue in clues]
 
 
-def _by_relevance(clues: list[Clue], service: str, calls: Sequence[Call]) -> list[Clue]:
+def _by_relevance(clues: list[Clue], scene: Scene) -> list[Clue]:
     blamed = [Call(victim, clue.service) for clue in clues for victim in clue.victims]
-    near = {service, *CallGraph([*calls, *blamed]).dependencies(service)}
-    mapped = {name for call in calls for name in call}
+    near = {scene.service, *CallGraph([*scene.calls, *blamed]).dependencies(scene.service)}
 
     def relevance(name: str) -> float:
-        return 1.0 if name in near else 0.1 if {name, service} <= mapped else 0.8
+        return 1.0 if name in near else 0.1 if {name, scene.service} <= scene.mapped else 0.6
 
     return [clue._replace(strength=clue.strength * relevance(clue.service)) for clue in clues]
 

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from rules.readings import value_of
 from rules.spans import CallPoint, TracedCall, Traces
-from rules.suspects.clue import Clue, Scene, clearness, saturating, short
+from rules.suspects.clue import Clue, clearness, saturating, short
+from rules.suspects.scene import Scene
 from rules.suspects.trace_items import cite_call
 
 MIN_CALLS = 3
@@ -23,9 +23,8 @@ class Slowdown(NamedTuple):
 
 
 def slow_call_clues(scene: Scene) -> Iterator[Clue]:
-    if traces := value_of(scene.evidence.traces):
-        yield from _own_time(traces, scene.onset)
-        yield from _transit(traces, scene.onset)
+    yield from _own_time(scene.traces, scene.onset)
+    yield from _transit(scene.traces, scene.onset)
 
 
 def _own_time(traces: Traces, onset: float) -> Iterator[Clue]:

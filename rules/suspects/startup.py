@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from rules.logs.phrases import phrases, phrases_in
-from rules.suspects.clue import Clue, Scene
-
-MAX_GROUPS = 300
+from rules.suspects.clue import Clue
+from rules.suspects.scene import Scene
 
 _DOWN = phrases("""application cannot start, server cannot start, cannot start application, cannot start server,
     cannot start the application, cannot start the server, application run failed, startup failed,
@@ -15,9 +14,8 @@ _DOWN = phrases("""application cannot start, server cannot start, cannot start a
 
 
 def startup_clues(scene: Scene) -> Iterator[Clue]:
-    for unusual in scene.unusual[:MAX_GROUPS]:
-        group = unusual.group
+    for group in (unusual.group for unusual in scene.unusual):
         if any(phrases_in(sample.text) & _DOWN for sample in group.samples[:1]):
-            yield Clue(group.service, 0.75, "its log says that it died or cannot start", (group.id,))
-        elif group.level == "fatal":
-            yield Clue(group.service, 0.5, "logs a fatal error", (group.id,))
+            # Restarts back off, so the last attempt may be minutes old.
+            strength = 0.75 * max(0.5, scene.ongoing(group))
+            yield Clue(group.service, strength, "its log says that it died or cannot start", (group.id,))

@@ -1,0 +1,39 @@
+"""Evidence for the defence: services that are seen to go on answering as before."""
+
+from collections import defaultdict
+
+from rules.spans import fails_more
+from rules.suspects.clue import clearness
+from rules.suspects.rises import Sides, counted, error_rise, latency_rise
+from rules.suspects.scene import Scene
+
+MIN_CALLS = 10
+HIGH_ERROR_RATE = 0.05
+TRAFFIC_LEFT = 0.25
+
+
+def answering_well(scene: Scene) -> set[str]:
+    """By its metrics, or without any, by its traced calls."""
+    served = defaultdict(list)
+    for call in scene.traces.calls:
+        served[call.callee].append(call)
+    sides = {service: scene.traces.around(scene.onset, calls) for service, calls in served.items()}
+    traced = {
+        service
+        for service, (before, since) in sides.items()
+        if since.calls >= MIN_CALLS
+        and since.errors < HIGH_ERROR_RATE * since.calls
+        and not fails_more(before, since)
+    }
+    return (traced - scene.traffic.keys()) | {
+        name for name, sides in scene.traffic.items() if looks_well(sides)
+    }
+
+
+def looks_well(sides: Sides) -> bool:
+    if not sides.before or not sides.since:
+        return False
+    requests, errors = counted(sides.since)
+    usual = counted(sides.before)[0] / len(sides.before) * len(sides.since)
+    risen = any(rise and clearness(rise.deviations) for rise in (error_rise(sides), latency_rise(sides)))
+    return not risen and requests > TRAFFIC_LEFT * usual and errors < HIGH_ERROR_RATE * requests

@@ -1,0 +1,50 @@
+"""What every signal is given."""
+
+from collections.abc import Sequence
+
+from rules.calls import CallGraph
+from rules.evidence import Evidence
+from rules.logs.groups import LogGroup, Logs
+from rules.logs.unusual import Unusual
+from rules.readings import value_of
+from rules.spans import Traces, call_graph
+from rules.suspects.rises import around
+
+MAX_GROUPS = 300
+"""Only the most unusual log groups are read."""
+
+
+class Scene:
+    """The evidence, in which a source that was not seen is empty: neither gives a clue."""
+
+    def __init__(self, evidence: Evidence, onset: float | None, unusual: Sequence[Unusual]) -> None:
+        self.evidence = evidence
+        self.service = evidence.service
+        self.window = evidence.window
+        self.measured = onset is not None
+        self.onset = evidence.window.start if onset is None else onset
+        self.unusual = unusual[:MAX_GROUPS]
+        self.logs = value_of(evidence.logs) or Logs((), ())
+        self.empty_logs = set(self.logs.services) - {group.service for group in self.logs.groups}
+        self.traces = value_of(evidence.traces) or Traces(())
+        self.calls = (*(value_of(evidence.dependencies) or ()), *call_graph(self.traces))
+        self.graph = CallGraph(self.calls)
+        self.traffic = {
+            traffic.service: around(traffic, self.onset) for traffic in value_of(evidence.metrics) or ()
+        }
+        self.mapped = {name for call in self.calls for name in call}
+        self.services = sorted({self.service, *self.logs.services, *self.traffic, *self.mapped})
+
+    def counted(self, group: LogGroup) -> tuple[int, int]:
+        """Its events before the onset, and from the interval that holds it."""
+        split = self.window.interval_of(self.onset)
+        before = sum(count for time, count in group.counts if time < split)
+        return before, sum(count for _, count in group.counts) - before
+
+    def ongoing(self, group: LogGroup) -> float:
+        """1 for events that go on to the end, less for those that stopped early, as after a start-up."""
+        if not group.counts:
+            return 0.5
+        last = group.counts[-1][0] + self.window.resolution
+        quiet = (self.window.end - last) / max(self.window.end - self.onset, 1)
+        return min(1.0, max(0.2, 1.25 - 1.5 * quiet))
