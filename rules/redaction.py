@@ -153,7 +153,11 @@ _CARD = _Rule(
     r"(?<![\w.-])(?P<secret>\d{14,19}|\d{4}([ -])(?:\d{4}\2\d{4}\2\d{4}|\d{6}\2\d{4,5}))(?![\w-]|\.\d)",
     _is_card,
 )
-_HINTED = [(hint, rule) for rule in _RULES for hint in rule.hints.split("|")]
+_RULE_NUMBERS = {
+    hint: [number for number, other in enumerate(_RULES) if hint in other.hints.split("|")]
+    for rule in _RULES
+    for hint in rule.hints.split("|")
+}
 _CARD_HINT = re.compile(r"\d{4}[\d -]{10}")
 
 
@@ -166,9 +170,9 @@ class Redactor:
     def __call__(self, text: str) -> str:
         for pattern in self._patterns:
             text = MASK.join(pattern.sub(_mask_unless_empty, part) for part in text.split(MASK))
-        lowered = text.lower()
-        for rule in dict.fromkeys([rule for hint, rule in _HINTED if hint in lowered]):
-            text = rule.apply(text)
+        hints = filter(text.lower().__contains__, _RULE_NUMBERS)
+        for number in sorted({number for hint in hints for number in _RULE_NUMBERS[hint]}):
+            text = _RULES[number].apply(text)
         if len(text) >= 60:
             text = _KEY_MATERIAL.apply(text)
         return _CARD.apply(text) if _CARD_HINT.search(text) else text

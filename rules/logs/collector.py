@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import tzinfo
 
 from rules.logs.events import MAX_LINE_CHARS, Event, EventReader
@@ -10,10 +11,6 @@ from rules.logs.severity import level_named
 from rules.logs.stamps import Clock
 from rules.logs.table import MAX_TEMPLATES, GroupTable
 from rules.window import Window
-
-_FIRST_LOOKS = 8
-_LOOK_EVERY = 50
-"""Of an interval's troubled events, the first few and then one in so many are searched for new addresses."""
 
 
 class LogCollector:
@@ -44,7 +41,7 @@ class LogCollector:
         """One record of a backend, standing for `weight` events. A level in the text overrides `level`."""
         number, own_time, kind, text_read = self._reader.event(text)
         if level and kind.level == "unknown":
-            kind = kind._replace(level=level_named(level))
+            kind = replace(kind, level=level_named(level))
         events = [(number, own_time if time is None else time, kind, text_read)] if text.strip() else []
         self._count(service, events, lambda _: place, weight)
 
@@ -75,21 +72,19 @@ class LogCollector:
         keep_lines, tallies = self._window is None, self._table.tallies
         previous: float | None = None
         interval: float | None = None
+        in_incident = True
         for number, time, kind, text in events:
             if time != previous:
                 if time is not None and not window.since <= time <= window.end:
                     self.outside += 1
                     continue
                 previous, interval = time, None if time is None else window.interval_of(time)
+                in_incident = time is None or time >= window.start
             key = service, kind.level, kind.template
             tally = tallies.get(key) or self._table.add(key)
-            before = tally.counts.get(interval, 0)
-            tally.counts[interval] = before + weight
+            counts = tally.counts
+            counts[interval] = counts.get(interval, 0) + weight
             if keep_lines:
                 tally.lines.append(number)
-            if not before or (tally.trouble and _deserves_look(round(before / weight))):
-                tally.offer(text, time, place(number), time is None or time >= window.start, self._redact)
-
-
-def _deserves_look(earlier_events: int) -> bool:
-    return earlier_events < _FIRST_LOOKS or earlier_events % _LOOK_EVERY == 0
+            if tally.is_curious(kind) if in_incident else not tally.kept:
+                tally.offer(text, time, place(number), in_incident, self._redact)

@@ -1,6 +1,7 @@
 """From lines to events: a stack trace is one event, and so is a line that a runtime split."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import TypeAlias
 
 from rules.logs.lines import parse_line, unwrap, without_colour
@@ -29,32 +30,39 @@ class EventReader:
     def events(self, lines: Iterable[str]) -> Iterator[Event]:
         """This loop runs for every line of every log, so its common path makes few calls."""
         read, time_of = self._lines.read, self._clock.read
-        message, blank, piece = Role.MESSAGE, Role.BLANK, Role.PIECE
+        message = Role.MESSAGE
         event: Event | None = None
+        # The same second is written many times running, and is read once.
+        second, zone, time = "\n", "", None
         numbered = enumerate(lines, 1)
         for number, text in numbered:
             if "\x1b" in text or len(text) > MAX_LINE_CHARS:
                 text = self._clean(text)
-            kind, stamp = read(text)
-            if kind.role is piece:
-                text = self._clean(_rejoined(text, numbered))
-                kind, stamp = read(text)
-            if kind.role is blank:
-                continue
-            if event:
-                if not (kind.headed and kind.role is message) and (longer := _extended(event, text, kind)):
+            kind = read(text)
+            if kind.role is not message or not kind.headed:
+                if kind.role is Role.PIECE:
+                    text = self._clean(_rejoined(text, numbered))
+                    kind = read(text)
+                if kind.role is Role.BLANK:
+                    continue
+                if event and (longer := _extended(event, text, kind)):
                     event = longer
                     continue
-                yield event if isinstance(event[3], str) else _summed_up(event)
-            event = number, time_of(text, stamp) if stamp else None, kind, text
+            if event:
+                yield event if type(event[3]) is str else _summed_up(event)
+            stamp = kind.stamp
+            if stamp and not (text.startswith(second, stamp.start) and text.startswith(zone, stamp.zone)):
+                second, zone = text[stamp.start : stamp.fraction + 1], text[stamp.zone : stamp.end + 1]
+                time = time_of(text, stamp)
+            event = number, time if stamp else None, kind, text
         if event:
             yield _summed_up(event)
 
     def event(self, text: str) -> Event:
         """A text that is known to be one event."""
         text = self._clean(text)
-        kind, stamp = self._lines.read(text)
-        return 1, self._clock.read(text, stamp) if stamp else None, kind, text
+        kind = self._lines.read(text)
+        return 1, self._clock.read(text, kind.stamp) if kind.stamp else None, kind, text
 
     def _clean(self, text: str) -> str:
         if len(text) > MAX_LINE_CHARS:
@@ -97,7 +105,7 @@ def _summed_up(event: Event) -> Event:
     template = " | ".join(kind.template for kind in kinds if kind.template)
     raised = any(kind.role in (Role.EXCEPTION, Role.CAUSE) for kind in kinds)
     level = "error" if head.level == "unknown" and raised else head.level
-    return number, time, head._replace(level=level, template=template), trace
+    return number, time, replace(head, level=level, template=template, sampled=False), trace
 
 
 def whole_text(text: Text) -> str:

@@ -41,6 +41,7 @@ _DECORATION = re.compile(
     )*+""",
     re.VERBOSE,
 )
+_PROGRAM = re.compile(r"[\s\]]*+[A-Za-z][\w.$-]*+(?: [^\sA-Za-z]{1,8})? - (?!- )")
 _PADDING = re.compile(r"[\s,\]|:]*+(?:- )?")
 _PYTHON = re.compile(r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL):[\w.]+:")
 
@@ -106,7 +107,7 @@ def _end_without_level(text: str, stamp: Stamp | None, start: int) -> int:
         return syslog.end()
     if not stamp:
         return start
-    columns = _COLUMNS.match(text, after)
+    columns = _COLUMNS.match(text, after) or _PROGRAM.match(text, after)
     return columns.end() if columns else _skip(_PADDING, text, after)
 
 

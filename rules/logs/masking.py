@@ -22,13 +22,13 @@ _CODE = re.compile(
 _THREE_DIGITS = re.compile(r"(?<![\w.])\d{3}(?!\w)|ORA-|SQLSTATE|rrno|xit ")
 _PIECE = re.compile(r"""[a-z]{2,12}://[^\s"'<>]*[^\s"'<>.,;:)\]]|[^\s=,;()\[\]{}<>"'|]+""")
 _VALUE = re.compile(
-    r"\d|@|^~?\.{0,2}/\w|\\\w|/.*/|^(?=.*[a-f])[a-f]{8,}$|^f{4,}$"
+    r"\d|@|^~?\.{0,2}/\w|\\\w|/.*/|^(?=.*[a-f])[a-f]{8,}$"
     r"|\.(?:com|net|org|edu|gov|io|local|internal|svc|lan|cloud|dev)(?:\.[a-z]{2})?$|\..+\.(?!is|to|id)[a-z]{2}$"
 )
 _NAME_WITH_DIGITS = re.compile(
     r"[A-Za-z][\w.$]*(?:Error|Exception)|[A-Za-z]{2,}\d_?[A-Za-z]{4,}|(?i:x\d{3}|oauth\d|ipv\d|utf-?\d|ec\d|s\d)"
 )
-_LABEL = re.compile(r"(?:[A-Za-z_][A-Za-z_ ]+:)(?![/\\]|\d{2,5}\b(?![.:]\d))")
+_LABEL = re.compile(r"[A-Za-z_][A-Za-z_-]+:(?![/\\])")
 _DATE = re.compile(
     rf"\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:<\*> )?)?(?:{'|'.join(MONTHS)}) <\*>(?:,? <\*>)*(?: [A-Z]{{3,4}} <\*>)?"
 )
@@ -56,18 +56,12 @@ def template_of(redacted: str) -> str:
 
 
 def _mask_words(text: str) -> str:
-    return " ".join(map(_mask_word, text.split()))
-
-
-def _mask_word(word: str) -> str:
-    if word.isalpha() and len(word) < 4:
-        return word
-    return ANY if word.isdigit() else _mask_pieces(word)
+    return " ".join([word if word.isalpha() and len(word) < 8 else _mask_word(word) for word in text.split()])
 
 
 @lru_cache(maxsize=8192)
-def _mask_pieces(word: str) -> str:
-    return _PIECE.sub(_mask_piece, word)
+def _mask_word(word: str) -> str:
+    return ANY if word.isdigit() else _PIECE.sub(_mask_piece, word)
 
 
 def _mask_piece(match: re.Match[str]) -> str:

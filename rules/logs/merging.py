@@ -10,89 +10,93 @@ _MANY = 4
 _MANY_IN_TROUBLE = 12
 """How many different words in one place make it a value. A new kind of failure must not hide in an old one."""
 
-_TOKEN = re.compile(r"<\*>|[\w$][\w$./+*@'-]*(?<![.'])|\s+|.")
+_WORD = re.compile(r"((?:<\*>|[\w$*])(?:<\*>|[\w$./+*@'-])*(?<![.'])|(?<==)(?=[\s,]|$))")
 _DECISIVE = re.compile(
-    r"(?i:not?|ok|up|down|on|off|true|false|succe\w+|fail\w*|\w*(?:error|exception)|warn\w*|fatal|timeout|timed"
-    r"|refused|reset|denied|allowed|granted|accepted|rejected|declined|approved|expired|(?:in)?valid|missing"
-    r"|(?:un)?(?:healthy|available|reachable|authorized|known)|start\w*|stop\w*|open\w*|clos\w+|(?:dis)?connected"
-    r"|(?:en|dis)abled|complete\w*|finished|cancel\w+|aborted|killed|lost|exceeded|exhausted|full|hit|miss)"
-    r"|\d+|GET|POST|PUT|PATCH|DELETE|E[A-Z]{4,}"
+    r"(?i:not?|ok|up|down|on|off|true|false|succe\w+|fail\w*|warn\w*|fatal|timeout|reset|(?:in)?valid|start|stop"
+    r"|(?:un)?(?:healthy|available|reachable|known)|open|close|complete|lost|full|hit|miss|sent|done"
+    r"|\w*(?:error|exception)|[a-z]{3,}(?:ed|ing))|\d+|GET|POST|PUT|PATCH|DELETE|E[A-Z]{4,}"
 )
+"""Words that tell what happened: outcomes, verbs, exceptions, status codes and HTTP methods."""
 _OUTCOME_KEY = re.compile(
-    r"(?i:status|state|result|outcome|reason|cause|err(?:or)?|code|success|ok|healthy)$"
+    r"(?i:status|state|result|outcome|reason|cause|err(?:or)?|code|success|ok|healthy|msg)$"
 )
-_NAME_KEY = re.compile(r"(?i:user|user_?name|login|account|customer|tenant|owner|(?<![a-z])id)$|[a-z]I[dD]$")
-_LITERALS = frozenset(("true", "false", "True", "False", "null", "None", "nil"))
+_NAME_KEY = re.compile(
+    r"(?i:user(?:_?name)?|login|account|customer|tenant|owner|\bid|_id|(?:password|key) for)$"
+)
+_SIGN = re.compile(r"""[=(]|:|["']$""")
+_LITERALS = frozenset(("true", "false", "True", "False", "null", "None", "nil", ANY))
 
-Row = tuple[str, ...]
+Row = list[str]
+"""A template in pieces: the words are at the odd places, and what parts them at the even ones."""
 
 
 def merge_templates(templates: Iterable[str], trouble: bool) -> dict[str, str]:
     """For each template that is one case of a more general one, that one."""
-    alike: defaultdict[object, list[Row]] = defaultdict(list)
+    alike: defaultdict[tuple[str, ...], list[Row]] = defaultdict(list)
     for template in templates:
-        row = tuple(_TOKEN.findall(template))
-        alike[_frame(row)].append(row)
-    many = _MANY_IN_TROUBLE if trouble else _MANY
+        row = _WORD.split(template)
+        alike[tuple(row[::2])].append(row)
     merged = {}
     for rows in alike.values():
-        for family in _families(rows, many):
-            general = "".join(
-                column[0] if len(set(column)) == 1 else ANY for column in zip(*family, strict=True)
-            )
+        for family in _families(rows, trouble):
+            columns = zip(*family, strict=True)
+            general = "".join(column[0] if len(set(column)) == 1 else ANY for column in columns)
             merged.update({"".join(row): general for row in family})
     return merged
 
 
-def _frame(row: Row) -> Row:
-    """What templates must share to be merged: their punctuation, and the words that decide the meaning."""
-    return tuple("" if _may_vary(row, index) else token for index, token in enumerate(row))
-
-
-def _may_vary(row: Row, index: int) -> bool:
-    token = row[index]
-    if token != ANY and not (token[0].isalnum() or token[0] in "_$"):
-        return False
-    key, sign = _key_before(row, index)
-    if sign and _OUTCOME_KEY.search(key):
-        return False
-    return (token in _LITERALS and bool(sign)) or not _DECISIVE.fullmatch(token)
-
-
-def _key_before(row: Row, index: int) -> tuple[str, str]:
-    """The word before this token, and the `=`, `:` or `(` between them if there is one."""
-    sign = ""
-    for token in reversed(row[max(index - 5, 0) : index]):
-        if token in "=:(":
-            sign = token
-        elif token not in " \"'":
-            return token, sign
-    return "", sign
-
-
-def _families(rows: list[Row], many: int) -> Iterator[list[Row]]:
+def _families(rows: list[Row], trouble: bool) -> Iterator[list[Row]]:
     """Splits on the most word-like column until only values differ."""
+    many = _MANY_IN_TROUBLE if trouble else _MANY
     waiting = [rows]
     while waiting:
         rows = waiting.pop()
         if len(rows) < 2:
             continue
-        columns = [set(column) for column in zip(*rows, strict=True)]
-        varying = [index for index, values in enumerate(columns) if len(values) > 1]
-        unsure = [index for index in varying if not _is_value(rows[0], index, columns[index])]
-        fixed = sum(len(values) == 1 and rows[0][index][0].isalpha() for index, values in enumerate(columns))
-        if not unsure or (fixed > len(unsure) and all(len(columns[index]) >= many for index in unsure)):
+        columns = {index: {row[index] for row in rows} for index in range(1, len(rows[0]), 2)}
+        varying = [index for index, words in columns.items() if len(words) > 1]
+        unsure = [index for index in varying if not _is_value(rows[0], index, columns[index], trouble)]
+        fixed = sum(len(words) == 1 and ANY not in words for words in columns.values())
+        if unsure and (fixed <= len(unsure) or any(len(columns[index]) < many for index in unsure)):
+            split = min(unsure, key=lambda index: len(columns[index]))
+            parts = _parted(rows, [row[split] for row in rows])
+        else:
+            parts = _parted(rows, [tuple(_meaning(row, index) for index in varying) for row in rows])
+        if len(parts) == 1:
             yield rows
-            continue
-        split = min(unsure, key=lambda index: len(columns[index]))
-        parts: defaultdict[str, list[Row]] = defaultdict(list)
-        for row in rows:
-            parts[row[split]].append(row)
-        waiting += parts.values()
+        else:
+            waiting += parts
 
 
-def _is_value(row: Row, index: int, values: set[str]) -> bool:
+def _parted(rows: list[Row], keys: Iterable[object]) -> list[list[Row]]:
+    parts: defaultdict[object, list[Row]] = defaultdict(list)
+    for row, key in zip(rows, keys, strict=True):
+        parts[key].append(row)
+    return list(parts.values())
+
+
+def _meaning(row: Row, index: int) -> str | None:
+    """The word, if templates that differ in it must stay apart."""
+    word = row[index]
+    if _SIGN.search(row[index - 1]):
+        if _OUTCOME_KEY.search(_words_before(row, index)):
+            return word
+        if word in _LITERALS:
+            return None
+    return word if not word or _DECISIVE.fullmatch(word) else None
+
+
+def _is_value(row: Row, index: int, words: set[str], trouble: bool) -> bool:
     """Whether a column holds values however few they are."""
-    key, sign = _key_before(row, index)
-    words = values - _LITERALS - {ANY}
-    return not words or bool(_NAME_KEY.search(key) and (sign or index > 2)) or (ANY in values and sign == "=")
+    if words <= _LITERALS:
+        return True
+    if _NAME_KEY.search(_words_before(row, index)):
+        # `user alice from` names someone, while `load user profile` may not.
+        following = row[index + 2] if index + 2 < len(row) else ""
+        if _SIGN.search(row[index - 1]) or ANY in words or len(words) > 2 or following in ("from", "by"):
+            return True
+    return "=" in row[index - 1] and (ANY in words or not trouble)
+
+
+def _words_before(row: Row, index: int) -> str:
+    return " ".join(row[max(index - 4, 1) : index : 2])[-40:]

@@ -1,48 +1,53 @@
 """Reading lines fast: most lines differ from an earlier one only in their numbers and ids.
 
-Such a line has the same shape, and needs no parsing: its time and status code stand in the same places.
+Such a line needs no parsing. Its shape, the line with every hexadecimal digit made 0, tells where its
+words, its status code and its time stand, and those words tell its kind.
 """
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from operator import itemgetter
 
 from rules.logs.groups import Level
-from rules.logs.lines import Line, parse_line
+from rules.logs.lines import parse_line
 from rules.logs.masking import rough_template, template_of
 from rules.logs.stacks import Role, role_of, summary_lines
 from rules.logs.stamps import Stamp
 
 _MAX_REMEMBERED = 20_000
-_MAX_REMEMBERED_BYTES = 4 * 2**20
+_MAX_REMEMBERED_BYTES = 12 * 2**20
+_MAX_SHAPE_BYTES = 16_000
 
-_DIGITS_ALIKE = bytes.maketrans(b"123456789", b"0" * 9)
-_HEX_ALIKE = bytes.maketrans(b"abcdefABCDEF", b"0" * 12)
-_HEX_ID = re.compile(rb"0000000[0-]*")
-_NUMBER = re.compile(r"\d+")
+_TO_SHAPE = bytes.maketrans(b"123456789abcdefABCDEF", b"0" * 21)
+_NUMBER = re.compile(rb"\d+")
+_ID = re.compile(rb"(?i)(?<![\da-f])(?:[\da-f]{8}-[\da-f-]{27}|[a-f]*+\d[\da-f]*+)")
+_HEX_LETTER = re.compile(rb"(?i)[a-f]")
 
 
-class Kind(NamedTuple):
-    """What lines with one template have in common."""
+@dataclass(slots=True)
+class Kind:
+    """What lines with the same words have in common."""
 
     level: Level
     template: str
     role: Role
     headed: bool
+    stamp: Stamp | None
+    sampled: bool = False
+    """Whether such a line has been considered as a sample of the incident."""
 
 
 @dataclass(slots=True)
 class _Shape:
-    stamp: Stamp | None
-    kept: list[slice]
-    """Where the numbers stand that are not masked."""
-    kinds: dict[str, Kind]
-    """By those numbers."""
+    places: list[slice]
+    pick: Callable[[bytes], object]
+    kinds: dict[object, Kind]
+    """By what stands in those places."""
 
 
 class LineReader:
-    """Tells each line's kind, and where its time is, in bounded memory."""
+    """Tells each line's kind, in bounded memory."""
 
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact = redact
@@ -50,44 +55,41 @@ class LineReader:
         self._templates: dict[str, str] = {}
         self._entries = self._bytes = 0
 
-    def read(self, text: str) -> tuple[Kind, Stamp | None]:
-        key = text.encode("utf-8", "replace").translate(_DIGITS_ALIKE)
-        shape = self._shapes.get(key) or self._shapes.get(key := _without_hex_ids(key))
-        if shape:
-            numbers = " ".join([text[place] for place in shape.kept]) if shape.kept else ""
-            if kind := shape.kinds.get(numbers):
-                return kind, shape.stamp
-        return self._learn(text, key)
+    def read(self, text: str) -> Kind:
+        data = text.encode("utf-8", "replace")
+        shape = self._shapes.get(data.translate(_TO_SHAPE))
+        return (shape and shape.kinds.get(shape.pick(data))) or self._learn(text, data)
 
-    def _learn(self, text: str, key: bytes) -> tuple[Kind, Stamp | None]:
+    def _learn(self, text: str, data: bytes) -> Kind:
         line = parse_line(text)
         if line.unfinished:
-            return Kind("unknown", "", Role.PIECE, headed=False), line.stamp
+            return Kind("unknown", "", Role.PIECE, False, line.stamp)
         role = role_of(line.message, line.headed)
-        rough, template = self._template(line.message)
         level = "error" if line.level == "unknown" and role in (Role.TRACEBACK, Role.CRASH) else line.level
-        kind = Kind(level, template, role, line.headed)
-        kept = _places_of_kept_numbers(text, line, rough)
-        if kept is not None:
-            self._make_room(len(key) + len(template))
-            shape = self._shapes.get(key)
-            if not shape or shape.kept != kept:
-                shape = self._shapes[key] = _Shape(line.stamp, kept, {})
-            shape.kinds[" ".join([text[place] for place in kept])] = kind
-        return kind, line.stamp
+        rough = " | ".join(map(rough_template, summary_lines(line.message)))
+        known = self._templates.get(rough)
+        kind = Kind(level, known or self._new_template(rough, line.message), role, line.headed, line.stamp)
+        # A template's first line is often its last, and not worth remembering.
+        if known is not None and len(data) <= _MAX_SHAPE_BYTES:
+            self._remember(data, kind, kept=f"{rough} {line.level_digits}")
+        return kind
 
-    def _template(self, message: str) -> tuple[str, str]:
-        """The rough template, and the true one. Only a rough one that is new costs a redaction."""
-        if "\n" in message:
-            rough = " | ".join(map(rough_template, summary_lines(message)))
-        else:
-            rough = rough_template(message)
-        template = self._templates.get(rough)
-        if template is None:
-            self._make_room(2 * len(rough))
-            template = " | ".join(map(template_of, summary_lines(self._redact(message))))
-            self._templates[rough] = template
-        return rough, template
+    def _new_template(self, rough: str, message: str) -> str:
+        self._make_room(2 * len(rough))
+        self._templates[rough] = " | ".join(map(template_of, summary_lines(self._redact(message))))
+        return self._templates[rough]
+
+    def _remember(self, data: bytes, kind: Kind, kept: str) -> None:
+        numbers = _places_of_numbers(data, kept, kind.stamp)
+        if numbers is None:
+            return
+        places = _places_of_words(data) + numbers
+        self._make_room(2 * len(data) + 150 * len(places))
+        key = data.translate(_TO_SHAPE)
+        shape = self._shapes.get(key)
+        if not shape or shape.places != places:
+            shape = self._shapes[key] = _Shape(places, itemgetter(*places or [slice(0)]), {})
+        shape.kinds[shape.pick(data)] = kind
 
     def _make_room(self, size: int) -> None:
         self._entries += 1
@@ -98,24 +100,18 @@ class LineReader:
             self._entries, self._bytes = 1, size
 
 
-def _without_hex_ids(shape: bytes) -> bytes:
-    blanked = shape.translate(_HEX_ALIKE)
-    parts, position = [], 0
-    for found in _HEX_ID.finditer(blanked):
-        parts += [shape[position : found.start()], found[0]]
-        position = found.end()
-    return b"".join(parts) + shape[position:]
+def _places_of_words(data: bytes) -> list[slice]:
+    """The stretches between numbers and ids that the shape does not spell out."""
+    edges = [0, *(edge for found in _ID.finditer(data) for edge in found.span()), len(data)]
+    stretches = zip(edges[::2], edges[1::2], strict=True)
+    return [slice(start, end) for start, end in stretches if _HEX_LETTER.search(data, start, end)]
 
 
-def _places_of_kept_numbers(text: str, line: Line, rough: str) -> list[slice] | None:
-    """Every place that holds a number of the template or the level. None if one is not there as written."""
-    wanted = set(_NUMBER.findall(f"{rough} {line.level_digits}"))
+def _places_of_numbers(data: bytes, kept: str, stamp: Stamp | None) -> list[slice] | None:
+    """Every place that holds one of the numbers in `kept`. None if one is not there as written."""
+    wanted = set(_NUMBER.findall(kept.encode("utf-8", "replace")))
     if not wanted:
         return []
-    start, end = (line.stamp.start, line.stamp.end) if line.stamp else (0, 0)
-    found = [
-        slice(*number.span())
-        for number in _NUMBER.finditer(text)
-        if number[0] in wanted and not start <= number.start() < end
-    ]
-    return found if len(found) < 20 and {text[place] for place in found} == wanted else None
+    time = range(stamp.start, stamp.end) if stamp and data.isascii() else ()
+    found = [n for n in _NUMBER.finditer(data) if n[0] in wanted and n.start() not in time]
+    return [slice(*number.span()) for number in found] if {number[0] for number in found} == wanted else None

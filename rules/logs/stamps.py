@@ -1,8 +1,8 @@
 """Timestamps in log lines: where they are, and what time they tell, to the second."""
 
 import re
+from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from typing import NamedTuple
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH = f"(?:{'|'.join(MONTHS)})"
@@ -24,7 +24,8 @@ _SECONDS = {f"{second:0{width}}": second for second in range(100) for width in (
 _MAX_MINUTES = 10_000
 
 
-class Stamp(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Stamp:
     """Offsets of a timestamp and its parts. They hold for every line that differs only in its digits."""
 
     start: int
@@ -53,15 +54,14 @@ class Clock:
         self._minutes: dict[str, float | None] = {}
 
     def read(self, text: str, stamp: Stamp) -> float | None:
-        start, seconds, fraction, zone, end = stamp
-        key = f"{text[start:seconds]}|{text[zone:end]}"
+        key = f"{text[stamp.start : stamp.seconds]}|{text[stamp.zone : stamp.end]}"
         try:
             minute = self._minutes[key]
         except KeyError:
             if len(self._minutes) >= _MAX_MINUTES:
                 self._minutes.clear()
             minute = self._minutes[key] = self._minute(key)
-        return None if minute is None else minute + _SECONDS.get(text[seconds:fraction], 0)
+        return None if minute is None else minute + _SECONDS.get(text[stamp.seconds : stamp.fraction], 0)
 
     def _minute(self, key: str) -> float | None:
         if key[:-1].isdecimal():

@@ -20,16 +20,26 @@ Key: TypeAlias = tuple[str, Level, str]
 class GroupTable:
     def __init__(self) -> None:
         self.tallies: dict[Key, Tally] = {}
-        self.overflowed = False
+        self._crowded: set[tuple[str, Level, bool]] = set()
         self._limit = MAX_TEMPLATES
 
+    @property
+    def overflowed(self) -> bool:
+        return bool(self._crowded)
+
     def add(self, key: Key) -> Tally:
-        if len(self.tallies) >= self._limit:
+        """The tally for a template that is not in the table."""
+        service, level, template = key
+        trouble = is_trouble(level, template)
+        if not trouble and (service, level, trouble) in self._crowded:
+            key = service, level, OTHER
+        elif len(self.tallies) >= self._limit:
             self._merge()
             # Freeing a good part at once keeps the work for each line constant.
-            self._evict(keep=MAX_TEMPLATES * 3 // 4)
-            self._limit = max(MAX_TEMPLATES, len(self.tallies) * 5 // 4)
-        return self._tally(key)
+            if len(self.tallies) > MAX_TEMPLATES * 3 // 4:
+                self._evict(keep=MAX_TEMPLATES // 2)
+            self._limit = max(MAX_TEMPLATES, 2 * len(self.tallies))
+        return self.tallies.setdefault(key, Tally(trouble))
 
     def groups(self) -> list[tuple[LogGroup, Tally]]:
         """By service, and within one the largest first."""
@@ -38,11 +48,6 @@ class GroupTable:
         return [
             (_group(f"log-{number}", key, tally), tally) for number, (key, tally) in enumerate(ordered, 1)
         ]
-
-    def _tally(self, key: Key) -> Tally:
-        if key not in self.tallies:
-            self.tallies[key] = Tally(is_trouble(key[1], key[2]))
-        return self.tallies[key]
 
     def _move(self, key: Key, template: str) -> None:
         if template != key[2]:
@@ -66,7 +71,7 @@ class GroupTable:
             ranks[family] += 1 if tally.trouble else _TROUBLE_SHARE
             costs[key] = ranks[family]
         for key in sorted(costs, key=costs.__getitem__)[keep:]:
-            self.overflowed = True
+            self._crowded.add((key[0], key[1], self.tallies[key].trouble))
             self._move(key, OTHER)
 
 

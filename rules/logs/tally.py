@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 
 from rules.logs.events import Text, shortened, whole_text
 from rules.logs.groups import Sample
+from rules.logs.reader import Kind
 
 MAX_SAMPLES = 4
+_FIRST_LOOKS = 20
+_LOOK_EVERY = 97
+"""A prime, so that it does not keep step with a round robin of addresses."""
 
 # A client's port differs every time, so ports of five digits do not make an address distinct.
 _ADDRESS = re.compile(
@@ -34,13 +38,20 @@ class Tally:
     """By the start of the interval. None stands for events without a time."""
     lines: list[int] = field(default_factory=list)
     kept: list[_Kept] = field(default_factory=list)
+    in_incident: int = 0
+
+    def is_curious(self, kind: Kind) -> bool:
+        """Whether to look at this event of the incident: looking at all for new addresses is too slow."""
+        self.in_incident += 1
+        if not self.trouble:
+            return self.in_incident == 1
+        has_new_words, kind.sampled = not kind.sampled, True
+        return has_new_words or self.in_incident <= _FIRST_LOOKS or self.in_incident % _LOOK_EVERY == 0
 
     def offer(
         self, text: Text, time: float | None, place: str, in_incident: bool, redact: Callable[[str], str]
     ) -> None:
         """Keeps the event if it shows something that the samples so far do not."""
-        if not self.trouble and self.kept and self.kept[0].in_incident >= in_incident:
-            return
         whole = whole_text(text)
         addresses = frozenset(_ADDRESS.findall(whole[:4000])[:20] if self.trouble else ())
         unread = _Kept(Sample("", time, place), addresses, in_incident)
