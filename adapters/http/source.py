@@ -23,6 +23,8 @@ def _web_address(text: str) -> str:
         raise ValueError("not a URL") from error
     if url.scheme not in ("http", "https") or not url.host:
         raise ValueError("a URL starts with http:// or https:// and names a host")
+    if not 0 <= (url.port or 0) < 2**16:
+        raise ValueError("a port is a number up to 65535")
     if url.userinfo:
         raise ValueError("keep credentials out of the URL: use username and password_env, or token_env")
     if url.query or url.fragment:
@@ -56,14 +58,25 @@ class HttpSource(Source[T], Generic[T]):
         """Headers that this backend's own settings call for, such as a tenant."""
         return {}
 
+    def authorization(self, token: str) -> str:
+        """The value of the `Authorization` header."""
+        return self.token_prefix + token
+
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Client]:
         secret_headers, secrets = self._credentials()
-        headers = {**self.backend_headers(), **self.headers, **secret_headers}
+        headers = {"Accept-Encoding": "gzip", **self.backend_headers(), **self.headers, **secret_headers}
         if odd := [name for name, value in headers.items() if not _fits_header(name + value)]:
             raise SourceError(f"the header {odd[0]} holds a line break or a character outside ASCII")
-        async with httpx.AsyncClient(headers=headers, verify=self._certificates(), timeout=None) as session:
+        async with self._session(headers) as session:
             yield Client(session, self.url, self.timeout, secrets, self._login_advice())
+
+    def _session(self, headers: dict[str, str]) -> httpx.AsyncClient:
+        try:
+            return httpx.AsyncClient(headers=headers, verify=self._certificates(), timeout=None)
+        except (ImportError, ValueError, httpx.InvalidURL) as error:
+            # The library's own words would show the proxy's address, and with it any password.
+            raise SourceError("cannot use the proxy; check HTTP_PROXY, HTTPS_PROXY and ALL_PROXY") from error
 
     def _token_env(self) -> str:
         by_default = not self.username and os.environ.get(self.token_variable)
@@ -71,10 +84,11 @@ class HttpSource(Source[T], Generic[T]):
 
     def _credentials(self) -> tuple[dict[str, str], list[str]]:
         headers = {name: _secret(variable) for name, variable in self.headers_env.items()}
-        secrets = list(headers.values())
+        # A server may echo a value without the scheme that stands before it.
+        secrets = [value.split()[-1] for value in headers.values()]
         if variable := self._token_env():
             secrets.append(token := _secret(variable))
-            headers["Authorization"] = self.token_prefix + token
+            headers["Authorization"] = self.authorization(token)
         elif self.username:
             password = _secret(self.password_env) if self.password_env else ""
             login = base64.b64encode(f"{self.username}:{password}".encode()).decode()
@@ -98,7 +112,8 @@ class HttpSource(Source[T], Generic[T]):
                 else httpx.create_ssl_context()
             )
         except OSError as error:
-            raise SourceError(f"cannot load the certificates in {self.ca_file}: {error.strerror}") from error
+            where = self.ca_file or "SSL_CERT_FILE"
+            raise SourceError(f"cannot load the certificates in {where}: {error.strerror}") from error
 
 
 def _secret(variable: str) -> str:

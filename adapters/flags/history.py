@@ -1,0 +1,47 @@
+"""What the flag services share: whose flags they are, and how a change reads."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from glob import escape
+
+from adapters.http.source import HttpSource
+from adapters.source import Query
+from rules.changes import FlagChange, FlagChanges
+
+SEGMENT = "segment:"
+"""Starts the name of a change to an audience, which may reach any flag."""
+PAGING_SHARE = 0.5
+"""Paging stops when no more than this share of the timeout is left."""
+
+
+class FlagHistory(HttpSource[FlagChanges]):
+    environment: str = "production"
+    flags: tuple[str, ...] = ()
+    """Patterns for this service's flags, such as `{service}-*`. With none, any flag may be its own."""
+
+    def concerns(self, flag: str, service: str) -> bool:
+        patterns = [pattern.replace("{service}", escape(service)) for pattern in self.flags]
+        return not patterns or _is_general(flag) or any(fnmatchcase(flag, pattern) for pattern in patterns)
+
+    def chosen(self, changes: Iterable[FlagChange], query: Query) -> tuple[FlagChanges, str]:
+        """The changes that count, oldest first, and a note on which those are."""
+        inside = [change for change in changes if query.window.since <= change.time <= query.window.end]
+        kept = [
+            replace(change, service=query.service) if self.flags and not _is_general(change.flag) else change
+            for change in inside
+            if self.concerns(change.flag, query.service)
+        ]
+        note = f"environment {self.environment}"
+        if others := len(inside) - len(kept):
+            note += f"; changes left out because `flags` does not match them: {others}"
+        return tuple(sorted(kept, key=lambda change: change.time)), note
+
+
+def told_apart(old: str, new: str) -> tuple[str, str]:
+    """A summary can stay the same when a detail changes, which must still read as a change."""
+    return old, f"{new} (edited)" if old == new else new
+
+
+def _is_general(flag: str) -> bool:
+    return flag.startswith((SEGMENT, "("))

@@ -1,0 +1,23 @@
+"""What descriptions of a backend's JSON share."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+
+class Shape(BaseModel):
+    """The part of a reply that we read. Keys are in camel case, and unknown ones are ignored."""
+
+    model_config = ConfigDict(alias_generator=to_camel, allow_inf_nan=False, defer_build=True)
+
+
+def _encodable(value: object) -> object:
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+Text = Annotated[str, BeforeValidator(_encodable)]
+"""JSON can spell half a surrogate pair, which no encoder would write out again."""
+
+Milliseconds = Annotated[float, Field(ge=0, lt=1e13)]
+"""Since the epoch, and within what a calendar can show."""

@@ -1,0 +1,169 @@
+from fnmatch import fnmatchcase
+
+import pytest
+from pydantic import ValidationError
+
+from adapters.flags import launchdarkly as adapter
+from adapters.flags.launchdarkly import LaunchDarkly
+from adapters.source import SourceError
+from rules.changes import FlagChange
+from tests.support.fake_http import Response, serve
+from tests.support.queries import START, query, read
+
+TOKEN = "api-made-up-for-tests"
+BOOLEAN = [{"value": True}, {"value": False}]
+
+
+def version(on=True, variations=BOOLEAN, **fallthrough):
+    targets = [{"variation": 0, "values": ["user-key-ann"]}]
+    targeting = {"on": on, "fallthrough": fallthrough or {"variation": 0}, "targets": targets}
+    return {"variations": variations, "environments": {"production": targeting}}
+
+
+def split(*weights):
+    return {"variations": [{"variation": number, "weight": each} for number, each in enumerate(weights)]}
+
+
+def entry(seconds, key="new-form", action="updateOn", kind="flag", environment="production", **versions):
+    return {
+        "date": round((START + seconds) * 1000),
+        "name": "A display name",
+        "titleVerb": f"updated the {kind}",
+        "accesses": [{"action": action, "resource": f"proj/shop:env/{environment};live:{kind}/{key};tag"}],
+        **versions,
+    }
+
+
+class Fake:
+    """The audit log as LaunchDarkly documents it."""
+
+    def __init__(self, entries, refuse=lambda request: False):
+        self.entries = [{"_id": f"id{number}", **each} for number, each in enumerate(entries)]
+        self.refuse = refuse
+
+    def __call__(self, request):
+        if request.headers["Authorization"] != TOKEN or request.headers["LD-API-Version"] != "20240415":
+            return Response({"code": "unauthorized", "message": "Invalid access token"}, 401)
+        if self.refuse(request):
+            return Response({"code": "forbidden", "message": "Access denied"}, 403)
+        if request.path == "/api/v2/auditlog":
+            return self.page(request.params)
+        if request.path == "/api/v2/flags/shop":
+            return {"items": [version() if request.params["env"] == "production" else {"environments": {}}]}
+        found = [each for each in self.entries if request.path == f"/api/v2/auditlog/{each['_id']}"]
+        return found[0] if found else Response({"code": "not_found", "message": "Unknown resource"}, 404)
+
+    def page(self, asked):
+        if (limit := int(asked.get("limit", 10))) > 20:
+            return Response({"code": "invalid_request", "message": "limit must be 1 to 20"}, 400)
+        found = [
+            {key: value for key, value in each.items() if not key.endswith("Version")}
+            for each in sorted(self.entries, key=lambda each: -each["date"])
+            if int(asked["after"]) < each["date"] < int(asked["before"])
+            and fnmatchcase(each["accesses"][0]["resource"].replace(";live", ""), asked["spec"])
+        ]
+        more = found[limit:] and {"next": {"href": f"/api/v2/auditlog?before={found[limit - 1]['date']}"}}
+        return {"items": found[:limit], "_links": more or {}}
+
+
+@pytest.fixture(autouse=True)
+def token(monkeypatch):
+    monkeypatch.setenv("LAUNCHDARKLY_TOKEN", TOKEN)
+
+
+def look(fake, **settings):
+    with serve(fake) as server:
+        return read(LaunchDarkly(url=server.url, **{"project": "shop", **settings}), query())
+
+
+def test_the_project_is_the_only_key_needed():
+    assert LaunchDarkly(project="shop").needs_trust()
+
+
+NAMED = [{"name": "small", "value": {"key": "hidden"}}, {"value": {"key": "hidden"}}]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "old", "new"),
+    [
+        (version(rollout=split(10_000, 90_000)), version(variation=0), "10%", "100%"),
+        (version(on=False), version(rollout=split(500, 99_500)), "off", "0.5%"),
+        (version(), version(on=False), "100%", "off"),
+        (version(variation=1), version(variation=1), "0%", "0% (edited)"),
+        (
+            version(variations=NAMED),
+            version(variations=NAMED, rollout=split(25_000, 75_000)),
+            "100% small",
+            "25% small, 75% variation 2",
+        ),
+        (None, None, "", "updated the flag"),
+    ],
+)
+def test_a_change_has_the_flags_key_and_a_summary_without_users_or_values(before, after, old, new):
+    seen = look(Fake([entry(60, previousVersion=before, currentVersion=after)]))
+    assert (seen.value, seen.gap) == ((FlagChange(START + 60, "new-form", "", old, new),), "")
+
+
+def test_only_what_may_change_behaviour_here_and_in_the_window_counts():
+    entries = [
+        entry(-3 * 3600, "first"),
+        entry(1, "renamed", "updateName"),
+        entry(2, "novel", "anActionOfTheFuture"),
+        entry(3, "elsewhere", environment="staging"),
+        entry(4, "beta", "updateRules", "segment"),
+        entry(900, "last"),
+        entry(901, "late"),
+    ]
+    assert [change.flag for change in look(Fake(entries)).value] == ["first", "novel", "segment:beta", "last"]
+
+
+def test_patterns_tie_flags_to_the_service_but_a_segment_may_reach_any():
+    entries = [entry(1, "checkout-form"), entry(2, "search-form"), entry(3, "beta", kind="segment")]
+    seen = look(Fake(entries), flags=["{service}-*"])
+    assert [(each.flag, each.service) for each in seen.value] == [
+        ("checkout-form", "checkout"),
+        ("segment:beta", ""),
+    ]
+
+
+def test_paging_loses_nothing_in_the_millisecond_at_a_pages_edge():
+    seen = look(Fake([entry(number // 7, f"flag-{number}") for number in range(50)]))
+    assert sorted(change.flag for change in seen.value) == sorted(f"flag-{number}" for number in range(50))
+    assert not seen.gap
+
+
+def test_more_than_a_page_in_one_millisecond_is_a_gap_and_paging_goes_on():
+    seen = look(Fake([entry(0, "older"), *(entry(5, f"flag-{number}") for number in range(25))]))
+    assert seen.value[0].flag == "older"
+    assert "not all the changes at 2026-03-01T10:00:05Z" in seen.gap
+
+
+def test_the_part_covered_is_reported(monkeypatch):
+    monkeypatch.setattr(adapter, "MAX_PAGES", 1)
+    seen = look(Fake([entry(number) for number in range(30)]))
+    assert "changes before 2026-03-01T10:00:10Z were not read" in seen.gap
+
+
+def test_a_change_counts_even_when_its_values_cannot_be_read():
+    seen = look(Fake([entry(60)], refuse=lambda request: "/auditlog/" in request.path))
+    assert ([change.new for change in seen.value], seen.gap) == (["updated the flag"], "")
+    assert "values were not read: HTTP 403" in seen.note
+
+
+def test_segments_that_cannot_be_read_are_a_gap():
+    seen = look(Fake([entry(60)], refuse=lambda request: "segment" in request.params.get("spec", "")))
+    assert len(seen.value) == 1
+    assert "segments were not read" in seen.gap
+
+
+@pytest.mark.parametrize("settings", [{"project": "shops"}, {"environment": "prod"}])
+def test_a_misspelt_name_is_not_a_quiet_day(settings):
+    assert look(Fake([])).value == ()
+    with pytest.raises(SourceError, match="check project and environment"):
+        look(Fake([]), **settings)
+
+
+@pytest.mark.parametrize("project", ["*", "shop:env/*", "../members", ""])
+def test_a_key_cannot_widen_the_query(project):
+    with pytest.raises(ValidationError):
+        LaunchDarkly(project=project)
