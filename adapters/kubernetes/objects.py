@@ -67,7 +67,6 @@ class Condition(Wire):
 
 class Status(Wire):
     replicas: int = 0
-    updated_replicas: int = 0
     available_replicas: int = 0
     conditions: list[Condition] = []
 

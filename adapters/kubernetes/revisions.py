@@ -52,8 +52,7 @@ def _latest_ended(deployment: Workload, replica_set: Workload) -> float | None:
             return progress.last_update_time
         if progress.reason not in ("DeploymentPaused", "DeploymentResumed"):
             return math.inf
-    status = deployment.status
-    return None if status.replicas == status.updated_replicas <= status.available_replicas else math.inf
+    return None if deployment.status.replicas <= replica_set.status.available_replicas else math.inf
 
 
 def _ended(number: int, replica_sets: Sequence[Workload]) -> float | None:

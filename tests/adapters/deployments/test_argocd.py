@@ -1,0 +1,175 @@
+import asyncio
+
+import pytest
+
+from adapters.deployments.argocd import ArgoCD
+from adapters.source import SourceError
+from rules.times import rfc3339
+from tests.support.fake_http import Response, serve
+from tests.support.queries import START, query, read
+
+DAY = 86400
+SOURCE = {"repoURL": "https://git.example/shop.git", "path": "checkout"}
+WORKLOAD = {"kind": "Deployment", "name": "checkout", "hookPhase": "Running"}
+
+
+def entry(number, revision, began, **more):
+    times = {"deployStartedAt": rfc3339(began), "deployedAt": rfc3339(began + 120)}
+    return {"id": number, "revision": revision, "source": SOURCE, **times, **more}
+
+
+def hook(phase, name="migrate"):
+    return {"kind": "Job", "name": name, "hookType": "PreSync", "hookPhase": phase}
+
+
+def operation(phase, *resources, revision="b", **sync):
+    ended = {} if phase in ("Running", "Terminating") else {"finishedAt": rfc3339(START + 120)}
+    result = {"revision": revision, "source": SOURCE, "resources": resources}
+    return {
+        "operation": {"sync": sync},
+        "phase": phase,
+        "startedAt": rfc3339(START),
+        "syncResult": result,
+        **ended,
+    }
+
+
+FIRST = entry(0, "a", START - DAY)
+
+
+def argo(*history, latest=None, policy=None):
+    """Argo CD with the application `checkout` in the project `shop`."""
+    status = {**({"history": history} if history else {}), **({"operationState": latest} if latest else {})}
+    application = {
+        "metadata": {"name": "checkout"},
+        "spec": {"syncPolicy": policy} if policy else {},
+        "status": status,
+    }
+
+    def answer(request):
+        project = request.params.get("project")
+        if request.path == "/api/v1/applications":
+            return {"items": [{"metadata": application["metadata"]}]}
+        if request.path == "/api/v1/applications/checkout" and project in (None, "shop"):
+            return application
+        if project == "shop":
+            return Response({"error": "not found", "code": 5, "message": "not found"}, 404)
+        return Response({"error": "permission denied", "code": 7, "message": "permission denied"}, 403)
+
+    return answer
+
+
+@pytest.fixture(autouse=True)
+def token(monkeypatch):
+    monkeypatch.setenv("ARGOCD_AUTH_TOKEN", "made-up-token")
+
+
+def look(answer, **settings):
+    with serve(answer) as server:
+        return read(ArgoCD(url=server.url, **settings))
+
+
+def story(seen):
+    return [(each.version, each.status) for each in seen.value.deployments]
+
+
+def test_syncs_span_from_their_start_and_the_first_has_id_zero():
+    seen = look(argo(FIRST, entry(1, "b" * 40, START), latest=operation("Succeeded", WORKLOAD)))
+    old, new = seen.value.deployments
+    assert (new.version, new.time, new.finished, new.migration) == ("b" * 12, START, START + 120, "unknown")
+    assert (old.way_back, old.revision, seen.gap) == ("argocd app rollback checkout 0", "0", "")
+
+
+def test_it_never_asks_for_a_refresh():
+    with serve(argo(FIRST)) as server:
+        source = ArgoCD(url=server.url, project="shop", app_namespace="team")
+        assert read(source).value.deployments[0].way_back == "argocd app rollback team/checkout 0"
+        (request,) = server.requests
+        assert asyncio.run(source.services(query())) == ["checkout"]
+    assert (request.method, request.params) == ("GET", {"project": "shop", "appNamespace": "team"})
+    assert request.headers["Authorization"] == "Bearer made-up-token"
+
+
+@pytest.mark.parametrize(
+    ("automated", "start"),
+    [
+        ({}, "revert in Git"),
+        ({"prune": True}, "revert in Git"),
+        ({"enabled": False}, "argocd"),
+        (None, "argocd"),
+    ],
+)
+def test_under_auto_sync_the_way_back_is_through_git(automated, start):
+    assert look(argo(FIRST, policy={"automated": automated})).value.deployments[0].way_back.startswith(start)
+
+
+def test_a_revision_that_returns_is_a_rollback_and_a_resync_is_nothing():
+    seen = look(argo(FIRST, entry(1, "b", START - 600), entry(2, "b", START - 300), entry(3, "a", START)))
+    assert story(seen) == [("a", "succeeded"), ("b", "rolled_back"), ("a", "succeeded")]
+
+
+def test_an_image_override_and_several_sources_make_distinct_versions():
+    override = entry(1, "a", START - 300, source=SOURCE | {"kustomize": {"images": ["shop/checkout:2"]}})
+    several = {"id": 2, "revisions": ["1.4.0", "c" * 40], "sources": [{}, {}], "deployedAt": rfc3339(START)}
+    first, second, third = look(argo(FIRST, override, several)).value.deployments
+    assert (first.version, second.version[:9], third.version) == ("a", "a+config.", "1.4.0," + "c" * 12)
+    assert third.time == START
+
+
+@pytest.mark.parametrize(
+    ("latest", "after"),
+    [
+        (operation("Running", WORKLOAD), [("b", "in_progress")]),
+        (operation("Failed", WORKLOAD), [("b", "in_progress")]),
+        (operation("Succeeded", WORKLOAD), [("b", "in_progress")]),
+        (operation("Succeeded", WORKLOAD, revision="a"), []),
+        (operation("Succeeded", WORKLOAD, dryRun=True), []),
+        (operation("Running", hook("Running")), []),
+        (operation("Failed", hook("Failed")), [("b", "failed")]),
+    ],
+    ids=["running", "failed", "selective", "self-heal", "dry run", "in its hook", "failed in its hook"],
+)
+def test_a_sync_that_the_history_lacks_counts_if_it_may_have_changed_what_serves(latest, after):
+    assert story(look(argo(FIRST, latest=latest))) == [("a", "succeeded"), *after]
+
+
+def test_hooks_that_are_named_like_migrations_are_migrations():
+    assert (
+        look(argo(FIRST, latest=operation("Running", hook("Running")))).value.running_migration
+        == "hook migrate"
+    )
+    assert not look(
+        argo(FIRST, latest=operation("Running", hook("Running", "notify")))
+    ).value.running_migration
+    done = argo(FIRST, entry(1, "b", START), latest=operation("Succeeded", hook("Succeeded"), WORKLOAD))
+    assert [each.migration for each in look(done).value.deployments] == ["unknown", "unclassified"]
+    assert look(done, hooks="unfinished").value.deployments[-1].migration == "unknown"
+
+
+def test_a_history_that_begins_inside_the_window_is_a_gap_unless_it_is_whole():
+    assert "no longer kept" in look(argo(entry(40, "a", START - 600), entry(41, "b", START))).gap
+    assert look(argo(entry(0, "a", START - 600), entry(1, "b", START))).gap == ""
+
+
+def test_what_follows_the_end_time_is_ignored():
+    seen = look(argo(FIRST, entry(1, "b", START + 850), entry(2, "a", START + DAY)))
+    assert story(seen) == [("a", "succeeded"), ("b", "in_progress")]
+
+
+def test_an_application_that_was_never_synced_is_not_a_wrong_name():
+    seen = look(argo())
+    assert (seen.value.deployments, "never been synced" in seen.note) == ((), True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"application": "chekout"}, "HTTP 403.*that chekout exists"),
+        ({"application": "chekout", "project": "shop"}, "no application chekout"),
+        ({"application": "x/../checkout?refresh=hard", "project": "shop"}, "no application"),
+        ({"project": "other"}, "also check project"),
+    ],
+)
+def test_a_wrong_name_says_what_to_check(settings, cause):
+    with pytest.raises(SourceError, match=cause):
+        look(argo(FIRST), **settings)
