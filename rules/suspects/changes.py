@@ -17,7 +17,7 @@ def deployment_clues(scene: Scene) -> Iterator[Clue]:
     for deployment in rollouts.deployments if rollouts else ():
         ended = scene.onset if deployment.status == "in_progress" else deployment.finished or deployment.time
         if deployment.status != "failed" and deployment.time - SKEW <= scene.onset <= ended + SHORTLY:
-            text = f"{short(deployment.version)} was deployed {_when(deployment.time, scene)}"
+            text = f"{short(deployment.version, 26)} was deployed {_when(deployment.time, scene)}"
             yield Clue(deployment.service, _weight(deployment.service, scene), text, (deployment.id,))
 
 
@@ -27,7 +27,7 @@ def flag_clues(scene: Scene) -> Iterator[Clue]:
             service = change.service or scene.service
             said = f"flag {change.flag}: {change.old or '?'} → {change.new or '?'}"
             item = EvidenceItem(source="flags", service=service, text=said, time=moment(change.time))
-            text = f"flag {short(change.flag)} changed {_when(change.time, scene)}"
+            text = f"flag {short(change.flag, 26)} changed {_when(change.time, scene)}"
             yield Clue(service, _weight(service, scene), text, (item,))
 
 
@@ -49,4 +49,5 @@ def _weight(service: str, scene: Scene) -> float:
 
 
 def _when(time: float, scene: Scene) -> str:
-    return f"{span(scene.onset - time)} before the trouble" if time < scene.onset else "as the trouble began"
+    anchor = "the onset" if scene.measured else "the start time"
+    return f"{span(scene.onset - time)} before {anchor}" if time < scene.onset else f"at {anchor}"

@@ -65,12 +65,16 @@ class _Reader:
 
     def _called(self, text: str, own: Blame, category: Category) -> list[Blame]:
         """Whom a failed call went to."""
-        if named := self._directory.named_in(text, own.service):
-            return [_named(named, 0.85, own.service)]
-        if (host := host_in(text)) and not self._directory.service_at(host):
-            return self._stranger(host, text, own)
+        host = host_in(text)
+        at_host = self._directory.service_at(host) if host else None
         # A datastore's messages are full of table names, which are often those of services too.
-        return [] if category == "database" else self._guesses(text, own.service, category)
+        literal = category == "database"
+        named = at_host if literal else self._directory.named_in(text, own.service) or at_host
+        if named and named != own.service:
+            return [_named(named, 0.85, own.service)]
+        if host and not at_host:
+            return self._stranger(host, text, own)
+        return [] if literal else self._guesses(text, own.service, category)
 
     def _stranger(self, host: str, text: str, own: Blame) -> list[Blame]:
         """A host that is no known service."""

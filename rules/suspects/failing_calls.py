@@ -2,30 +2,39 @@
 
 from collections.abc import Iterator
 
-from rules.spans import MIN_ERRORS, fails_more
+from rules.citations import EvidenceItem
+from rules.spans import MIN_ERRORS, CallPoint, TracedCall, fails_more
 from rules.suspects.clue import Clue, saturating, short
+from rules.suspects.health import answered
 from rules.suspects.scene import Scene
 from rules.suspects.trace_items import cite_call
 
 
 def failing_call_clues(scene: Scene) -> Iterator[Clue]:
-    traces = scene.traces
-    for (caller, callee), calls in traces.by_edge().items():
-        before, since = (side._replace(errors=side.own_errors) for side in traces.around(scene.onset, calls))
+    edges = scene.traces.by_edge()
+    sides = {edge: scene.traces.around(scene.onset, calls) for edge, calls in edges.items()}
+    serving = {edge.callee for edge in edges if answered(*sides[edge])}
+    for edge, calls in edges.items():
+        before, since = (side._replace(errors=side.own_errors) for side in sides[edge])
         if not (fails_more(before, since) if before.calls else since.errors >= MIN_ERRORS):
             continue
-        worst = max(calls, key=lambda call: traces.around(scene.onset, [call])[1].own_errors)
-        origin = f" from {short(caller, 24)}" if caller else ""
-        was = f"was {before.errors:,} of {before.calls:,}" if before.calls else "no baseline"
-        item = cite_call(
-            worst,
-            worst.message or "failed",
-            worst.failed_trace,
-            errors=since.errors,
-            calls=since.calls,
-            errors_before=before.errors,
-            calls_before=before.calls,
-        )
         strength = (0.9 if before.calls else 0.6) * saturating(since.errors, 2)
-        text = f"{since.errors:,} of {since.calls:,} calls{origin} fail here ({was})"
-        yield Clue(callee, strength, text, (item,), (caller,) if caller else ())
+        # If it serves another caller well, the fault may as well lie in what this one sends.
+        strength /= 2 if edge.callee in serving else 1
+        origin = f" from {short(edge.caller, 24)}" if edge.caller else ""
+        text = f"{since.errors:,} of {since.calls:,} traced calls{origin} fail here"
+        item = _item(scene, calls, before, since)
+        yield Clue(edge.callee, strength, text, (item,), (edge.caller,) if edge.caller else ())
+
+
+def _item(scene: Scene, calls: list[TracedCall], before: CallPoint, since: CallPoint) -> EvidenceItem:
+    worst = max(calls, key=lambda call: scene.traces.around(scene.onset, [call])[1].own_errors)
+    return cite_call(
+        worst,
+        worst.message or "failed",
+        worst.failed_trace,
+        errors=since.errors,
+        calls=since.calls,
+        errors_before=before.errors,
+        calls_before=before.calls,
+    )

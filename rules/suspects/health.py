@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from rules.spans import fails_more
+from rules.spans import CallPoint, fails_more
 from rules.suspects.clue import clearness
 from rules.suspects.rises import Sides, counted, error_rise, latency_rise
 from rules.suspects.scene import Scene
@@ -17,17 +17,14 @@ def answering_well(scene: Scene) -> set[str]:
     served = defaultdict(list)
     for call in scene.traces.calls:
         served[call.callee].append(call)
-    sides = {service: scene.traces.around(scene.onset, calls) for service, calls in served.items()}
-    traced = {
-        service
-        for service, (before, since) in sides.items()
-        if since.calls >= MIN_CALLS
-        and since.errors < HIGH_ERROR_RATE * since.calls
-        and not fails_more(before, since)
-    }
-    return (traced - scene.traffic.keys()) | {
-        name for name, sides in scene.traffic.items() if looks_well(sides)
-    }
+    traced = {name for name, calls in served.items() if answered(*scene.traces.around(scene.onset, calls))}
+    measured = {name for name, sides in scene.traffic.items() if looks_well(sides)}
+    return measured | (traced - scene.traffic.keys())
+
+
+def answered(before: CallPoint, since: CallPoint) -> bool:
+    few_errors = since.errors < HIGH_ERROR_RATE * since.calls and not fails_more(before, since)
+    return since.calls >= MIN_CALLS and few_errors
 
 
 def looks_well(sides: Sides) -> bool:

@@ -47,7 +47,7 @@ def _follow(scene: Scene, chain: list[str], rises: dict[str, Rise]) -> Iterator[
 
 def _own_clue(scene: Scene, rise: Rise, strength: float, callees_are_well: bool) -> Clue:
     """The service's own rise is only the symptom, unless all its callees were seen to have none."""
-    weight, text = (0.5, f"{rise.text}; its callees' did not") if callees_are_well else (0.25, rise.text)
+    weight, text = (0.5, f"{rise.text}, but its callees are well") if callees_are_well else (0.25, rise.text)
     return Clue(scene.service, weight * strength, text, (_item(scene, scene.service, rise),))
 
 

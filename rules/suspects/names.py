@@ -6,12 +6,15 @@ from collections.abc import Collection, Iterable
 
 from rules.logs.groups import LogGroup
 
-_GENERIC = ("service", "server", "svc", "api", "app")
-_SHORTEST_PREFIX = 5
+_GENERIC = r"(?:service|server|svc|api|app)$"
+_SHORTEST_PART = 4
 _LISTENS = r"(?i)\b(?:listen|serving|started|running|bound|binding|ready|port=)"
 _PORT = r"(?i)(?:\bport\W{0,3}(?:s\W{1,3})?|(?:[a-z\]\s\"*]|\.\d{1,3}):)(\d{2,5})\b"
 _NAME = r"(?<![\w/.-])[a-z][\w-]*+|(?<=//)[a-z][\w-]*+"
-_HOST = r"(?:://(?:[^\s/@]{1,99}@)?|\blookup |\bhost(?:name)?(?:=['\"]?| ['\"])|resolve host:? |notfound |hostexception: )([a-z][\w.-]*+)(?!=)"
+_HOST = (
+    r"(?:://(?:[^\s/@]{1,99}@)?|\blookup |\bhost(?:name)?(?:=['\"]?| ['\"])"
+    r"|resolve host:? |notfound |hostexception: )([a-z][\w.-]*+)(?!=)"
+)
 _HOST_AND_PORT = r"(?<![\w./-])([a-z][a-z\d.-]*+):(\d{2,5})\b"
 _IP_AND_PORT = r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}:(\d{2,5})\b"
 _SOURCE_FILE = r"\.(?:go|py|java|js|ts|rb|rs|cs|cc|cpp|c|h|kt|scala|php|ex)$"
@@ -66,18 +69,20 @@ def _ports(routine: Iterable[LogGroup]) -> dict[str, set[str]]:
 
 
 def _words(services: Collection[str]) -> dict[str, set[str]]:
-    """`invoice` for `acme-invoice-service`, and for `invoicearchive` unless a name fits it better."""
+    """`invoice` fits `acme-invoice-service` best, then `acme-invoice-mailer`, then `invoicearchive`."""
     parts = {service: re.findall(r"[a-z]+", service.lower()) for service in services}
     spread = Counter(part for found in parts.values() for part in set(found))
-    whole, begun = defaultdict(set), defaultdict(set)
+    whole, part_of, begun = defaultdict(set), defaultdict(set), defaultdict(set)
     for service, found in parts.items():
-        stem = "".join(part for part in found if spread[part] <= max(2, len(services) / 2))
-        for generic in _GENERIC:
-            stem = stem.removesuffix(generic)
-        whole[_singular(stem)].add(service)
-        for length in range(_SHORTEST_PREFIX, min(len(stem), 30)):
-            begun[stem[:length]].add(service)
-    return {**begun, **whole}
+        stems = (re.sub(_GENERIC, "", part) for part in found if spread[part] <= max(2, len(services) / 2))
+        telling = [stem for stem in stems if stem]
+        whole[_singular("".join(telling))].add(service)
+        for stem in telling:
+            if len(stem) >= _SHORTEST_PART:
+                part_of[_singular(stem)].add(service)
+            for length in range(_SHORTEST_PART + 1, min(len(stem), 30)):
+                begun[stem[:length]].add(service)
+    return {word: found for word, found in (begun | part_of | whole).items() if word}
 
 
 def _singular(word: str) -> str:

@@ -39,11 +39,11 @@ CIRCUMSTANTIAL: tuple[Signal, ...] = (
     silence_clues,
     lost_line_clues,
     changed_call_clues,
-    deployment_clues,
-    flag_clues,
     crash_clues,
 )
 """These count for less against a service whose callee is itself suspect."""
+CHANGES: tuple[Signal, ...] = (deployment_clues, flag_clues)
+"""Circumstantial too, and no clue at all unless something went wrong."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,10 @@ def rank_suspects(evidence: Evidence, onset: float | None, unusual: Sequence[Unu
     if onset is None and scene.service in scene.traffic and looks_well(scene.traffic[scene.service]):
         return Ranking((), {})
     direct, circumstantial = _clues(DIRECT, scene), _clues(CIRCUMSTANTIAL, scene)
+    if scene.measured or any(clue.strength >= FAINTEST for clue in direct + circumstantial):
+        circumstantial += _clues(CHANGES, scene)
     clues = direct + _excused(circumstantial, direct + circumstantial)
-    clues = _by_relevance(clues, scene)
-    return _ranking(clues)
+    return _ranking(_by_relevance(clues, scene))
 
 
 def _clues(signals: Iterable[Signal], scene: Scene) -> list[Clue]:
@@ -79,6 +80,7 @@ def _together(clues: Iterable[Clue]) -> float:
 
 
 def _excused(clues: list[Clue], every: list[Clue]) -> list[Clue]:
+    """Squared, so that a faint suspicion of a callee excuses next to nothing."""
     excuses: defaultdict[str, float] = defaultdict(float)
     for clue in every:
         for victim in clue.victims:
@@ -87,6 +89,7 @@ def _excused(clues: list[Clue], every: list[Clue]) -> list[Clue]:
 
 
 def _by_relevance(clues: list[Clue], scene: Scene) -> list[Clue]:
+    """Trouble that the call graph puts elsewhere hardly counts; where the graph is silent, it counts less."""
     blamed = [Call(victim, clue.service) for clue in clues for victim in clue.victims]
     near = {scene.service, *CallGraph([*scene.calls, *blamed]).dependencies(scene.service)}
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from itertools import accumulate
 from statistics import median, pstdev
 from typing import NamedTuple
 
@@ -65,11 +66,15 @@ def error_rise(sides: Sides) -> Rise | None:
 
 def latency_rise(sides: Sides) -> Rise | None:
     usual = [point.latency_ms for point in sides.before if point.latency_ms]
-    if len(usual) < 3 or not (now := _latency(sides.since)):
+    if len(usual) < 3:
         return None
     was = median(usual)
+    # Up to where the extra waiting stopped adding up: a recovery must not average the trouble away.
+    waited = list(accumulate(((point.latency_ms or was) - was) * point.requests for point in sides.since))
+    if not waited or not (now := _latency(sides.since[: waited.index(max(waited)) + 1])):
+        return None
     return Rise(
-        (now - was) * counted(sides.since)[0] / (len(sides.since) * sides.step),
+        max(waited) / (len(sides.since) * sides.step),
         (math.log(now) - math.log(was)) / max(MIN_SCATTER, pstdev(map(math.log, usual))),
         f"its latency rose from {was:,.0f} to {now:,.0f} ms",
         {"latency_ms": round(now, 1), "latency_ms_before": round(was, 1)},

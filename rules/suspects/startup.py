@@ -6,11 +6,11 @@ from rules.logs.phrases import phrases, phrases_in
 from rules.suspects.clue import Clue
 from rules.suspects.scene import Scene
 
-_DOWN = phrases("""application cannot start, server cannot start, cannot start application, cannot start server,
-    cannot start the application, cannot start the server, application run failed, startup failed,
-    application startup exception, error starting application, error starting server, cannot boot,
-    address already in use, eaddrinuse, is waiting to start, crash loop back off, image pull back off,
-    err image pull, oom killed, out of memory, segmentation fault, core dumped""")
+_DOWN = phrases("""application cannot start, server cannot start, cannot start application,
+    cannot start server, cannot start the application, cannot start the server, application run failed,
+    startup failed, application startup exception, error starting application, error starting server,
+    cannot boot, address already in use, eaddrinuse, is waiting to start, crash loop back off,
+    image pull back off, err image pull, oom killed, out of memory, segmentation fault, core dumped""")
 
 
 def startup_clues(scene: Scene) -> Iterator[Clue]:
