@@ -1,0 +1,45 @@
+"""One bad deployment in the running lab, as the installed command sees it from its first moment on."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from evals.lab.lab import open_lab
+from tests.support.programs import program
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    program("prometheus")
+    with open_lab(tmp_path_factory.mktemp("lab")) as lab, ThreadPoolExecutor() as gates:
+        lab.deploy("coupon-bug")
+        hasty = gates.submit(lab.gate)
+        patient = gates.submit(lab.gate, "--wait", "2m")
+        settled = lab.wait_for_requests(400).diagnose("--json")
+        return SimpleNamespace(lab=lab, hasty=hasty.result(), patient=patient.result(), settled=settled)
+
+
+def test_it_says_rollback_and_names_the_deployment_and_the_endpoint(seen):
+    assert seen.settled.returncode == 10, seen.settled
+    assessment = json.loads(seen.settled.stdout)
+    assert assessment["recommended_action"] == "rollback"
+    assert assessment["related_deployment_id"] == seen.lab.deployments[-1]["id"]
+    assert assessment["rollback_target"] == "v2.40.0"
+    assert assessment["affected_endpoints"] == ["POST /pay"]
+    assert assessment["log_findings"][0]["category"] == "application"
+
+
+def test_a_gate_started_with_the_deployment_does_not_pass(seen):
+    assert seen.hasty.returncode in (10, 11), seen.hasty
+
+
+def test_a_gate_that_waits_does_not_pass_either(seen):
+    assert seen.patient.returncode in (10, 11), seen.patient
+
+
+def test_the_evidence_has_stack_traces_and_no_path_of_this_machine(seen):
+    log = (seen.lab.folder / "evidence" / "logs" / "checkout.v2.41.0.log").read_text()
+    assert 'File "shop/checkout.py"' in log
+    assert 'File "/' not in log

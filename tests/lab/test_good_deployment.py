@@ -1,0 +1,39 @@
+"""One good deployment in the running lab, after which Prometheus stops."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from evals.lab.lab import open_lab
+from tests.support.programs import program
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    program("prometheus")
+    with open_lab(tmp_path_factory.mktemp("lab")) as lab:
+        return SimpleNamespace(
+            gate=lab.deploy().gate("--wait", "2m"),
+            settled=lab.wait_for_requests(400).diagnose("--json"),
+            blind=lab.stop_prometheus().diagnose("--json"),
+        )
+
+
+def test_a_gate_that_waits_passes(seen):
+    assert seen.gate.returncode == 0, seen.gate
+
+
+def test_it_says_hold(seen):
+    assert seen.settled.returncode == 0, seen.settled
+    assessment = json.loads(seen.settled.stdout)
+    assert assessment["recommended_action"] == "hold"
+    assert assessment["affected_endpoints"] == []
+    assert "metrics" not in assessment["incomplete_sources"]
+
+
+def test_without_prometheus_it_escalates(seen):
+    assert seen.blind.returncode == 11, seen.blind
+    assessment = json.loads(seen.blind.stdout)
+    assert assessment["recommended_action"] == "escalate"
+    assert "metrics" in assessment["incomplete_sources"]
