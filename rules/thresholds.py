@@ -20,7 +20,7 @@ class Thresholds(Frozen):
     """Of the lower bound on the ratio, which must be above 1."""
 
     baseline: Duration = 3600.0
-    """Sources read twice this, so that this much is left after an earlier incident.""" 
+    """Sources read twice this, so that this much is left after an earlier incident."""
     onset_lookback: Duration = 3600.0
     """How long before the start time the onset may lie."""
     deployment_window: Duration = 900.0
@@ -50,6 +50,8 @@ class Thresholds(Frozen):
 
     require: tuple[Literal["logs", "traces", "runbooks"], ...] = ()
     """Sources without which there is no rollback, beyond metrics, deployments and flags."""
+    gate: bool = False
+    """No hold while the deployment history is broken, since it might be too early. `--wait` sets it."""
 
     @property
     def raised(self) -> float:

@@ -1,0 +1,1 @@
+"""From evidence to facts: rates, onsets and timelines. Nothing here decides."""

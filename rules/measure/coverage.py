@@ -1,0 +1,67 @@
+"""How much of the window the metrics really cover."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+from typing import Literal
+
+from rules.metrics import Point, Series, Traffic
+from rules.readings import Reading, Seen
+from rules.thresholds import Thresholds
+from rules.times import clock, span
+from rules.window import Window
+
+Status = Literal["complete", "partial", "stale", "failed", "not_set_up", "unused"]
+
+BUSY = 10
+"""With this many requests an interval, a missing row is a hole and no quiet spell."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    status: Status
+    cause: str = ""
+
+    @property
+    def complete(self) -> bool:
+        return self.status == "complete"
+
+    @property
+    def broken(self) -> bool:
+        """Set up, and yet not all there."""
+        return self.status in ("partial", "stale", "failed")
+
+
+def coverage_of(reading: Reading[object]) -> Coverage:
+    if isinstance(reading, Seen):
+        return Coverage("partial" if reading.gap else "complete", reading.gap)
+    return Coverage(reading.status, reading.cause)
+
+
+def finished(traffic: Traffic, window: Window) -> Traffic:
+    """Without the interval that was still filling up at the end time."""
+    last = window.end - traffic.step + 0.001
+    series = (
+        Series(tuple(p for p in one.points if window.since <= p.time <= last), one.endpoint, one.version)
+        for one in traffic.series
+    )
+    return Traffic(traffic.service, traffic.step, tuple(one for one in series if one.points))
+
+
+def metrics_coverage(
+    points: Sequence[Point], step: float, since: float, end: float, limits: Thresholds
+) -> Coverage:
+    """`since` is where a hole would begin to matter."""
+    if not points:
+        return Coverage("stale", "no finished interval in the window; check --end-time and --timezone")
+    allowed, newest = max(limits.stale_after, 2 * step), points[-1].time + step
+    if end - newest > allowed:
+        return Coverage("stale", f"they stop at {clock(newest)} UTC, {span(end - newest)} before the end")
+    if median(point.requests for point in points) >= BUSY:
+        for left, right in pairwise(points):
+            if right.time >= since and right.time - left.time - step > allowed:
+                return Coverage(
+                    "partial", f"nothing from {clock(left.time + step)} to {clock(right.time)} UTC"
+                )
+    return Coverage("complete")

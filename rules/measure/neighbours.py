@@ -1,0 +1,65 @@
+"""Whether a dependency began to fail for its other callers too."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
+
+from rules.calls import Call, CallGraph
+from rules.measure.rise import Rise, rise_in
+from rules.metrics import Traffic
+from rules.thresholds import Thresholds
+from rules.window import Window
+
+
+@dataclass(frozen=True)
+class Outage:
+    dependency: str
+    sign: str
+    """Why this is more than our own trouble spilling over."""
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    service: str
+    graph: CallGraph
+    traffic: dict[str, Traffic]
+    failing_calls: Collection[Call]
+    """From traces."""
+
+    def outages(self, ours: Rise, rollout: float, window: Window, limits: Thresholds) -> list[Outage]:
+        @cache
+        def failing(service: str) -> Rise | None:
+            rise = rise_in(self.traffic[service], window, limits) if service in self.traffic else None
+            if rise is None or not rise.is_real(limits) or rise.spell.ended <= ours.spell.onset:
+                return None
+            return rise if rise.spell.onset <= ours.spell.began + limits.recent else None
+
+        dependencies = self.graph.dependencies(self.service)
+        # These fail when we do, or carry our calls, so their errors prove nothing about a dependency.
+        entangled = {self.service, *dependencies, *self.graph.dependents(self.service)}
+        outages = []
+        for dependency in dependencies:
+            others = [caller for caller in self.graph.callers(dependency) if caller not in entangled]
+            theirs = failing(dependency)
+            well = theirs is None and dependency in self.traffic
+            hurt = [
+                c for c in others if Call(c, dependency) in self.failing_calls or (not well and failing(c))
+            ]
+            unseen = [caller for caller in others if caller not in self.traffic]
+            if sign := _sign(hurt, unseen, theirs, ours, rollout, limits):
+                outages.append(Outage(dependency, sign))
+        return outages
+
+
+def _sign(
+    hurt: list[str], unseen: list[str], theirs: Rise | None, ours: Rise, rollout: float, limits: Thresholds
+) -> str:
+    if hurt:
+        return f"fails for {hurt[0]} too"
+    if theirs is None:
+        return ""
+    if theirs.spell.began + limits.clock_skew < rollout:
+        return "was failing before the rollout"
+    if theirs.comparison.excess > limits.ratio * ours.comparison.excess:
+        return "has far more errors than this service could cause"
+    return f"fails, and its caller {unseen[0]} has no metrics to compare" if unseen else ""

@@ -1,0 +1,1 @@
+"""From facts to a verdict. It takes no model output."""

@@ -1,0 +1,159 @@
+"""Is it safe to leave the service alone?"""
+
+from collections.abc import Callable
+from functools import wraps
+
+from rules.changes import Deployment
+from rules.figures import against, percent
+from rules.measure.counts import before, between, total
+from rules.measure.errors import Measured
+from rules.measure.facts import Facts
+from rules.measure.onset import Spell
+from rules.policy.check import Figure, Reason, Ruling, failed, not_checked, passed, unknown
+from rules.thresholds import Thresholds
+from rules.times import clock, span
+
+
+def metrics_complete(facts: Facts, _: Thresholds) -> Ruling:
+    source = facts.sources["metrics"]
+    if source.complete:
+        return passed("metrics are complete and fresh", source.status, "complete")
+    state = {"failed": "could not be read", "partial": "are partial", "stale": "are stale"}
+    text = f"metrics {state.get(source.status, 'were not given')}, so health cannot be told"
+    remedy = (
+        "Mend that source and look again." if source.broken else "Give --prometheus URL, or a metrics.csv."
+    )
+    return failed("metrics_incomplete", text, remedy, source.status, "complete")
+
+
+def _of_the_metrics(
+    rule: Callable[[Measured, Facts, Thresholds], Ruling],
+) -> Callable[[Facts, Thresholds], Ruling]:
+    @wraps(rule)
+    def applied(facts: Facts, limits: Thresholds) -> Ruling:
+        return rule(facts.measured, facts, limits) if facts.measured else not_checked("there are no metrics")
+
+    return applied
+
+
+def _trouble(
+    reason: Reason, text: str, spell: Spell, limits: Thresholds, value: Figure, limit: Figure
+) -> Ruling:
+    remedy = f"It counts as recovered after {span(limits.recovery)} without that."
+    if spell.going_on:
+        return failed(reason, text, remedy, value, limit)
+    return failed(
+        "not_recovered", f"not yet recovered: until {clock(spell.ended)} UTC, {text}", remedy, value, limit
+    )
+
+
+@_of_the_metrics
+def no_recent_rise(measured: Measured, facts: Facts, limits: Thresholds) -> Ruling:
+    rise = measured.rise
+    if rise is None or not rise.is_real(limits):
+        return passed("no real rise past the threshold", None, limits.recovery)
+    quiet = facts.window.end - rise.spell.ended
+    if quiet > limits.recovery and not rise.spell.going_on:
+        return passed(f"the rise ended {span(quiet)} ago", quiet, limits.recovery)
+    text = f"errors {'are' if rise.spell.going_on else 'were'} {against(rise.comparison)}"
+    return _trouble("not_recovered", text, rise.spell, limits, quiet, limits.recovery)
+
+
+@_of_the_metrics
+def error_rate_is_low(measured: Measured, _: Facts, limits: Thresholds) -> Ruling:
+    if trouble := measured.troubles.high_error_rate:
+        text = f"{percent(trouble.value)} of requests failed, which is high in itself"
+        return _trouble("high_error_rate", text, trouble.spell, limits, trouble.value, limits.high_error_rate)
+    lately = total(between(measured.points, measured.points[-1].time - limits.recent + 0.001))
+    return passed("the error rate is not high in itself", lately.rate, limits.high_error_rate)
+
+
+@_of_the_metrics
+def no_dead_endpoint(measured: Measured, _: Facts, limits: Thresholds) -> Ruling:
+    if trouble := measured.troubles.dead_endpoint:
+        text = f"{trouble.endpoint} failed {percent(trouble.value)} of its requests"
+        return _trouble(
+            "dead_endpoint", text, trouble.spell, limits, trouble.value, limits.dead_endpoint_rate
+        )
+    return passed("no endpoint fails outright", None, limits.dead_endpoint_rate)
+
+
+@_of_the_metrics
+def traffic_flows(measured: Measured, _: Facts, limits: Thresholds) -> Ruling:
+    if (trouble := measured.troubles.traffic_vanished) and trouble.usual:
+        usual, now = (requests * 60 / measured.step for requests in (trouble.usual, trouble.value))
+        text = f"traffic fell from {usual:,.0f} to {now:,.0f} requests a minute"
+        return _trouble("traffic_vanished", text, trouble.spell, limits, now / usual, limits.vanished_traffic)
+    if not total(measured.points).requests:
+        text = "no request was served in the whole window"
+        return failed("traffic_vanished", text, "Only traffic can show health.", 0, limits.vanished_traffic)
+    return passed("traffic has not vanished", None, limits.vanished_traffic)
+
+
+@_of_the_metrics
+def requests_are_accepted(measured: Measured, _: Facts, limits: Thresholds) -> Ruling:
+    if trouble := measured.troubles.requests_rejected:
+        usual = trouble.usual or 0.0
+        text = f"{percent(trouble.value)} of requests got a 4xx, usually {percent(usual)}"
+        return _trouble(
+            "requests_rejected", text, trouble.spell, limits, trouble.value - usual, limits.rejected_share
+        )
+    if not any(point.rejected for point in measured.points):
+        return not_checked("the metrics show no 4xx answers", limits.rejected_share)
+    return passed("4xx answers have not replaced successes", None, limits.rejected_share)
+
+
+@_of_the_metrics
+def latency_is_usual(measured: Measured, _: Facts, limits: Thresholds) -> Ruling:
+    if (trouble := measured.troubles.latency_regression) and trouble.usual:
+        ratio = trouble.value / trouble.usual
+        text = f"latency rose from {trouble.usual:,.0f} to {trouble.value:,.0f} ms"
+        limit = limits.latency_jump if ratio >= limits.latency_jump else limits.latency_creep
+        return _trouble("latency_regression", text, trouble.spell, limits, ratio, limit)
+    if all(point.latency_ms is None for point in measured.points):
+        return not_checked("the metrics have no latency", limits.latency_jump)
+    return passed("latency is within its usual range", None, limits.latency_jump)
+
+
+@_of_the_metrics
+def observed_long_enough(measured: Measured, facts: Facts, limits: Thresholds) -> Ruling:
+    latest, needed = facts.timeline.latest, limits.min_observation
+    if limits.gate and facts.sources["deployments"].broken:
+        text = "without the deployment history, these figures may describe the old version"
+        return unknown("deployments_incomplete", text, "Mend that source and look again.", needed)
+    if latest is None:
+        return not_checked("no deployment is known", needed)
+    since = _began_to_serve(latest, measured, facts)
+    if since is not None and since < measured.points[0].time:
+        return passed(f"{latest.version} has served all along", len(measured.points) * measured.step, needed)
+    seen = between(measured.points, since) if since is not None else []
+    seconds = len(seen) * measured.step if total(seen).requests else 0.0
+    if seconds >= needed:
+        return passed(f"{latest.version} has been seen for {span(seconds)}", seconds, needed)
+    how_long = f"has been seen for only {span(seconds)}" if seconds else "has not yet been seen serving"
+    remedy = f"It takes {span(needed)} of finished intervals: look again, or use --wait."
+    return failed("too_early", f"too early to say: {latest.version} {how_long}", remedy, seconds, needed)
+
+
+def _began_to_serve(latest: Deployment, measured: Measured, facts: Facts) -> float | None:
+    if served := measured.versions.get(latest.version):
+        return max(latest.time, served.first)
+    if latest.status != "rolled_back":
+        # If the metrics name versions as the history does, this one would show among them.
+        only_older = measured.versions and set(measured.versions) <= {
+            one.version for one in facts.timeline.history
+        }
+        stuck = latest.status == "in_progress" and any(crash.time >= latest.time for crash in facts.crashes)
+        if only_older or stuck:
+            return None
+    return latest.finished or latest.time
+
+
+@_of_the_metrics
+def has_baseline(measured: Measured, facts: Facts, limits: Thresholds) -> Ruling:
+    latest = facts.timeline.latest
+    requests = total(before(measured.points, max(facts.window.start, latest.time if latest else 0))).requests
+    if requests or measured.rise or total(measured.points).errors < limits.min_errors:
+        return passed("there is a baseline, or no errors that need one", requests)
+    text = f"there are errors, and no metrics before {clock(measured.points[0].time)} UTC to compare with"
+    return unknown("no_baseline", text, "Give earlier metrics, or a later --start-time.")

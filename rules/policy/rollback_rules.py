@@ -1,0 +1,139 @@
+"""Would going back be safe, and would it help?"""
+
+from rules.figures import against
+from rules.measure.facts import Facts
+from rules.measure.versions import serving_now
+from rules.policy.check import Ruling, failed, not_checked, passed, unknown
+from rules.thresholds import Thresholds
+from rules.times import clock, span
+
+
+def deployments_complete(facts: Facts, _: Thresholds) -> Ruling:
+    source = facts.sources["deployments"]
+    if source.complete:
+        return passed("the deployment history is complete", source.status, "complete")
+    if source.broken:
+        text, remedy = "the deployment history could not be read in full", "Mend that source and look again."
+    else:
+        text = "no deployment history was given"
+        remedy = "State it with --deployed-at, --deployed-version, --previous-version and --migration."
+    return failed("deployments_incomplete", text, remedy, source.status, "complete")
+
+
+def follows_deployment(facts: Facts, limits: Thresholds) -> Ruling:
+    related, onset = facts.timeline.related, facts.onset
+    if onset is None or not (related or facts.sources["deployments"].complete):
+        return not_checked("no onset and history to compare", limits.deployment_window)
+    if related is None:
+        text = f"no rollout was under way, or ended in the {span(limits.deployment_window)} before"
+        remedy = "A rollback is unlikely to help: look at the suspects and nearby changes."
+        return failed("no_related_deployment", text, remedy, None, limits.deployment_window)
+    delay = onset - (related.finished or related.time)
+    when = f"{span(delay)} after" if delay > 0 else "during" if related.finished else "right at"
+    return passed(f"{when} deployment {related.id}", delay, limits.deployment_window)
+
+
+def has_good_version(facts: Facts, limits: Thresholds) -> Ruling:
+    timeline = facts.timeline
+    if timeline.related is None:
+        return not_checked("no deployment to undo")
+    if timeline.target is None:
+        stated = "Name one with --previous-version."
+        remedy = stated if timeline.related.stated else "Fix forward, or pick a version by hand."
+        return failed(
+            "no_rollback_target", f"no good version is known before {timeline.related.version}", remedy
+        )
+    version = timeline.target.version
+    if _is_back_on(version, facts, limits):
+        text = f"the service is already on {version}, the last good version"
+        return failed(
+            "already_rolled_back", text, "Going back again will not help: look for another cause.", version
+        )
+    return passed(f"{version} served before and was not rolled back", version)
+
+
+def _is_back_on(version: str, facts: Facts, limits: Thresholds) -> bool:
+    """By the history, unless metrics by version show otherwise."""
+    timeline = facts.timeline
+    by_history = timeline.serving is not None and timeline.serving.version == version
+    served = facts.measured.versions if facts.measured else {}
+    undone = {one.version for one in timeline.since_target} - {version}
+    if version not in served or not timeline.latest:
+        return by_history
+    serving = set(serving_now(served, limits))
+    if not by_history:
+        return serving == {version}
+    settled = timeline.latest.status != "in_progress"
+    lingering = any(
+        served[bad].last > timeline.latest.time + limits.min_observation for bad in serving & undone
+    )
+    return not (settled and lingering)
+
+
+def no_migration(facts: Facts, _: Thresholds) -> Ruling:
+    timeline, allowed = facts.timeline, "none or compatible"
+    if running := timeline.running_migration:
+        remedy = "Let it finish, then ask whether old code runs on the new schema."
+        return failed("migration_running", f"a migration is running ({running})", remedy, "running", allowed)
+    if timeline.target is None:
+        return not_checked("no version to go back to", allowed)
+    states = {one.migration: one for one in timeline.since_target}
+    if one := states.get("breaking"):
+        text = f"{one.version} has a migration that breaks {timeline.target.version}"
+        return failed(
+            "migration_breaking", text, "Fix forward, or undo the migration first.", "breaking", allowed
+        )
+    if one := states.get("unclassified"):
+        remedy = f"If {timeline.target.version} runs on the new schema, add --migration compatible."
+        return unknown(
+            "migration_unknown", f"{one.version} has a migration: {one.migration_note}", remedy, allowed
+        )
+    if one := states.get("unknown"):
+        text = f"nothing says whether {one.version} has a migration"
+        remedy = "If it has none, add --migration none (or compatible)."
+        return unknown("migration_unknown", text, remedy, allowed)
+    state = "compatible" if "compatible" in states else "none"
+    notes = "; ".join(sorted({one.migration_note for one in timeline.since_target} - {""}))
+    return passed(f"migrations: {state}" + (f" ({notes})" if notes else ""), state, allowed)
+
+
+def no_flag_change(facts: Facts, limits: Thresholds) -> Ruling:
+    if facts.related_flags:
+        last = facts.related_flags[-1]
+        text = f"flag {last.flag} changed at {clock(last.time)} UTC"
+        remedy = (
+            f"Setting {last.flag} back{f' to {last.old}' if last.old else ''} would show if it is the cause."
+        )
+        return failed("flag_changed", text, remedy, last.flag, limits.flag_window)
+    if not facts.sources["flags"].complete or facts.onset is None:
+        return not_checked("flags were not checked", limits.flag_window)
+    return passed("no flag changed just before the onset", None, limits.flag_window)
+
+
+def no_dependency_outage(facts: Facts, _: Thresholds) -> Ruling:
+    if facts.outages is None:
+        return not_checked("dependencies were not checked")
+    if not facts.outages:
+        return passed("no dependency began to fail for other callers")
+    name, sign = facts.outages[0].dependency, facts.outages[0].sign
+    return failed("dependency_failing", f"its dependency {name} {sign}", f"Diagnose {name} first.", name)
+
+
+def old_version_is_well(facts: Facts, limits: Thresholds) -> Ruling:
+    old = facts.measured.old_version if facts.measured else None
+    if old is None:
+        return not_checked("no old version to compare with", limits.raised)
+    if not old.worse_alike:
+        return passed(f"{old.name} did not get worse alike", old.comparison.ratio, limits.raised)
+    text = f"the old version {old.name} fails alike ({against(old.comparison)})"
+    remedy = "Look for a cause that both versions share."
+    return failed("old_version_failing", text, remedy, old.comparison.ratio, limits.raised)
+
+
+def other_sources_answered(facts: Facts, limits: Thresholds) -> Ruling:
+    broken = [name for name in ("flags", "dependencies") if facts.sources[name].broken]
+    missing = ", ".join(broken + [name for name in limits.require if not facts.sources[name].complete])
+    if not missing:
+        return passed("no source that could show a rival cause is missing")
+    text = f"without {missing}, a rival cause cannot be ruled out"
+    return failed("source_incomplete", text, f"Mend {missing}, or rule that out by hand.", missing)

@@ -1,0 +1,50 @@
+"""The operator's word on deployments and migrations. It fills gaps; what a source saw overrides it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from rules.changes import Deployment, Rollouts
+from rules.readings import Reading, Seen
+
+StatedMigration = Literal["none", "compatible", "breaking", "running"]
+
+OPERATOR = "the operator's word"
+
+
+@dataclass(frozen=True)
+class StatedDeployment:
+    time: float
+    version: str
+    previous_version: str = ""
+
+
+def with_deployment(reading: Reading[Rollouts], service: str, stated: StatedDeployment) -> Reading[Rollouts]:
+    if not isinstance(reading, Seen):
+        if reading.status == "failed":
+            return reading
+        reading = Seen(Rollouts(()), backend="stated")
+    seen = sorted(
+        (one for one in reading.value.deployments if one.service == service), key=lambda one: one.time
+    )
+    if seen and seen[-1].version == stated.version:
+        return replace(
+            reading, note=f"the source has {stated.version} itself, so the stated time is not used"
+        )
+    added = [Deployment("stated", service, stated.version, stated.time, stated=True)]
+    if stated.previous_version and not any(one.time < stated.time for one in seen):
+        # When it was deployed is not known, only that it was long enough ago not to matter.
+        added.append(Deployment("stated-previous", service, stated.previous_version, 0.0, stated=True))
+    rollouts = replace(reading.value, deployments=(*reading.value.deployments, *added))
+    return replace(reading, value=rollouts, note=f"the deployment of {stated.version} is {OPERATOR}")
+
+
+def with_migration(rollouts: Rollouts, service: str, state: StatedMigration, says: str) -> Rollouts:
+    # Where a source saw a migration, only a word on what it does can settle it.
+    open_states = ("unknown",) if state == "none" else ("unknown", "unclassified")
+    deployments = tuple(
+        replace(one, migration=state, migration_note=says)
+        if one.service == service and one.migration in open_states
+        else one
+        for one in rollouts.deployments
+    )
+    return replace(rollouts, deployments=deployments)
