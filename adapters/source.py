@@ -31,6 +31,7 @@ class Query:
     """For times that have no offset."""
     calls: tuple[Call, ...] = ()
     """The declared call graph, for sources that look at the service's neighbours too."""
+    zone_is_stated: bool = False
 
 
 class SourceError(Exception):

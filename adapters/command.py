@@ -1,0 +1,98 @@
+"""The way in for any other system: a command that prints what the evidence folder would hold."""
+
+import io
+from abc import abstractmethod
+from dataclasses import replace
+from pathlib import Path
+from shlex import join
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import Field
+
+from adapters.deployments.files import DeploymentsFile
+from adapters.flags.files import FlagsFile
+from adapters.metrics.files import MetricsFile
+from adapters.process import run_command
+from adapters.runbooks.files import runbooks_from
+from adapters.source import Query, SettingsPath, Source, SourceError
+from adapters.tables.source import TableFile, Times
+from adapters.tables.table import parse_table
+from adapters.threads import in_thread
+from adapters.traces.otlp import read_otlp
+from rules.changes import FlagChanges, Rollouts
+from rules.logs.collector import LogCollector
+from rules.logs.groups import Logs
+from rules.metrics import Metrics
+from rules.readings import Seen
+from rules.runbooks import Runbooks
+from rules.spans import Traces
+from rules.times import rfc3339
+
+T = TypeVar("T")
+
+OUTPUT = "the command's output"
+
+
+class Command(Source[T], Generic[T]):
+    command: tuple[str, ...] = Field(min_length=1)
+    """A program and its arguments, which may hold {service}, {since}, {start} and {end}. No shell."""
+    working_folder: SettingsPath = Field(Path(), validate_default=True)
+
+    @abstractmethod
+    def parse(self, text: str, query: Query) -> Seen[T]: ...
+
+    def needs_trust(self) -> bool:
+        return True
+
+    async def read(self, query: Query) -> Seen[T]:
+        words = [_filled(word, query) for word in self.command]
+        try:
+            text = (await run_command(words, self.working_folder)).decode("utf-8-sig", errors="replace")
+            return replace(await in_thread(lambda: self.parse(text, query)), query=join(words))
+        except SourceError as error:
+            raise SourceError(str(error), join(words)) from error
+
+
+def _filled(word: str, query: Query) -> str:
+    for name in ("since", "start", "end"):
+        word = word.replace(f"{{{name}}}", rfc3339(getattr(query.window, name)))
+    return word.replace("{service}", query.service)
+
+
+class TableCommand(Command[T], Generic[T]):
+    file: ClassVar[type[TableFile[Any]]]
+
+    def parse(self, text: str, query: Query) -> Seen[T]:
+        table = parse_table(text, OUTPUT, self.file.columns)
+        if not query.zone_is_stated and any(time.tzinfo is None for time in Times(table).parsed.values()):
+            raise SourceError(f"{OUTPUT} has times without an offset; print one, or give --timezone")
+        return self.file.from_table(table, query)
+
+
+class MetricsCommand(TableCommand[Metrics]):
+    file = MetricsFile
+
+
+class DeploymentsCommand(TableCommand[Rollouts]):
+    file = DeploymentsFile
+
+
+class FlagsCommand(TableCommand[FlagChanges]):
+    file = FlagsFile
+
+
+class LogsCommand(Command[Logs]):
+    def parse(self, text: str, query: Query) -> Seen[Logs]:
+        collector = LogCollector(query.window, query.redact, query.zone)
+        collector.add_lines(query.service, (line.rstrip("\n") for line in io.StringIO(text)), "command")
+        return Seen(collector.logs(), gap=collector.gap)
+
+
+class TracesCommand(Command[Traces]):
+    def parse(self, text: str, query: Query) -> Seen[Traces]:
+        return read_otlp(io.StringIO(text), OUTPUT, query)
+
+
+class RunbooksCommand(Command[Runbooks]):
+    def parse(self, text: str, query: Query) -> Seen[Runbooks]:
+        return runbooks_from({f"{query.service}.md": text}, query)

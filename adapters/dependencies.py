@@ -1,0 +1,25 @@
+"""`dependencies.csv`: the call graph as the user declares it."""
+
+from adapters.source import Query
+from adapters.tables.source import TableFile, listed
+from adapters.tables.table import Columns, Table
+from rules.calls import Call
+from rules.readings import Seen
+
+
+class DependenciesFile(TableFile[tuple[Call, ...]]):
+    stem = "dependencies"
+    columns = Columns(("caller", "callee"))
+
+    @classmethod
+    def from_table(cls, table: Table, query: Query) -> Seen[tuple[Call, ...]]:
+        calls, faults = set(), []
+        for row in table.rows:
+            names = [row.cells.get(column, "") for column in cls.columns.required]
+            if row.fault or not all(names):
+                faults.append(f"{table.place(row)}: {row.fault or 'caller or callee is empty'}")
+            else:
+                calls.add(
+                    Call(*(query.service if n.casefold() == query.service.casefold() else n for n in names))
+                )
+        return Seen(tuple(sorted(calls)), listed(faults), query=table.name)
