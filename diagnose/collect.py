@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from adapters.source import Query, Source, SourceError
 from rules.logs.groups import Logs
@@ -37,14 +37,18 @@ async def bounded(read: Awaitable[Seen[T]], query: Query, seconds: float) -> Rea
         reading = Unseen("failed", str(error), error.query)
     except Exception as error:  # noqa: BLE001 (a fault in one adapter must not cost the verdict)
         reading = Unseen("failed", f"unexpected {type(error).__name__}: {error}; please report this")
-    reading = replace(_redacted(reading, cache(query.redact)), seconds=round(time.monotonic() - began, 3))
+    reading = redacted(replace(reading, seconds=round(time.monotonic() - began, 3)), cache(query.redact))
     if isinstance(reading, Seen):
         return replace(reading, gap=_short(reading.gap), note=_short(reading.note))
     return replace(reading, cause=_short(reading.cause))
 
 
-def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
+def redacted(value: T, redact: Callable[[str], str]) -> T:
     """Every string in a reading, so that no adapter can forget one."""
+    return cast(T, _redacted(value, redact))
+
+
+def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         # JSON can spell half a character, which no file or terminal can hold.
         return redact(value).encode(errors="replace").decode()

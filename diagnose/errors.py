@@ -2,7 +2,9 @@
 
 
 class DiagnoseError(Exception):
-    """Something that the user can mend. The CLI prints it and exits with status 2."""
+    """The CLI prints it, without a traceback, and exits with its status."""
+
+    status = 2
 
 
 class SettingsError(DiagnoseError):

@@ -1,0 +1,75 @@
+"""The two console scripts."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from diagnose.commands import demo, evaluate, history, incident, logs, replay, schema, trust
+from diagnose.errors import DiagnoseError
+from diagnose.version import __version__
+
+
+def _new_app() -> typer.Typer:
+    # Plain help: it fits any terminal, and rich's would take longer to load than a diagnosis takes.
+    return typer.Typer(
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        no_args_is_help=True,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"diagnose {__version__}")
+        raise typer.Exit
+
+
+app = _new_app()
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Errors rose: what is the likely cause, and should we roll back?
+
+    \b
+    Examples:
+      diagnose demo
+      diagnose incident checkout --start-time 20m --from ./evidence
+      kubectl logs deploy/checkout | diagnose logs -
+    """
+
+
+app.command(short_help="Assess a service: roll back, hold or escalate.")(incident.incident)
+app.command()(demo.demo)
+app.command()(logs.logs)
+app.command()(replay.replay)
+app.add_typer(history.app, name="history")
+app.command("eval")(evaluate.evaluate)
+app.command()(trust.trust)
+app.command()(schema.schema)
+
+
+def main() -> None:
+    _run(app)
+
+
+def incident_main() -> None:
+    alone = _new_app()
+    alone.command(no_args_is_help=True, context_settings=app.info.context_settings)(incident.incident)
+    _run(alone)
+
+
+def _run(program: typer.Typer) -> None:
+    try:
+        program()
+    except DiagnoseError as error:
+        from diagnose.render.output import warn
+
+        warn(str(error))
+        sys.exit(error.status)

@@ -1,0 +1,87 @@
+"""A run as one portable, redacted document. Every later release must open what an earlier one wrote."""
+
+import gzip
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from diagnose.errors import RecordingError
+from diagnose.home import write_private
+from rules.assessment import IncidentAssessment
+from rules.evidence import Evidence
+from rules.report.assess import Context, ModelWork
+from rules.similar import Digest
+from rules.steps import Step
+from rules.thresholds import Thresholds
+
+FORMAT = 1
+MAX_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Recording:
+    format: int
+    digest: Digest
+    """With the review, if there is one."""
+    evidence: Evidence
+    thresholds: Thresholds
+    context: Context
+    model: ModelWork
+    steps: tuple[Step, ...]
+    assessment: dict[str, Any]
+    """As the user got it. Plain JSON, so that it stays whole however the type changes."""
+
+
+def write_recording(recording: Recording, path: Path) -> None:
+    """Packed if the name ends in `.gz`."""
+    content = to_json(recording)
+    try:
+        write_private(path, gzip.compress(content, 3, mtime=0) if path.suffix == ".gz" else content)
+    except OSError as error:
+        raise RecordingError(f"cannot write {path}: {error.strerror}") from error
+
+
+def read_recording(path: Path) -> Recording:
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise RecordingError(f"{path} is damaged: its gzip data is cut short or broken") from error
+    except OSError as error:
+        raise RecordingError(f"cannot read {path}: {error.strerror}") from error
+    if len(content) > MAX_BYTES:
+        raise RecordingError(f"{path} holds over {MAX_BYTES >> 20} MiB, which no recording does")
+    return parse_recording(content, str(path))
+
+
+def parse_recording(content: bytes, name: str) -> Recording:
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise RecordingError(f"{name} is damaged, or is no recording: it is not JSON") from error
+    version = document.get("format") if isinstance(document, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise RecordingError(f"{name} is no recording: it has no format number. --record FILE writes one")
+    if version > FORMAT:
+        raise RecordingError(
+            f"{name} has format {version}, newer than this release's {FORMAT}; upgrade diagnose"
+        )
+    try:
+        return TypeAdapter(Recording).validate_python(document)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        raise RecordingError(
+            f"{name} is damaged at {'.'.join(map(str, fault['loc'][:2]))}: {fault['msg']}"
+        ) from error
+
+
+def assessment_of(recording: Recording) -> IncidentAssessment:
+    try:
+        return IncidentAssessment.model_validate(recording.assessment)
+    except ValidationError as error:
+        raise RecordingError("the recorded assessment is damaged; `diagnose replay` makes it anew") from error

@@ -1,0 +1,40 @@
+"""The one way out to a terminal or a pipe. Outside text stays text."""
+
+import json
+import os
+import sys
+from typing import TextIO
+
+_IN_ASCII = str.maketrans(
+    {"×": "x", "→": ">", "·": "-", "…": "~", "–": "-", "✓": "+", "✗": "x", "▲": "^"}
+    | dict(zip("▁▂▃▄▅▆▇█", "_.:-=+*#", strict=True))
+)
+
+
+def printable(text: str) -> str:
+    """One line, in which control codes and marks that reorder text are spelt out and so do nothing."""
+    if text.isprintable():
+        return text
+    spaced = " ".join(text.replace("\t", " ").split("\n"))
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in spaced)
+
+
+def emit(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
+    """A closed pipe is not an error: the exit status still tells the verdict."""
+    stream = stream or sys.stdout
+    encoding = (stream.encoding or "ascii").lower()
+    if not encoding.startswith("utf"):
+        text = text.translate(_IN_ASCII)
+    try:
+        stream.write(text.encode(encoding, "replace").decode(encoding) + end)
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def emit_json(document: object) -> None:
+    emit(json.dumps(document, indent=2, allow_nan=False))
+
+
+def warn(message: str) -> None:
+    emit("\n".join(map(printable, f"diagnose: {message}".split("\n"))), sys.stderr)

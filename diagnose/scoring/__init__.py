@@ -1,0 +1,1 @@
+"""Scoring recorded incidents, one layer at a time."""

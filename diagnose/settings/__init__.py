@@ -1,0 +1,1 @@
+"""From `diagnose.toml` and options to the sources and thresholds of one service."""

@@ -1,0 +1,1 @@
+"""From facts and a verdict to the assessment that a user gets."""

@@ -1,0 +1,39 @@
+"""Everything that pure code makes of the evidence. No model has a part in it."""
+
+from dataclasses import dataclass
+
+from rules.evidence import Evidence
+from rules.logs.unusual import Unusual, find_unusual
+from rules.measure.facts import Facts, measure
+from rules.policy.verdict import Verdict, decide
+from rules.readings import value_of
+from rules.suspects.ranking import Ranking, rank_suspects
+from rules.thresholds import Thresholds
+
+
+@dataclass(frozen=True)
+class Analysis:
+    evidence: Evidence
+    limits: Thresholds
+    facts: Facts
+    verdict: Verdict
+    ranking: Ranking
+    unusual: tuple[Unusual, ...]
+    """Of every service that has logs."""
+
+    @property
+    def telling(self) -> list[Unusual]:
+        """The log groups worth categorizing: the service's own, then its suspects' and dependencies'."""
+        suspects = [suspect.service for suspect in self.ranking.suspects]
+        services = dict.fromkeys([self.facts.service, *suspects, *self.facts.dependencies])
+        rank = {service: place for place, service in enumerate(services)}
+        related = (item for item in self.unusual if item.group.service in rank)
+        return sorted(related, key=lambda item: rank[item.group.service])
+
+
+def analyse(evidence: Evidence, limits: Thresholds) -> Analysis:
+    facts = measure(evidence, limits)
+    logs = value_of(evidence.logs)
+    unusual = find_unusual(logs, evidence.window, facts.onset) if logs else ()
+    ranking = rank_suspects(evidence, facts.onset, unusual)
+    return Analysis(evidence, limits, facts, decide(facts, limits), ranking, unusual)
