@@ -1,6 +1,7 @@
 """`traces.jsonl[.gz]` in an evidence folder."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from datetime import tzinfo
@@ -8,12 +9,14 @@ from pathlib import Path
 
 from adapters.folder import FolderSource
 from adapters.source import Query, SourceError
-from adapters.traces.otlp import MAX_DOCUMENT, OtlpLines, read_otlp
+from adapters.traces.otlp import MAX_DOCUMENT, read_otlp
 from rules.readings import Seen
 from rules.spans import Traces
 
 MAX_CHARACTERS = 2**30
-"""In all, once decompressed."""
+"""In a file, once decompressed."""
+MAX_LINES = 5_000_000
+_START = r'"startTimeUnixNano" ?: ?"?(\d{1,19})\b'
 
 
 class TraceFiles(FolderSource[Traces]):
@@ -24,8 +27,10 @@ class TraceFiles(FolderSource[Traces]):
         return read_otlp(self._lines(), " and ".join(path.name for path in self.files()), query)
 
     def newest(self, zone: tzinfo) -> float | None:
+        # Nothing is ordered, so all must be looked at. This is far quicker than parsing it twice.
+        times = (int(digits) / 1e9 for line in self._lines() for digits in re.findall(_START, line))
         try:
-            return max((span.start for span in OtlpLines(self._lines())), default=None)
+            return max(times, default=None)
         except (OSError, SourceError):
             return None
 
@@ -42,14 +47,15 @@ class TraceFiles(FolderSource[Traces]):
 
 def _bounded_lines(path: Path) -> Iterator[str]:
     opener = gzip.open if path.suffix == ".gz" else open
-    size = 0
+    size = lines = 0
     with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
         while line := file.readline(MAX_DOCUMENT + 1):
-            size += len(line)
+            size, lines = size + len(line), lines + 1
             if len(line) > MAX_DOCUMENT:
                 raise SourceError(
                     f"a line of {path.name} is over {MAX_DOCUMENT >> 20} MiB; write smaller batches"
                 )
-            if size > MAX_CHARACTERS:
-                raise SourceError(f"{path.name} holds over {MAX_CHARACTERS >> 30} GiB; export a shorter time")
+            if size > MAX_CHARACTERS or lines > MAX_LINES:
+                limit = f"{MAX_CHARACTERS >> 30} GiB or {MAX_LINES:,} lines"
+                raise SourceError(f"{path.name} holds over {limit}; export a shorter time")
             yield line

@@ -4,13 +4,14 @@ import base64
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
+from sys import intern
 from typing import Any
 
 from adapters.source import Query, SourceError
 from rules.readings import Seen
 from rules.spans import Span, Traces, summarize
 
-MAX_SPANS = 1_000_000
+MAX_SPANS = 500_000
 MAX_DOCUMENT = 64 * 2**20
 """Characters in one line, or in a document that is spread over many."""
 _MARGIN = 300
@@ -36,7 +37,7 @@ def spans_in(document: object) -> Iterator[Span]:
     try:
         for batch in _batches(document):
             resource = _attributes(batch.get("resource") or {})
-            service = resource.get("service.name") or "unknown_service"
+            service = intern(resource.get("service.name") or "unknown_service")
             for scope in batch.get("scopeSpans") or batch.get("instrumentationLibrarySpans") or ():
                 for span in scope.get("spans") or ():
                     yield _span(span, service)
@@ -51,7 +52,7 @@ def peer_in(attributes: Mapping[str, object]) -> str:
 
 def read_otlp(lines: Iterable[str], name: str, query: Query) -> Seen[Traces]:
     """JSON lines, or one pretty-printed document. `name` is what messages call them."""
-    reader, window = OtlpLines(lines), query.window
+    reader, window = _OtlpLines(lines), query.window
     near = (span for span in reader if window.since - _MARGIN <= span.start <= window.end + _MARGIN)
     traces = summarize(islice(near, MAX_SPANS), window)
     if reader.unreadable and not reader.readable:
@@ -64,7 +65,7 @@ def read_otlp(lines: Iterable[str], name: str, query: Query) -> Seen[Traces]:
     return Seen(traces, gap=gap, query=name)
 
 
-class OtlpLines:
+class _OtlpLines:
     """The spans in lines of text, and how many lines could be read."""
 
     def __init__(self, lines: Iterable[str]) -> None:
@@ -115,11 +116,12 @@ def _span(span: Any, service: str) -> Span:
     error = status.get("code") in _ERROR
     start = _seconds(span["startTimeUnixNano"])
     return Span(
-        _identifier(span["traceId"]).zfill(32),
+        # Every span is held until its trace is whole, so they share the strings that repeat.
+        intern(_identifier(span["traceId"]).zfill(32)),
         _identifier(span["spanId"]),
         _identifier(span.get("parentSpanId") or ""),
         service,
-        _text(span.get("name", "")),
+        intern(_text(span.get("name", ""))),
         start,
         _seconds(span.get("endTimeUnixNano", 0)) or start,
         error,

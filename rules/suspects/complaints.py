@@ -78,7 +78,8 @@ class _Reader:
 
     def _stranger(self, host: str, text: str, own: Blame) -> list[Blame]:
         """A host that is no known service."""
-        if relayed := self._directory.worded_in(text, own.service) & self._callers[host]:
+        meant = self._directory.worded_in(text.replace(host, ""), own.service)
+        if relayed := meant & self._callers[host]:
             return [Blame(name, 0.75, f"{short(own.service)} passes on its errors") for name in relayed]
         if get_close_matches(host.partition(".")[0], self._known, 1, 0.9):
             return [Blame(own.service, 0.85, f"calls {short(host)}, perhaps misspelt")]

@@ -79,9 +79,10 @@ def test_a_broken_archive_fails_with_a_cause(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("limit", "cause"), [("MAX_DOCUMENT", "a line of"), ("MAX_CHARACTERS", "holds over")]
+    ("limit", "cause"),
+    [("MAX_DOCUMENT", "a line of"), ("MAX_CHARACTERS", "holds over"), ("MAX_LINES", "10 lines")],
 )
 def test_input_past_a_limit_is_refused(tmp_path, exported, monkeypatch, limit, cause):
-    monkeypatch.setattr(files, limit, 100)
+    monkeypatch.setattr(files, limit, 10)
     with pytest.raises(SourceError, match=cause):
         read(holding(tmp_path, "traces.jsonl.gz", gzip.compress(exported)))
