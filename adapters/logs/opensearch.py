@@ -181,7 +181,8 @@ class _Store:
         query = {"bool": {"filter": [*self.scope, *filters, {"range": {self.layout.time: bounds}}]}}
         # Less than our own time, so that the server gives up first and sends what it has.
         timeout = f"{max(1, round(self.client.time_left * 500))}ms"
-        search = {**body, "query": query, "timeout": timeout, "track_total_hits": False}
+        # An aggregation that is not asked for the total says that it ended early, though it did not.
+        search = {**body, "query": query, "timeout": timeout, "track_total_hits": "aggs" in body}
         result = await (await self.client.post(f"{self.path}/_search", body=search)).parse(Result)
         if gap := result.gap():
             self.gaps.append(gap)
