@@ -23,12 +23,13 @@ _CARD_BRAND = re.compile(r"(?:4|5[1-5]|2[2-7]|35|6)\d{14,18}|3[47]\d{13}|3[068]\
 
 def _is_value(match: re.Match[str]) -> bool:
     """Tells `token: s3cret` from `cannot get token: connection refused`."""
-    word = match["secret"].rstrip(".:")
+    word = match["secret"].rstrip(".:)]}")
     if word.lower() in _PROSE:
         return False
     in_sentence = match["sign"] == ": " and word.isalpha() and word.islower() and len(word) < 12
     is_password = match[0].lower().startswith(("pass", "pwd"))
-    return is_password or not (in_sentence and _NEXT_WORD.match(match.string, match.end()))
+    is_port = match["sign"] == ":" and word.isdigit() and len(word) <= 5
+    return is_password or not (is_port or (in_sentence and _NEXT_WORD.match(match.string, match.end())))
 
 
 def _is_no_word(match: re.Match[str]) -> bool:
@@ -65,7 +66,7 @@ class _Rule:
         return self._compiled.sub(self._mask, text)
 
     def _mask(self, match: re.Match[str]) -> str:
-        if match["secret"].startswith(MASK) and len(match["secret"]) == len(MASK) or not self.confirm(match):
+        if match["secret"] == MASK or not self.confirm(match):
             return match[0]
         return match.string[match.start() : match.start("secret")] + MASK
 
@@ -77,7 +78,7 @@ _KEY = (
     r"|subscription)[_ -]?key|(?<=[?&])(?:key|sig)|signature|sess(?:ion)?[_-]?id|(?<![a-z])session(?==)"
     r"|(?<![a-z])auth(?=[=\"\\])|authorization)"
 )
-_SIGN = r"""(?:\\{0,3}["'])?\]?(?P<sign> {0,3}(?:=>|=(?![=~])|:|%3[Dd])[ \t]{0,8})"""
+_SIGN = r"""(?:\\{0,3}["'])?\]?(?P<sign> {0,3}(?>=>|=(?![=~])|:|%3[Dd])[ \t]{0,8})"""
 _SCHEME = r"(?i:bearer|basic|token|apikey|negotiate|ntlm|splunk) "
 _QUOTED = r"""(?P<quote>\\{0,3}["'])(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\n]))++)"""
 _NO_DIGEST = r"(?!sha\d{3}:)"
@@ -97,12 +98,9 @@ _RULES = (
         "@", rf"(?<![\w.:/-])\w++:(?P<secret>[^\s@/]{{1,128}})(?=@{_NO_DIGEST}(?:tcp\(|[\w.-]{{1,99}}:\d))"
     ),
     _Rule("jdbc:oracle", r"jdbc:oracle:\w{1,9}:\w{1,64}/(?P<secret>[^\s@]{1,128})(?=@)"),
-    _Rule("cookie", rf"""(?i:cookies?){_SIGN}\[?(?:\\?["'])?(?P<secret>[\w.-]{{1,99}}=[^\n]*+)"""),
-    _Rule(
-        "digest |aws4-|oauth ",
-        rf"""(?i:authorization){_SIGN}\W{{0,3}}(?i:digest|aws4|oauth)(?P<secret>.++)""",
-    ),
-    _Rule("authorization", rf"""(?i:authorization){_SIGN}\[?(?:\\?["'])?{_SCHEME}(?P<secret>[^\s"'\\,]++)"""),
+    _Rule("cookie", rf"(?i:cookies?){_SIGN}\[?{_QUOTED}"),
+    _Rule("cookie", rf"(?i:cookies?){_SIGN}(?P<secret>\[?[\w.-]{{1,99}}=.*+)"),
+    _Rule("authorization", rf"(?i:authorization){_SIGN}(?P<secret>(?i:digest|aws4|oauth).++)"),
     _Rule(
         "bearer|basic ",
         r"(?:(?i:bearer)(?: {1,4}|%20)|Basic (?=\w{0,99}[A-Z]))(?P<secret>[\w.~+/=-]{8,})",
@@ -111,14 +109,15 @@ _RULES = (
     _Rule(_KEY_HINTS, rf"{_KEY}{_SIGN}(?:\[|b)?{_QUOTED}"),
     _Rule(
         _KEY_HINTS,
-        rf"""{_KEY}{_SIGN}(?<!= )(?!{_SCHEME}|(?:\[|b)?\\{{0,3}}["'])(?P<secret>[^\s"&,;]++)""",
+        rf"""{_KEY}{_SIGN}(?<!= )(?!(?:\[|b)?\\{{0,3}}["'])(?P<secret>(?:\[?{_SCHEME})?[^\s"&,;]++)""",
         _is_value,
     ),
     _Rule(_KEY_HINTS, rf"""{_KEY}(?P<sign> = )(?P<secret>[^\s"',;]++)""", _is_value),
     _Rule("password|identified by", rf"(?i:password|identified by) {_QUOTED}"),
     _Rule(
         "password |token |key |secret ",
-        r"(?i:password|token|api key|secret) (?:is |was )?(?P<secret>(?=[^\s=]{0,40}\d)(?=[\d_-]{0,40}[A-Za-z])[\w!#$%*+@^~-]{7,}+)",
+        r"(?i:password|token|api key|secret) (?:is |was )?"
+        r"(?P<secret>(?=[^\s=]{0,40}\d)(?=[\d_-]{0,40}[A-Za-z])[\w!#$%*+@^~-]{7,}+)",
     ),
     _Rule(
         "--",
@@ -158,6 +157,7 @@ _RULE_NUMBERS = {
     for rule in _RULES
     for hint in rule.hints.split("|")
 }
+_ANY_HINT = re.compile("|".join(map(re.escape, _RULE_NUMBERS)))
 _CARD_HINT = re.compile(r"\d{4}[\d -]{10}")
 
 
@@ -170,7 +170,8 @@ class Redactor:
     def __call__(self, text: str) -> str:
         for pattern in self._patterns:
             text = MASK.join(pattern.sub(_mask_unless_empty, part) for part in text.split(MASK))
-        hints = filter(text.lower().__contains__, _RULE_NUMBERS)
+        lowered = text.lower()
+        hints = [hint for hint in _RULE_NUMBERS if hint in lowered] if _ANY_HINT.search(lowered) else []
         for number in sorted({number for hint in hints for number in _RULE_NUMBERS[hint]}):
             text = _RULES[number].apply(text)
         if len(text) >= 60:

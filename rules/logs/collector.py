@@ -82,9 +82,8 @@ class LogCollector:
                 in_incident = time is None or time >= window.start
             key = service, kind.level, kind.template
             tally = tallies.get(key) or self._table.add(key)
-            counts = tally.counts
-            counts[interval] = counts.get(interval, 0) + weight
+            tally.counts[interval] += weight
             if keep_lines:
                 tally.lines.append(number)
-            if tally.is_curious(kind) if in_incident else not tally.kept:
+            if not tally.kept or (in_incident and tally.curious and tally.deserves_look(kind)):
                 tally.offer(text, time, place(number), in_incident, self._redact)

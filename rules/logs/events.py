@@ -13,6 +13,7 @@ from rules.logs.stamps import Clock
 
 MAX_LINE_CHARS = 2**20
 MAX_SAMPLE_CHARS = 1200
+_NEIGHBOUR_SECONDS = 60
 
 Text: TypeAlias = str | Trace[tuple[str, Kind]]
 """An event as it was written, and so unredacted."""
@@ -33,7 +34,7 @@ class EventReader:
         message = Role.MESSAGE
         event: Event | None = None
         # The same second is written many times running, and is read once.
-        second, zone, time = "\n", "", None
+        second, zone, time = "", "", None
         numbered = enumerate(lines, 1)
         for number, text in numbered:
             if "\x1b" in text or len(text) > MAX_LINE_CHARS:
@@ -48,15 +49,14 @@ class EventReader:
                 if event and (longer := _extended(event, text, kind)):
                     event = longer
                     continue
+            stamp, earlier = kind.stamp, time
+            if stamp and (text[stamp.second] != second or text[stamp.zone] != zone):
+                second, zone, time = text[stamp.second], text[stamp.zone], time_of(text, stamp)
             if event:
-                yield event if type(event[3]) is str else _summed_up(event)
-            stamp = kind.stamp
-            if stamp and not (text.startswith(second, stamp.start) and text.startswith(zone, stamp.zone)):
-                second, zone = text[stamp.start : stamp.fraction + 1], text[stamp.zone : stamp.end + 1]
-                time = time_of(text, stamp)
+                yield event if type(event[3]) is str else _summed_up(event, earlier, time if stamp else None)
             event = number, time if stamp else None, kind, text
         if event:
-            yield _summed_up(event)
+            yield _summed_up(event, time, None)
 
     def event(self, text: str) -> Event:
         """A text that is known to be one event."""
@@ -96,11 +96,14 @@ def _extended(event: Event, text: str, kind: Kind) -> Event | None:
     return (number, time, head, trace) if trace.take((text, kind), kind.role, kind.headed) else None
 
 
-def _summed_up(event: Event) -> Event:
+def _summed_up(event: Event, earlier: float | None, later: float | None) -> Event:
     """With the template of the whole trace, so that one message with two causes makes two groups."""
     number, time, head, trace = event
     if isinstance(trace, str):
         return event
+    # An uncaught exception is printed with no time, but the lines around it may pin it down.
+    if time is None and earlier and later and 0 <= later - earlier <= _NEIGHBOUR_SECONDS:
+        time = later
     kinds = [kind for _, kind in trace.summary()]
     template = " | ".join(kind.template for kind in kinds if kind.template)
     raised = any(kind.role in (Role.EXCEPTION, Role.CAUSE) for kind in kinds)

@@ -17,7 +17,8 @@ _LEVEL = re.compile(
     rf"[\[(<|](?:\w+:)? ?({_ANY_CASE}|[DIWEF]) *[\])>|]|(?:(?<![\w.=/-])|(?<=[a-z]\.))({_UPPER})(?![\w=/.(-])"
 )
 _FIRST_LEVEL = re.compile(
-    rf"[\s,\]|:-]*(?:({_ANY_CASE})(?:\t|  |:(?= ))|(debug|info|warn|error|fatal) |(?:\d+ +\d+ )?([VDIWEF])[ /](?=\S))"
+    rf"[\s,\]|:-]*(?:({_ANY_CASE})(?:\t|  |:(?= ))|(debug|info|warn|error|fatal) "
+    r"|(?:\d+ +\d+ )?([VDIWEF])[ /](?=\S))"
 )
 _PRIORITY = re.compile(r"<(\d{1,3})>(1 \S+ \S+ \S+ \S+ \S+ (?:-|(?:\[[^\]]*\])+) )?")
 _KLOG = re.compile(r"[IWEF]\d{4,8} [\d:.]+ +\d+ \S+\] ")
@@ -28,6 +29,7 @@ _SYSLOG = re.compile(
     r" ?[\w./@-]+ (?:[^\s:\[]+(?: [^\s:\[]+){0,3}\[\d+\](?: \([^)]*\))?|(?P<bare>[^\s:]+)): +"
 )
 _PROSE = re.compile(r"(?<![^ ])[A-Za-z][a-z]+ [a-z]{2,}[ :,]")
+_LEAD_IN = re.compile(r"""^\s|^[A-Za-z][a-z]+:? |(?:[="']|: )$""")
 _BRACKETS = re.compile(r"\[[^\]]*\]")
 _COLUMNS = re.compile(r"(?:\|[^|\s]*+ *+){1,5}\|")
 _DECORATION = re.compile(
@@ -36,8 +38,9 @@ _DECORATION = re.compile(
     |\([^()\s]++\)(?=[\s:])                               # (thread)
     |\d++(?=\ +(?:---|\[))|\d+\#\d+:(?:\ \*\d+)?|<[\d.]+>  # process and connection ids
     |(?i:trace|span|request|correlation)[_-]?(?i:id)[:=]\ ?[\w-]++
+    |[\w$]++\.[^\s\#]*+(?:\#\d++(?=\ )|(?=\ +:\ ))          # Logback's shortened logger
     |(?![\w.$]*(?:Exception|Error)\b)                     # the logger, with its line
-      (?:[A-Za-z][\w$/-]*+(?:(?:\.|::)[\w$/-]++)++(?:[:\#]\d++)?(?=:?\s|:[A-Za-z])|[\w$.:]++(?=\ +[:-]\ ))
+      (?:[A-Za-z][\w$/-]*+(?:(?:\.|::)[\w$/-]++)++(?:[:\#]\d++)?(?=[:\]]?\s|:[A-Za-z])|[\w$.:]++(?=\ +[:-]\ ))
     )*+""",
     re.VERBOSE,
 )
@@ -68,7 +71,7 @@ def read_header(text: str, start: int) -> Header:
 
 def _read(text: str, start: int) -> Header:
     stamp = find_stamp(text, start, start + 140)
-    if stamp and not _are_columns(text[start : stamp.start]):
+    if stamp and not _is_in_header(text, start, stamp):
         stamp = None
     if known := _KLOG.match(text, start):
         return Header(known.end(), LEVELS[text[start].lower()], stamp)
@@ -84,10 +87,10 @@ def _read(text: str, start: int) -> Header:
 
 
 def _find_level(text: str, start: int, after_stamp: int) -> re.Match[str] | None:
-    if first := _FIRST_LEVEL.match(text, after_stamp):
-        # With no time before it, `error reading x` and `I am up` are sentences.
-        if after_stamp > start or first[1]:
-            return first
+    first = _FIRST_LEVEL.match(text, after_stamp)
+    # With no time before it, `error reading x` and `I am up` are sentences, and `Error: x` is an exception.
+    if first and (after_stamp > start or first[1] not in (None, "Error", "panic")):
+        return first
     level = _LEVEL.search(text, start)
     if not level or level.start() < after_stamp:
         return level
@@ -109,6 +112,14 @@ def _end_without_level(text: str, stamp: Stamp | None, start: int) -> int:
         return start
     columns = _COLUMNS.match(text, after) or _PROGRAM.match(text, after)
     return columns.end() if columns else _skip(_PADDING, text, after)
+
+
+def _is_in_header(text: str, start: int, stamp: Stamp) -> bool:
+    """Not the time in `Expires: 2031-01-01 00:00:00`, nor the number in `order 1772359265 shipped`."""
+    before = text[start : stamp.start]
+    if not _are_columns(before):
+        return False
+    return not _LEAD_IN.search(before) or bool(_LEVEL.search(text, start))
 
 
 def _are_columns(text: str) -> bool:

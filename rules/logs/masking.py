@@ -12,8 +12,8 @@ _MAX_CHARS = 600
 
 _REASONS = "OK|Bad|Unauthorized|Forbidden|Not|Conflict|Too|Internal|Service|Gateway|Server|Client"
 _CODE = re.compile(
-    r"(?:(?i:status|code|http|returned|responded(?: with)?|response|answered|got)(?:[\"']?[ :=(\[]{1,3}[\"']?)"
-    r"|HTTP/\d(?:\.\d)?\\?\"? |(?:GET|POST|PUT|PATCH|DELETE|HEAD) \S{1,200} (?:-> |- )?|\[GIN\] |^(?=\d{3} \|))"
+    r"(?:(?i:status|code|http|returned|responded(?: with)?|response|answered|got)[\"']?[ :=(\[]{1,3}[\"']?"
+    r"|HTTP/\d(?:\.\d)?\\?\"? |(?:GET|POST|PUT|PATCH|DELETE|HEAD) \S{1,200} (?:-> |- )?|^(?=\d{3} \|))"
     r"(\d{3})(?![\w%/-]|[.,:]\d| (?:ms|bytes|rows|items|results|records)\b)"
     rf"|(?<![\w.:-])(\d{{3}})(?= \(?(?:{_REASONS})\b)"
     r"|\b((?:ORA-|SQLSTATE[ =\[]|[Ee]rrno[ =]|[Ee]xit (?:code|status) )\d{1,5})\b",
@@ -30,7 +30,8 @@ _NAME_WITH_DIGITS = re.compile(
 )
 _LABEL = re.compile(r"[A-Za-z_][A-Za-z_-]+:(?![/\\])")
 _DATE = re.compile(
-    rf"\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:<\*> )?)?(?:{'|'.join(MONTHS)}) <\*>(?:,? <\*>)*(?: [A-Z]{{3,4}} <\*>)?"
+    rf"\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:<\*> )?)?"
+    rf"(?:{'|'.join(MONTHS)}) <\*>(?:,? <\*>)*(?: [A-Z]{{3,4}} <\*>)?"
 )
 _UNIT = re.compile(r"<\*> (?:[KMGT]i?B|[kK]B|B|bytes?|[mnuµ]?s|sec|min|(?:milli)?seconds?|minutes?|hours?)\b")
 _RUN = re.compile(r"<?<\*>(?:[ ,;:|-]{0,3}(?:<?<\*>|\((?:<\*>)?\)))+|<<\*>")
@@ -44,15 +45,20 @@ def rough_template(message: str) -> str:
     parts, position = [], 0
     for code in _CODE.finditer(message):
         start, end = code.span(code.lastindex or 0)
-        parts += [_mask_words(message[position:start] + "\x01")[:-1], message[start:end]]
+        parts += [_mask_between(message[position:start]), message[start:end]]
         position = end
-    return "".join(parts) + _mask_words("\x01" + message[position:])[1:] if parts else _mask_words(message)
+    return ("".join(parts) + _mask_between(message[position:])).strip()
 
 
 def template_of(redacted: str) -> str:
     """The template of a message from which the secrets are gone."""
     template = rough_template(redacted.replace(MASK, "0"))
     return _RUN.sub(ANY, _UNIT.sub(ANY, _DATE.sub(ANY, template)))
+
+
+def _mask_between(text: str) -> str:
+    """Keeps a space at either end."""
+    return _mask_words(f"|{text}|")[1:-1]
 
 
 def _mask_words(text: str) -> str:
@@ -65,7 +71,7 @@ def _mask_word(word: str) -> str:
 
 
 def _mask_piece(match: re.Match[str]) -> str:
-    piece = match[0].rstrip(".:!?\x01").lstrip("\x01")
+    piece = match[0].rstrip(".:!?")
     if not _VALUE.search(piece) or _NAME_WITH_DIGITS.fullmatch(piece):
         return match[0]
     label = _LABEL.match(piece)

@@ -12,9 +12,9 @@ _MANY_IN_TROUBLE = 12
 
 _WORD = re.compile(r"((?:<\*>|[\w$*])(?:<\*>|[\w$./+*@'-])*(?<![.'])|(?<==)(?=[\s,]|$))")
 _DECISIVE = re.compile(
-    r"(?i:not?|ok|up|down|on|off|true|false|succe\w+|fail\w*|warn\w*|fatal|timeout|reset|(?:in)?valid|start|stop"
-    r"|(?:un)?(?:healthy|available|reachable|known)|open|close|complete|lost|full|hit|miss|sent|done"
-    r"|\w*(?:error|exception)|[a-z]{3,}(?:ed|ing))|\d+|GET|POST|PUT|PATCH|DELETE|E[A-Z]{4,}"
+    r"(?i:not?|ok|up|down|on|off|true|false|succe\w+|fail\w*|warn\w*|fatal|timeout|reset"
+    r"|(?:in)?valid|start|stop|(?:un)?(?:healthy|available|reachable|known)|open|close|complete|lost|full|hit|miss"
+    r"|sent|done|\w*(?:error|exception)|[a-z]{3,}(?:ed|ing))|\d+|GET|POST|PUT|PATCH|DELETE|E[A-Z]{4,}"
 )
 """Words that tell what happened: outcomes, verbs, exceptions, status codes and HTTP methods."""
 _OUTCOME_KEY = re.compile(

@@ -12,7 +12,7 @@ from operator import itemgetter
 from rules.logs.groups import Level
 from rules.logs.lines import parse_line
 from rules.logs.masking import rough_template, template_of
-from rules.logs.stacks import Role, role_of, summary_lines
+from rules.logs.stacks import RAISED, Role, role_of, summary_lines
 from rules.logs.stamps import Stamp
 
 _MAX_REMEMBERED = 20_000
@@ -21,7 +21,10 @@ _MAX_SHAPE_BYTES = 16_000
 
 _TO_SHAPE = bytes.maketrans(b"123456789abcdefABCDEF", b"0" * 21)
 _NUMBER = re.compile(rb"\d+")
-_ID = re.compile(rb"(?i)(?<![\da-f])(?:[\da-f]{8}-[\da-f-]{27}|[a-f]*+\d[\da-f]*+)")
+_ID = re.compile(
+    rb"(?i)(?<![\da-f])(?:[\da-f]{8}-[\da-f-]{27}|\d++(?![a-f])|(?![\da-f]{3}\b)[a-f]*+\d[\da-f]*+)"
+)
+"""Not `7f3`, in whose place a status code could stand."""
 _HEX_LETTER = re.compile(rb"(?i)[a-f]")
 
 
@@ -65,7 +68,7 @@ class LineReader:
         if line.unfinished:
             return Kind("unknown", "", Role.PIECE, False, line.stamp)
         role = role_of(line.message, line.headed)
-        level = "error" if line.level == "unknown" and role in (Role.TRACEBACK, Role.CRASH) else line.level
+        level = "error" if line.level == "unknown" and role in RAISED else line.level
         rough = " | ".join(map(rough_template, summary_lines(line.message)))
         known = self._templates.get(rough)
         kind = Kind(level, known or self._new_template(rough, line.message), role, line.headed, line.stamp)

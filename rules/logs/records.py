@@ -7,17 +7,17 @@ from typing import NamedTuple
 from pydantic_core import from_json
 
 _TIME = (
-    "time", "timestamp", "ts", "@timestamp", "@t", "t", "t.$date", "asctime", "datetime", "date", "timemillis",
-    "instant.epochsecond", "timeunixnano", "time_local", "time_iso8601", "start_time", "__realtime_timestamp",
-    "record.time.timestamp",
+    "time", "timestamp", "ts", "@timestamp", "@t", "t", "t.$date", "asctime", "datetime", "date",
+    "timemillis", "instant.epochsecond", "timeunixnano", "time_local", "time_iso8601", "start_time",
+    "__realtime_timestamp", "record.time.timestamp",
 )  # fmt: skip
 _LEVEL = (
-    "level", "severity", "lvl", "levelname", "level_name", "log.level", "loglevel", "log_level", "@l", "@level",
-    "severitytext", "severity_text", "record.level.name", "priority", "s", "status",
+    "level", "severity", "lvl", "levelname", "level_name", "log.level", "loglevel", "log_level", "@l",
+    "@level", "severitytext", "severity_text", "record.level.name", "priority", "s", "status",
 )  # fmt: skip
 _MESSAGE = (
-    "message", "msg", "@m", "@mt", "@message", "body", "event", "log", "text", "textpayload", "short_message",
-    "fields.message", "jsonpayload.message", "renderedmessage", "messagetemplate",
+    "message", "msg", "@m", "@mt", "@message", "body", "event", "log", "text", "textpayload",
+    "short_message", "fields.message", "jsonpayload.message", "renderedmessage", "messagetemplate",
 )  # fmt: skip
 _ERROR = (
     "error", "err", "error.type", "error.kind", "error.message", "err.type", "err.message", "error_message",
@@ -25,8 +25,8 @@ _ERROR = (
     "thrown.cause.message", "fields.error", "attr.error", "cause", "reason",
 )  # fmt: skip
 _STACK = (
-    "stack", "stack_trace", "stacktrace", "exception", "exc_info", "traceback", "@x", "err.stack", "error.stack",
-    "error.stack_trace", "exception.stacktrace",
+    "stack", "stack_trace", "stacktrace", "exception", "exc_info", "traceback", "@x", "err.stack",
+    "error.stack", "error.stack_trace", "exception.stacktrace",
 )  # fmt: skip
 _OUTCOME = re.compile(r"(?:status|status_?code|response_?code|(?:^|[._])code|result|outcome|success)$")
 _BOILERPLATE = re.compile(

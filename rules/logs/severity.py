@@ -17,12 +17,12 @@ LEVELS: dict[str, Level] = {name: level for level, names in _NAMES.items() for n
 SYSLOG_LEVELS: tuple[Level, ...] = ("fatal", "fatal", "fatal", "error", "warning", "info", "info", "debug")
 
 _TROUBLE = re.compile(
-    r"(?:error|exception)\b(?![=:] ?(?:<\*>|<nil>|null|nil|none|false))"
+    r"(?:(?:error|exception)\b(?![=:] ?(?:<nil>|null|nil|none|false))"
     r"|\b(?:fail(?:s|ed|ing|ure)?|fatal|panic|traceback|refused|denied|reject(?:ed|ing)|unavailable"
-    r"|unreachable|unauthori[sz]ed|forbidden|timed out|timeout(?! ?[=:]| <\*>)|exceeded|exhausted|cannot|can't"
-    r"|could not|couldn't|unable to|out of memory|oom\w*|killed|crash\w*|segfault|segmentation fault|deadlock"
-    r"|no such|no space|too many|reset by peer|broken pipe|no healthy|econn[a-z]+|etimedout|enotfound"
-    r"|5\d\d|429)\b"
+    r"|unreachable|unauthori[sz]ed|forbidden|timed out|timeout(?! ?[=:]| <\*>)|exceeded|exhausted|cannot"
+    r"|can't|could not|couldn't|unable to|out of memory|oom\w*|killed|crash\w*|segfault|deadlock"
+    r"|segmentation fault|no such|no space|too many|reset by peer|broken pipe|no healthy|econn[a-z]+"
+    r"|etimedout|enotfound|5\d\d|429)\b)(?!=<\*>)"
 )
 
 

@@ -30,6 +30,8 @@ class Role(Enum):
     KEY_END = auto()
 
 
+RAISED = (Role.EXCEPTION, Role.CRASH, Role.TRACEBACK)
+
 _FRAMES = (
     r"at (?:[\w$.<>/`+\[\],|-]+ ?\(|(?:async |new )\S|\S+:\d+(?::\d+)?$)|\.\.\. \d+ (?:more|common frames)"
     r'|File "[^"]+", line \d|--- End of |goroutine \d+ \[|created by \S+|\[signal SIG|exit status \d+$'
@@ -41,9 +43,12 @@ _ROLE = re.compile(
     r"|(?P<CAUSE>Caused by:|---> |\[cause\]:)"
     r"|(?P<CHAIN>During handling of the above|The above exception was)"
     r"|(?P<TRACEBACK>Traceback \(most recent)"
-    r"|(?P<CRASH>panic: |fatal error: |Exception in thread |Unhandled exception\b|\S+:\d+:in .*\([A-Z][\w:]+\)$)"
-    r"|(?P<EXCEPTION>(?:[\w$]+(?:\.|::))*+[\w$]*(?:Error|Exception|Throwable)(?: \[\w+\]| \(\w+\))?(?::|$))"
-    r"|(?P<NAME>[\w/*()\[\]-]+(?:\.[\w/*()\[\]-]+)++(?:: |$|(?<=\w)[^()]*\)$|.*\)$)|panic\(|[A-Z][a-z]+[A-Z]\w+(?:: |$))"
+    r"|(?P<CRASH>panic: |fatal error: |Exception in thread |Unhandled exception\b"
+    r"|\S+:\d+:in .*\([A-Z][\w:]+\)$)"
+    r"|(?P<EXCEPTION>(?:[\w$]+(?:\.|::))*+[\w$]*(?:Error|Exception|Throwable)"
+    r"(?: \[\w+\]| \(\w+\))?(?::|$))"
+    r"|(?P<NAME>[\w/*()\[\]-]+(?:\.[\w/*()\[\]-]+)++(?:: |$|.*\)$)"
+    r"|panic\(|[A-Z][a-z]+[A-Z]\w+(?:: |$))"
     r"|(?P<KEY_END>-----END )"
 )
 _FIRST_LINES = 5
@@ -75,7 +80,8 @@ class Trace(Generic[T]):
         self.length = 1
         self._first = [(0, head)]
         self._causes: list[tuple[int, T]] = []
-        self._troubled = troubled or role in (Role.EXCEPTION, Role.CRASH, Role.TRACEBACK)
+        self._troubled = troubled or role in RAISED
+        self._raised = role in RAISED
         self._previous = role
         self._in_python = role is Role.TRACEBACK
         self._in_key = role is Role.KEY
@@ -95,7 +101,7 @@ class Trace(Generic[T]):
         if self.length < _FIRST_LINES:
             self._first.append((self.length, line))
         self.length += 1
-        self._troubled |= role in (Role.CAUSE, Role.EXCEPTION)
+        self._raised |= role in (Role.CAUSE, *RAISED)
         self._in_python = role is Role.TRACEBACK or (self._in_python and not ends_python)
         self._in_key = role is Role.KEY or (self._in_key and role is not Role.KEY_END)
         self._previous, self._awaits_text = role, False
@@ -109,9 +115,9 @@ class Trace(Generic[T]):
         if self._awaits_text or ((self._in_python or self._in_key) and self.length < _MAX_KEY_LINES):
             return True
         if role is Role.TRACEBACK:
-            return self._previous is Role.CHAIN or (self._troubled and self._previous is Role.MESSAGE)
+            return self._previous is Role.CHAIN or (self._troubled and not self._raised)
         if role is Role.EXCEPTION:
-            return self._in_python or (self._troubled and self._previous is Role.MESSAGE and not self._causes)
+            return self._troubled and not self._raised
         if role is Role.NAME:
             return self._troubled and (self._previous is Role.FRAME or self.length == 1)
         return self._loose > 0

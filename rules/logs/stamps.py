@@ -24,15 +24,18 @@ _SECONDS = {f"{second:0{width}}": second for second in range(100) for width in (
 _MAX_MINUTES = 10_000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Stamp:
     """Offsets of a timestamp and its parts. They hold for every line that differs only in its digits."""
 
     start: int
-    seconds: int
-    fraction: int
-    zone: int
     end: int
+    second: slice
+    """All up to the fraction of a second."""
+    minute: slice
+    """The date, the hour and the minute."""
+    seconds: slice
+    zone: slice
 
 
 def find_stamp(text: str, start: int, end: int) -> Stamp | None:
@@ -40,9 +43,10 @@ def find_stamp(text: str, start: int, end: int) -> Stamp | None:
     match = _STAMP.search(text, start, end)
     if not match:
         return None
-    if match["epoch"]:
-        return Stamp(match.start(), *match.span("epoch"), match.end(), match.end())
-    return Stamp(match.start(), *match.span("seconds"), *match.span("zone"))
+    first, last = match.span()
+    seconds = slice(*match.span("epoch" if match["epoch"] else "seconds"))
+    zone = slice(0) if match["epoch"] else slice(*match.span("zone"))
+    return Stamp(first, last, slice(first, seconds.stop), slice(first, seconds.start), seconds, zone)
 
 
 class Clock:
@@ -54,14 +58,14 @@ class Clock:
         self._minutes: dict[str, float | None] = {}
 
     def read(self, text: str, stamp: Stamp) -> float | None:
-        key = f"{text[stamp.start : stamp.seconds]}|{text[stamp.zone : stamp.end]}"
+        key = f"{text[stamp.minute]}|{text[stamp.zone]}"
         try:
             minute = self._minutes[key]
         except KeyError:
             if len(self._minutes) >= _MAX_MINUTES:
                 self._minutes.clear()
             minute = self._minutes[key] = self._minute(key)
-        return None if minute is None else minute + _SECONDS.get(text[stamp.seconds : stamp.fraction], 0)
+        return None if minute is None else minute + _SECONDS.get(text[stamp.seconds], 0)
 
     def _minute(self, key: str) -> float | None:
         if key[:-1].isdecimal():

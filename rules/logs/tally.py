@@ -1,6 +1,7 @@
 """One group while its log is being read: its counts, and the few events worth keeping."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -34,17 +35,18 @@ class _Kept:
 @dataclass(slots=True)
 class Tally:
     trouble: bool
-    counts: dict[float | None, float] = field(default_factory=dict)
+    counts: defaultdict[float | None, float] = field(default_factory=lambda: defaultdict(float))
     """By the start of the interval. None stands for events without a time."""
     lines: list[int] = field(default_factory=list)
     kept: list[_Kept] = field(default_factory=list)
     in_incident: int = 0
+    curious: bool = True
+    """False once no event could be a better sample."""
 
-    def is_curious(self, kind: Kind) -> bool:
-        """Whether to look at this event of the incident: looking at all for new addresses is too slow."""
+    def deserves_look(self, kind: Kind) -> bool:
+        """Looking at every event of the incident for new addresses would be too slow."""
         self.in_incident += 1
-        if not self.trouble:
-            return self.in_incident == 1
+        self.curious = self.trouble
         has_new_words, kind.sampled = not kind.sampled, True
         return has_new_words or self.in_incident <= _FIRST_LOOKS or self.in_incident % _LOOK_EVERY == 0
 
@@ -61,7 +63,7 @@ class Tally:
 
     def absorb(self, other: "Tally") -> None:
         for interval, count in other.counts.items():
-            self.counts[interval] = self.counts.get(interval, 0) + count
+            self.counts[interval] += count
         self.lines += other.lines
         self.kept = self._best(self.kept + other.kept)
 

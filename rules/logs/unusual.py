@@ -1,7 +1,7 @@
 """Which groups are new or surging against the time before the incident."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +14,8 @@ _SURGE = 3.0
 """How many times its usual rate a group must reach."""
 _DEVIATIONS = 3.0
 """How far beyond chance that must be."""
+_MIN_TRAFFIC = 20
+"""Fewer harmless lines than this say nothing about traffic."""
 _LEVEL_WEIGHTS = {"fatal": 4.0, "error": 3.0, "warning": 1.5}
 
 Change = Literal["new", "surging", "no_baseline"]
@@ -43,10 +45,9 @@ def _of_service(
     # The interval that holds the onset is part of the incident.
     split = window.interval_of(window.start if onset is None else onset) if window else -math.inf
     troubled = [group for group in groups if is_trouble(group.level, group.template)]
-    scale = _scale(groups, troubled, window, split) if window else None
+    scale = _scale(groups, window, split) if window else None
     for group in troubled:
-        before = sum(count for time, count in group.counts if time < split)
-        timed = sum(count for time, count in group.counts if time >= split)
+        before, timed = _counts(group, split)
         expected = before * (scale or 0)
         change: Change
         if timed and scale is not None and not before:
@@ -61,22 +62,30 @@ def _of_service(
         yield _score(group, during - expected, change), Unusual(group, before, during, change)
 
 
-def _scale(groups: list[LogGroup], troubled: list[LogGroup], window: Window, split: float) -> float | None:
+def _counts(group: LogGroup, split: float) -> tuple[int, int]:
+    before = sum(count for time, count in group.counts if time < split)
+    return before, sum(count for _, count in group.counts) - before
+
+
+def _scale(groups: list[LogGroup], window: Window, split: float) -> float | None:
     """The events to expect in the incident for each one before it. None if the log has no before."""
-    times = {time for group in groups for time, _ in group.counts}
-    if min(times, default=split) >= split:
+    first = min((group.counts[0][0] for group in groups if group.counts), default=split)
+    if first >= split:
         return None
-    # An export may hold only some stretches, so time is counted where the service logged at all.
-    earlier = sum(time < split for time in times)
-    by_time = min(max(window.end - split, window.resolution) / (split - min(times)), math.inf)
-    by_activity = (len(times) - earlier) / earlier
-    traffic: Counter[bool] = Counter()
-    names = {group.id for group in troubled}
-    for group in groups:
-        for time, count in group.counts if group.id not in names else ():
-            traffic[time >= split] += count
-    by_traffic = traffic[True] / traffic[False] if traffic[False] >= 20 else 0
-    return max(min(by_time, by_activity), by_traffic)
+    by_time = max(window.end - split, window.resolution) / (split - first)
+    harmless = [_counts(group, split) for group in groups if not is_trouble(group.level, group.template)]
+    return max(by_time, _traffic_growth(harmless))
+
+
+def _traffic_growth(counts: list[tuple[int, int]]) -> float:
+    """How the median harmless line grew. The total would also count lines that come with each failure."""
+    remaining = sum(before for before, _ in counts) / 2
+    if remaining >= _MIN_TRAFFIC / 2:
+        for growth, before in sorted((during / before, before) for before, during in counts if before):
+            remaining -= before
+            if remaining <= 0:
+                return growth
+    return 0
 
 
 def _is_surge(during: int, before: int, scale: float) -> bool:

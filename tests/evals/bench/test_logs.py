@@ -1,0 +1,18 @@
+from datetime import UTC
+
+import pytest
+
+from evals.bench.logs import LAYOUTS, our_cost, synthetic_lines, write_log
+from rules.logs.single import group_log
+from rules.redaction import Redactor
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_synthetic_log_is_grouped_alike_in_every_layout(layout):
+    logs, numbers, gap = group_log(synthetic_lines(2000, layout), "log", Redactor(), UTC)
+    assert sum(group.level == "error" for group in logs.groups) == 3
+    assert (sum(map(len, numbers.values())), gap) == (2000, "")
+
+
+def test_a_measurement_reads_the_log_in_a_process_of_its_own(tmp_path):
+    assert our_cost(write_log(tmp_path, 200, distinct=True)).peak_mib > 1

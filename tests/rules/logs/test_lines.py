@@ -1,0 +1,141 @@
+import json
+from datetime import UTC
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from rules.logs.lines import parse_line
+from rules.logs.stamps import Clock
+from tests.support.log_lines import groups_of
+from tests.support.queries import START
+
+TIME = START + 65
+TEXT = "disk is slow"
+
+# Each line was written at 2026-03-01 10:01:05 UTC, and says TEXT where it has `%`.
+FORMATS = [
+    ("error", "2026-03-01T10:01:05Z ERROR [worker-1] %"),
+    ("info", "2026-03-01T12:01:05.123+02:00  INFO 7 --- [shop] [nio-80-exec-1] c.e.shop.Api     : %"),
+    ("error", "2026-03-01 10:01:05.123 ERROR 1 --- [exec-1] o.a.c.c.C.[.[.[/].[servlet]    : %"),
+    ("warning", "2026-03-01 10:01:05,123 [pool-1 thread 2] WARN  com.example.Api - %"),
+    ("error", "2026-03-01 10:01:05,123 - shop.api - ERROR - %"),
+    ("info", "2026-03-01 10:01:05.123 | INFO     | shop.api:handle:12 - %"),
+    ("info", "2026-03-01 10:01:05.123 4242 INFO shop.api [req-1a2b 3c4d - - -] %"),
+    ("info", "shop.log 2026-03-01 10:01:05.123 4242 INFO shop.api [-] %"),
+    ("info", "26/03/01 10:01:05 INFO storage.Manager: %"),
+    ("info", "260301 100105 17 INFO store.Node$Writer: %"),
+    ("error", "[2026-03-01 10:01:05 +0000] [8] [ERROR] %"),
+    ("error", "[2026-03-01 10:01:05,123] ERROR [Replica id=1] %"),
+    ("warning", "[2026-03-01T10:01:05,123][WARN ][o.e.c.Monitor    ] [node-1] %"),
+    ("error", "[2026-03-01 10:01:05] production.ERROR: %"),
+    ("error", "E, [2026-03-01T10:01:05.123456 #42] ERROR -- : %"),
+    ("fatal", "01-Mar-2026 10:01:05.123 FATAL [main] org.example.Server.start %"),
+    ("error", "2026/03/01 10:01:05 [error] 29#29: *7 %"),
+    ("error", "[Sun Mar 01 10:01:05.123456 2026] [proxy:error] [pid 12:tid 34] %"),
+    ("error", "2026-03-01 10:01:05.123 UTC [77] ERROR:  %"),
+    ("warning", "2026-03-01T10:01:05.123456Z 0 [Warning] [MY-010068] [Server] %"),
+    ("warning", "1:M 01 Mar 2026 10:01:05.123 # %"),
+    ("info", "2026-03-01 10:01:05.123 [info] <0.570.2> %"),
+    ("error", "E0301 10:01:05.123456       1 sync.go:88] %"),
+    ("error", "2026-03-01T10:01:05.123Z\terror\tapi/handler.go:12\t%"),
+    ("warning", "2026-03-01T10:01:05.123456Z  WARN shop::api: %"),
+    ("error", "[2026-03-01T10:01:05Z ERROR shop::api] %"),
+    ("error", "2026-03-01 10:01:05.123 +00:00 [ERR] %"),
+    ("error", "ERROR 2026-03-01 10:01:05,123 %"),
+    ("info", "3/1/2026 10:01:05 AM [Information] %"),
+    ("unknown", "2026/03/01 10:01:05 %"),
+    ("unknown", "Mar  1 10:01:05 web-1 shop[812]: %"),
+    ("unknown", "Mar  1 10:01:05 web-1 Shop Helper[812] (com.example): %"),
+    ("unknown", "Mar  1 10:01:05 web-1 kernel: %"),
+    ("unknown", "2026-03-01T10:01:05+0000 web-1 shop[812]: %"),
+    ("unknown", "2026-03-01T10:01:05.000001+00:00 web-1 shop[812]: %"),
+    ("unknown", "1772359265 relay-2 Mar 1 10:01:05 web-1/web-1 shop[812]: %"),
+    ("error", "<11>Mar  1 10:01:05 web-1 shop: %"),
+    ("warning", "<12>1 2026-03-01T10:01:05Z web-1 shop 812 - - %"),
+    ("unknown", "20260301-10:01:05:123|Api|812|%"),
+    ("unknown", "[03.01 10:01:05] shop.exe - %"),
+    ("error", "\x1b[2m2026-03-01T10:01:05Z\x1b[0m \x1b[31mERROR\x1b[0m %"),
+    ("error", 'time=2026-03-01T10:01:05Z level=error msg="%"'),
+    ("warning", 'level=warn ts=2026-03-01T10:01:05.123Z msg="%"'),
+    ("error", '{"time":"2026-03-01T10:01:05Z","level":"ERROR","msg":"%"}'),
+    ("error", '{"level":50,"time":1772359265123,"pid":1,"msg":"%"}'),
+    ("info", '{"level":"info","ts":1772359265.1234,"msg":"%"}'),
+    ("warning", '{"@timestamp":"2026-03-01T10:01:05.123Z","log":{"level":"warn"},"message":"%"}'),
+    ("error", '{"@t":"2026-03-01T10:01:05Z","@l":"Error","@m":"%"}'),
+    ("info", '{"instant":{"epochSecond":1772359265,"nanoOfSecond":1},"level":"INFO","message":"%"}'),
+    ("warning", '{"t":{"$date":"2026-03-01T10:01:05.123+00:00"},"s":"W","msg":"%"}'),
+    ("error", '{"message":"%","severity":"ERROR","timestamp":"2026-03-01T10:01:05Z"}'),
+    ("error", '2026-03-01T10:01:05.123456789Z {"level":"error","msg":"%"}'),
+    ("error", "2026-03-01T10:01:05.123456789Z 2026-03-01 18:01:05 ERROR %"),
+    ("error", "2026-03-01T10:01:05.123456789Z stderr F ERROR:shop.api:%"),
+    ("error", "2026-03-01T10:01:05.123456789Z fail: Shop.Api[0] %"),
+    ("error", "[pod/shop-1/app] 2026-03-01T10:01:05Z [ERROR] %"),
+    ("error", "shop-1  | 2026-03-01 10:01:05 ERROR %"),
+    ("error", '{"log":"ERROR %\\n","stream":"stderr","time":"2026-03-01T10:01:05.1Z"}'),
+]
+
+
+@pytest.mark.parametrize(("level", "layout"), FORMATS)
+def test_time_level_and_message_are_found(level, layout):
+    [group] = groups_of([layout.replace("%", TEXT)] * 3)
+    assert (group.level, group.template, group.counts) == (level, TEXT, ((START + 60, 3),))
+    assert (group.samples[0].time, group.samples[0].text) == (TIME, TEXT)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the lease ran out at 2026-03-01 10:01:05 and was renewed",
+        "error reading the manifest",
+        "I am ready",
+        "Expires: 2031-01-01 00:00:00",
+        "order 1772359265 shipped",
+        "retrying after the ERROR above",
+        "{not json",
+        "size=3 colour=red",
+    ],
+)
+def test_a_message_is_not_taken_for_a_header(text):
+    line = parse_line(text)
+    assert (line.message, line.level, line.stamp) == (text, "unknown", None)
+
+
+def test_an_access_log_keeps_its_method_and_status():
+    line = '10.0.0.7 - - [01/Mar/2026:11:01:05 +0100] "GET /items/7 HTTP/1.1" 502 157 "-" "curl/8.1"'
+    [group] = groups_of([line])
+    assert group.samples[0].time == TIME
+    assert group.template.startswith('"GET <*>" 502 ')
+
+
+def test_a_time_without_an_offset_is_in_the_given_zone():
+    [group] = groups_of(["2026-03-01 19:01:05 INFO up"], zone=ZoneInfo("Asia/Tokyo"))
+    assert group.samples[0].time == TIME
+
+
+def test_the_same_clock_time_with_another_offset_is_another_time():
+    [group] = groups_of(["2026-03-01T10:01:05+00:00 INFO up", "2026-03-01T10:01:05+01:00 INFO up"])
+    assert group.counts == ((START - 3540, 1), (START + 60, 1))
+
+
+def test_a_time_without_a_year_may_be_in_the_last_one():
+    text = "Dec 31 23:59:59 web-1 shop[1]: up"
+    new_year = 1_767_225_600
+    assert Clock(UTC, near=new_year + 60).read(text, parse_line(text).stamp) == new_year - 1
+
+
+@pytest.mark.parametrize("time", ["2026-13-45T10:01:05Z", "2026-03-01T10:01:05+99:00", "10:01:05"])
+def test_a_line_with_an_unusable_time_is_kept_as_untimed(time):
+    [group] = groups_of([f"{time} ERROR boom"])
+    assert (group.template, group.counts, group.untimed) == ("boom", (), 1)
+
+
+def test_a_records_error_and_status_tell_its_kind_and_its_other_fields_do_not():
+    record = {"msg": "call failed", "error": "refused", "http": {"status": 503}}
+    [group] = groups_of([json.dumps(record | {"peer": peer}) for peer in ("stock", "prices")])
+    assert group.template == "call failed: refused http.status=503"
+    assert group.samples[0].text == "call failed: refused http.status=503 peer=stock"
+
+
+def test_json_that_is_nested_too_deep_is_plain_text():
+    [group] = groups_of(['{"a":' * 5000])
+    assert group.untimed == 1

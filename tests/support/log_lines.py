@@ -1,0 +1,29 @@
+from datetime import UTC
+
+from rules.logs.collector import LogCollector
+from rules.logs.single import group_log
+from rules.redaction import Redactor
+from tests.support.queries import query
+
+WINDOW = query().window
+
+
+def collector(zone=UTC, patterns=()):
+    return LogCollector(WINDOW, Redactor(patterns), zone)
+
+
+def groups_of(lines, **options):
+    collecting = collector(**options)
+    collecting.add_lines("shop", lines, "shop.log")
+    return collecting.logs().groups
+
+
+def grouped_lines(lines):
+    """The first lines of the events, by template."""
+    logs, numbers, _ = group_log(lines, "shop.log", Redactor(), UTC)
+    return {group.template: numbers[group.id] for group in logs.groups}
+
+
+def word(number):
+    """A different word for each number, with no digit in it."""
+    return "".join("ghjkmpqrtv"[int(digit)] for digit in f"{number:05}")
