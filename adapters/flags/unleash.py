@@ -167,4 +167,5 @@ def _strategy_states(event: _Event) -> tuple[str, str] | None:
     before, after = (parse_as(_Strategy, data) if data else None for data in (event.pre_data, event.data))
     if before and before == after:
         return None
-    return told_apart(before.summary() if before else "", after.summary() if after else "strategy removed")
+    old = before.summary() if before else "strategy absent"
+    return told_apart(old, after.summary() if after else "strategy removed")

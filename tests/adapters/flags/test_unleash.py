@@ -38,7 +38,7 @@ def test_a_wider_rollout_reads_as_percentages(server):
     server.create_flag("wider", 10)
     changed = server.roll_out("wider", 100)
     seen = look(server)
-    assert states(seen, "wider") == [("", "10%"), ("off", "on"), ("10%", "100%")]
+    assert states(seen, "wider") == [("strategy absent", "10%"), ("off", "on"), ("10%", "100%")]
     assert (seen.value[-1].time, seen.value[-1].service, seen.gap) == (changed, "", "")
 
 
