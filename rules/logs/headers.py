@@ -30,21 +30,29 @@ _SYSLOG = re.compile(
 )
 _PROSE = re.compile(r"(?<![^ ])[A-Za-z][a-z]+ [a-z]{2,}[ :,]")
 _LEAD_IN = re.compile(r"""^\s|^[A-Za-z][a-z]+:? |(?:[="']|: )$""")
+_IN_MESSAGE = re.compile(r'"|: +\w')
 _BRACKETS = re.compile(r"\[[^\]]*\]")
 _COLUMNS = re.compile(r"(?:\|[^|\s]*+ *+){1,5}\|")
-_DECORATION = re.compile(
-    r"""(?:[\s:|,\]-]++(?<![^\s]-)(?<!\s-(?=\w))
-    |\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]++(?=[\s:]|$)         # [thread], [request id]
-    |\([^()\s]++\)(?=[\s:])                               # (thread)
-    |\d++(?=\ +(?:---|\[))|\d+\#\d+:(?:\ \*\d+)?|<[\d.]+>  # process and connection ids
-    |(?i:trace|span|request|correlation)[_-]?(?i:id)[:=]\ ?[\w-]++
-    |[\w$]++\.[^\s\#]*+(?:\#\d++(?=\ )|(?=\ +:\ ))          # Logback's shortened logger
-    |(?![\w.$]*(?:Exception|Error)\b)                     # the logger, with its line
-      (?:[A-Za-z][\w$/-]*+(?:(?:\.|::)[\w$/-]++)++(?:[:\#]\d++)?(?=[:\]]?\s|:[A-Za-z])|[\w$.:]++(?=\ +[:-]\ ))
-    )*+""",
-    re.VERBOSE,
+_SEPARATOR = r"[\s:|,\]-]++(?<![^\s]-)(?<!\s-(?=\w))"
+_GROUP = r"\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]++(?=[\s:]|$)|\([^()\s]++\)(?=[\s:])"
+_IDS = (
+    r"\d++(?= +(?:---|\[))|\d+#\d+:(?: \*\d+)?|<[\d.]+>"
+    r"|(?i:(?:trace|span|request|correlation)[_-]?id)[:=] ?[\w-]++"
 )
-_PROGRAM = re.compile(r"[\s\]]*+[A-Za-z][\w.$-]*+(?: [^\sA-Za-z]{1,8})? - (?!- )")
+_FAILURE = r"[\w.$]*(?:Exception|Error|Timeout|Refused|Denied|Failure|NotFound|Exceeded|Unavailable)\b"
+_LOGGER = (
+    r"[\w$]++\.[^\s#]*+(?:#\d++(?= )|(?= +: ))"  # a.b.C#12, and Spring's padded names
+    r"|[\w$.:]++(?= +[:-] )"
+    r"|[\w/.-]+\.(?:go|py|rs|js|ts|rb|cc?|cpp|java):\d++"
+    r"|\w++(?:::\w++)++(?=[:\]])"
+    r"|(?:[a-z]\w*+\.)++(?:[A-Z][\w$.]*+(?::\d++)?(?=:?\s)|\w++(?= \[))"
+)
+# `[worker-3]` is a thread wherever it stands, but `[payments]` may be all that names what failed.
+_THREAD = rf"(?=.(?:main\]|-\]|[^\])]*[\d.]))(?!.(?i:errno|status|http |sqlstate))(?:{_GROUP})"
+_DECORATION = re.compile(
+    rf"(?:(?:{_SEPARATOR}|{_GROUP}|{_IDS})*+(?!{_FAILURE})(?:{_LOGGER}))?(?:{_SEPARATOR}|{_THREAD}|{_IDS})*+"
+)
+_PROGRAM = re.compile(r"[\s\]]*+(?![A-Z][a-z]+ )[A-Za-z][\w.$-]*+(?: [^\sA-Za-z]{1,8})? - (?!- )")
 _PADDING = re.compile(r"[\s,\]|:]*+(?:- )?")
 _PYTHON = re.compile(r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL):[\w.]+:")
 
@@ -95,7 +103,7 @@ def _find_level(text: str, start: int, after_stamp: int) -> re.Match[str] | None
     if not level or level.start() < after_stamp:
         return level
     between = text[after_stamp : level.start()]
-    return level if _are_columns(between) and '"' not in between else None
+    return level if _are_columns(between) and not _IN_MESSAGE.search(between) else None
 
 
 def _end_without_level(text: str, stamp: Stamp | None, start: int) -> int:

@@ -69,7 +69,7 @@ def _parse(text: str) -> Line:
         return record
     header = read_header(text, 0)
     message = text[header.end :]
-    if header.end and message.startswith("{") and (record := _parse_record(message)):
+    if header.end and (record := _parse_record(message)):
         record.stamp = header.stamp
         record.level = header.level if record.level == "unknown" else record.level
         record.level_digits += " " + header.level_digits

@@ -8,13 +8,14 @@ from rules.logs.masking import ANY
 
 _MANY = 4
 _MANY_IN_TROUBLE = 12
-"""How many different words in one place make it a value. A new kind of failure must not hide in an old one."""
+"""How many different words in one place make it a value. A new failure must not hide in an old one."""
 
 _WORD = re.compile(r"((?:<\*>|[\w$*])(?:<\*>|[\w$./+*@'-])*(?<![.'])|(?<==)(?=[\s,]|$))")
 _DECISIVE = re.compile(
     r"(?i:not?|ok|up|down|on|off|true|false|succe\w+|fail\w*|warn\w*|fatal|timeout|reset"
-    r"|(?:in)?valid|start|stop|(?:un)?(?:healthy|available|reachable|known)|open|close|complete|lost|full|hit|miss"
-    r"|sent|done|\w*(?:error|exception)|[a-z]{3,}(?:ed|ing))|\d+|GET|POST|PUT|PATCH|DELETE|E[A-Z]{4,}"
+    r"|(?:in)?valid|start|stop|(?:un)?(?:healthy|available|reachable|known)|open|close"
+    r"|complete|lost|full|hit|miss|sent|done|\w*(?:error|exception)|[a-z]{3,}(?:ed|ing))"
+    r"|\d+|GET|POST|PUT|PATCH|DELETE|E[A-Z]{4,}"
 )
 """Words that tell what happened: outcomes, verbs, exceptions, status codes and HTTP methods."""
 _OUTCOME_KEY = re.compile(
@@ -23,6 +24,7 @@ _OUTCOME_KEY = re.compile(
 _NAME_KEY = re.compile(
     r"(?i:user(?:_?name)?|login|account|customer|tenant|owner|\bid|_id|(?:password|key) for)$"
 )
+_SURE_NAME_KEY = re.compile(r"(?i:(?:for|by|invalid|unknown) user)")
 _SIGN = re.compile(r"""[=(]|:|["']$""")
 _LITERALS = frozenset(("true", "false", "True", "False", "null", "None", "nil", ANY))
 
@@ -78,6 +80,8 @@ def _parted(rows: list[Row], keys: Iterable[object]) -> list[list[Row]]:
 def _meaning(row: Row, index: int) -> str | None:
     """The word, if templates that differ in it must stay apart."""
     word = row[index]
+    if _SURE_NAME_KEY.fullmatch(_words_before(row, index)):
+        return None
     if _SIGN.search(row[index - 1]):
         if _OUTCOME_KEY.search(_words_before(row, index)):
             return word
@@ -88,7 +92,7 @@ def _meaning(row: Row, index: int) -> str | None:
 
 def _is_value(row: Row, index: int, words: set[str], trouble: bool) -> bool:
     """Whether a column holds values however few they are."""
-    if words <= _LITERALS:
+    if words <= _LITERALS or _SURE_NAME_KEY.fullmatch(_words_before(row, index)):
         return True
     if _NAME_KEY.search(_words_before(row, index)):
         # `user alice from` names someone, while `load user profile` may not.

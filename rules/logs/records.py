@@ -66,14 +66,20 @@ def _flatten(data: Mapping[str, object], prefix: str) -> Iterator[tuple[str, str
 
 
 def logfmt_fields(text: str) -> Fields | None:
-    """The pairs of a line that holds nothing else, and has a message or a level among them."""
+    """The pairs of a line that holds nothing else, and has a message, a level or a time among them."""
     fields, position = {}, 0
     while pair := _PAIR.match(text, position):
         key, quoted, bare = pair.groups()
         if value := bare or _ESCAPE.sub(lambda escape: _UNESCAPED[escape[1]], quoted or ""):
             fields[key.lower()] = value
         position = pair.end()
-    known = not fields.keys().isdisjoint(("msg", "message", "level", "lvl", "time", "ts"))
+    # `level=7 time=12` alone is a message about a battery, say.
+    known = (
+        "msg" in fields
+        or "message" in fields
+        or fields.get("level", fields.get("lvl", "")).isalpha()
+        or len(fields.get("time", fields.get("ts", ""))) >= len("1772359265")
+    )
     return fields if known and position == len(text) else None
 
 

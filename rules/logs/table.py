@@ -8,7 +8,7 @@ from rules.logs.merging import merge_templates
 from rules.logs.severity import is_trouble
 from rules.logs.tally import Tally
 
-MAX_TEMPLATES = 5_000
+MAX_TEMPLATES = 10_000
 OTHER = "(other lines, past the limit on templates)"
 _TROUBLE_SHARE = 10
 """At the limit, a service keeps this many templates of trouble for each harmless one."""

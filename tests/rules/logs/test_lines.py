@@ -33,7 +33,7 @@ FORMATS = [
     ("error", "2026/03/01 10:01:05 [error] 29#29: *7 %"),
     ("error", "[Sun Mar 01 10:01:05.123456 2026] [proxy:error] [pid 12:tid 34] %"),
     ("error", "2026-03-01 10:01:05.123 UTC [77] ERROR:  %"),
-    ("warning", "2026-03-01T10:01:05.123456Z 0 [Warning] [MY-010068] [Server] %"),
+    ("warning", "2026-03-01T10:01:05.123456Z 0 [Warning] [MY-010068] %"),
     ("warning", "1:M 01 Mar 2026 10:01:05.123 # %"),
     ("info", "2026-03-01 10:01:05.123 [info] <0.570.2> %"),
     ("error", "E0301 10:01:05.123456       1 sync.go:88] %"),
@@ -98,6 +98,21 @@ def test_time_level_and_message_are_found(level, layout):
 def test_a_message_is_not_taken_for_a_header(text):
     line = parse_line(text)
     assert (line.message, line.level, line.stamp) == (text, "unknown", None)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "[payments] failed to charge",
+        "[Errno 111] Connection refused",
+        "config.yaml not found",
+        "db.internal: connection refused",
+        "stock.svc:8080 is down",
+        "requests.exceptions.ReadTimeout: read timed out",
+    ],
+)
+def test_the_subject_of_a_message_is_not_taken_for_a_logger(message):
+    assert parse_line(f"2026-03-01 10:01:05 ERROR {message}").message == message
 
 
 def test_an_access_log_keeps_its_method_and_status():
