@@ -1,5 +1,6 @@
 """What people changed: deployments, migrations and flags."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,11 @@ RolloutStatus = Literal["succeeded", "in_progress", "failed", "rolled_back"]
 
 Migration = Literal["none", "compatible", "breaking", "running", "unclassified", "unknown"]
 """`unclassified`: a source saw a migration, and nobody has said whether old code survives it."""
+
+
+def release_of(version: str) -> str:
+    """The name that metrics and git know. A change of configuration alone adds `+config.3fa91c` to it."""
+    return re.sub(r"\+config\.[0-9a-f]{6}\Z", "", version)
 
 
 @dataclass(frozen=True)

@@ -18,3 +18,8 @@ class Window:
     def interval_of(self, time: float) -> float:
         """The start of the interval that holds `time`. One interval begins exactly at `start`."""
         return self.start + math.floor((time - self.start) / self.resolution) * self.resolution
+
+    @property
+    def between_looks(self) -> float:
+        """For whoever waits for new intervals: soon after each, without hammering the sources."""
+        return max(1.0, self.resolution / 4)

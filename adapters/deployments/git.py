@@ -9,12 +9,12 @@ from itertools import pairwise
 
 from pydantic import Field
 
-from adapters.deployments.history import recent, release_of
+from adapters.deployments.history import recent
 from adapters.deployments.migrations import noted, observed
 from adapters.process import CommandFailedError, run_command
 from adapters.source import Query, SettingsPath, SourceError
 from rules.base import Frozen
-from rules.changes import Deployment, Rollouts
+from rules.changes import Deployment, Rollouts, release_of
 from rules.times import Duration, span
 
 FRAMEWORKS = {

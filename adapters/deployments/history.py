@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from rules.changes import Deployment
+from rules.changes import Deployment, release_of
 
 
 def distinct_versions(releases: Iterable[tuple[str, str]]) -> list[str]:
@@ -17,11 +17,6 @@ def distinct_versions(releases: Iterable[tuple[str, str]]) -> list[str]:
         else f"{name}+config.{hashlib.sha256(configuration.encode()).hexdigest()[:6]}"
         for name, configuration in releases
     ]
-
-
-def release_of(version: str) -> str:
-    """The version without the suffix of `distinct_versions`."""
-    return re.sub(r"\+config\.[0-9a-f]{6}\Z", "", version)
 
 
 def short_commit(revision: str) -> str:

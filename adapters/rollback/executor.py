@@ -3,6 +3,7 @@
 import os
 import pwd
 from abc import abstractmethod
+from typing import ClassVar
 
 from rules.base import Frozen
 from rules.changes import Deployment
@@ -19,6 +20,9 @@ class ExecutionError(Exception):
 
 class Executor(Frozen):
     """One way to roll back. Its fields are its keys in the settings file, which must be trusted."""
+
+    acts_at_most_once: ClassVar[bool] = False
+    """Whether a second `execute` is harmless even while the first is still on its way."""
 
     timeout: Duration = 30.0
     """For each of `authorize`, `execute` and `happened`. The executor enforces it."""

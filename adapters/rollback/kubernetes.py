@@ -10,13 +10,12 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from adapters.deployments.history import release_of
 from adapters.kubernetes.kubectl import Kubectl, SilentRefusalError, attempt
 from adapters.kubernetes.objects import REVISION, Wire, Workload
 from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, system_user
 from adapters.source import SourceError
 from adapters.threads import in_thread
-from rules.changes import Deployment
+from rules.changes import Deployment, release_of
 from rules.times import span
 
 KEY = "diagnose/rollback-key"
@@ -35,6 +34,8 @@ class _Review(Wire):
 
 
 class KubernetesRollback(Kubectl, Executor):
+    acts_at_most_once = True
+
     def describe(self, service: str, target: Deployment) -> str:
         if not target.revision.isdecimal():
             raise ExecutionError(

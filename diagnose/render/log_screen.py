@@ -14,7 +14,7 @@ def show_log(report: LogReport, *, everything: bool) -> None:
     harmless = [group for group in report.groups if not group.trouble]
     shown = list(report.groups) if everything else trouble[:MOST_TROUBLE] + harmless[:MOST_HARMLESS]
     events = sum(group.count for group in report.groups)
-    heading = f"{events:,} events in {len(report.groups):,} groups; trouble in {len(trouble):,}. There is no baseline."
+    heading = f"{events:,} events in {len(report.groups):,} groups, {len(trouble):,} of trouble. No baseline."
     rows = [Row(f"{group.count:>8,}", list(_lines(group)), clip=not everything) for group in shown]
     if left := len(report.groups) - len(shown):
         rows.append(Row("", [f"and {left:,} more groups; --all lists them"]))

@@ -1,7 +1,7 @@
 """Latency beyond a service's own variation."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import median
 
 from rules.measure.counts import mean_latency, total
@@ -12,12 +12,7 @@ from rules.metrics import Point
 SPREADS = 3 * 1.4826
 """Three standard deviations, in median absolute deviations."""
 
-
-@dataclass(frozen=True)
-class _Run:
-    points: list[Point]
-    seconds: float
-    latency: float
+Run = list[Point]
 
 
 def latency_regression(points: Sequence[Point], watch: Watch) -> Trouble | None:
@@ -32,34 +27,43 @@ def latency_regression(points: Sequence[Point], watch: Watch) -> Trouble | None:
         (limits.latency_jump, limits.min_rise),
         (limits.latency_creep, limits.latency_creep_for),
     ):
-        runs = _runs(timed, max(variation, factor * usual), watch)
-        for index, run in reversed(list(enumerate(runs))):
-            if _counts(run, seconds, watch) and _stands_out(run, runs[:index], watch):
-                first, last = run.points[0].time, run.points[-1].time
-                spell = Spell(first, first, last + watch.step, run.seconds, last == timed[-1].time)
-                return Trouble(spell, run.latency, usual)
+        # Every interval is clearly slow, and their mean is past the factor: one spike cannot carry the rest.
+        runs = _runs(timed, max(variation, usual * (1 + factor) / 2), watch)
+        for index, whole in reversed(list(enumerate(runs))):
+            run = _while_past(whole, factor * usual, math.ceil(seconds / watch.step), watch)
+            earlier = [one for one in runs[:index] if _mean(one) >= factor * usual]
+            if total(run).requests >= limits.min_errors and _stands_out(run, earlier, watch):
+                first, last = run[0].time, run[-1].time
+                spell = Spell(first, first, last + watch.step, len(run) * watch.step, last == timed[-1].time)
+                return Trouble(spell, _mean(run), usual)
     return None
 
 
-def _runs(points: Sequence[Point], ceiling: float, watch: Watch) -> list[_Run]:
+def _mean(run: Run) -> float:
+    return mean_latency(run) or 0.0
+
+
+def _runs(points: Sequence[Point], ceiling: float, watch: Watch) -> list[Run]:
     """Unbroken runs of slow intervals."""
-    runs: list[list[Point]] = []
+    runs: list[Run] = []
     for point in points:
         if (point.latency_ms or 0.0) >= ceiling:
             if not runs or point.time - runs[-1][-1].time - watch.step >= watch.limits.recent:
                 runs.append([])
             runs[-1].append(point)
-    return [_Run(run, len(run) * watch.step, mean_latency(run) or 0.0) for run in runs]
+    return runs
 
 
-def _counts(run: _Run, seconds: float, watch: Watch) -> bool:
-    unrecovered = run.points[-1].time + watch.step >= watch.window.end - watch.limits.recovery
-    return unrecovered and run.seconds >= seconds and total(run.points).requests >= watch.limits.min_errors
+def _while_past(run: Run, limit: float, size: int, watch: Watch) -> Run:
+    """The run up to the last time that `size` intervals were past the limit, if it has not recovered."""
+    horizon = watch.window.end - watch.limits.recovery - watch.step
+    ends = (end for end in range(len(run), size - 1, -1) if run[end - 1].time >= horizon)
+    return next((run[:end] for end in ends if _mean(run[end - size : end]) >= limit), [])
 
 
-def _stands_out(run: _Run, earlier: list[_Run], watch: Watch) -> bool:
+def _stands_out(run: Run, earlier: list[Run], watch: Watch) -> bool:
     """Slow spells that recur are the service's own variation: it must beat all but the worst of them."""
     if len(earlier) < 2:
         return True
-    slow, long = sorted(e.latency for e in earlier)[-2], sorted(e.seconds for e in earlier)[-2]
-    return run.latency > watch.limits.latency_jump * slow or run.seconds > watch.limits.raised * long
+    slow, long = sorted(map(_mean, earlier))[-2], sorted(map(len, earlier))[-2]
+    return _mean(run) > watch.limits.latency_jump * slow or len(run) > watch.limits.raised * long

@@ -43,7 +43,7 @@ class Rise:
     def is_beyond_bursts(self, limits: Thresholds) -> bool:
         return (
             self.burst is None
-            or self.comparison.current.errors > limits.ratio * self.burst.errors
+            or self.comparison.current.errors > limits.raised * self.burst.errors
             or self.spell.seconds > limits.ratio * self.burst.seconds
         )
 

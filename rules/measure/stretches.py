@@ -10,8 +10,8 @@ from rules.measure.counts import Counts, total
 from rules.metrics import Point
 from rules.thresholds import Thresholds
 
-MIN_GAIN = 8.0
-"""The log-likelihood that a cut must gain. Chance gives this much about once in 15,000 cuts."""
+MIN_GAIN = 6.0
+"""The log-likelihood that a cut must gain. Chance gives this much about once in 2,000 cuts."""
 
 
 @dataclass(frozen=True)

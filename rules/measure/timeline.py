@@ -67,7 +67,7 @@ def _related(served: list[Deployment], spell: Spell, limits: Thresholds) -> Depl
 
 
 def _rollout_end(deployment: Deployment, later: Deployment | None) -> float:
-    if deployment.status == "in_progress":
+    if deployment.status == "in_progress" and deployment.finished is None:
         return later.time if later else math.inf
     return deployment.finished or deployment.time
 

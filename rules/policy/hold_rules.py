@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 
-from rules.changes import Deployment
+from rules.changes import Deployment, release_of
 from rules.figures import against, percent
 from rules.measure.counts import before, between, total
 from rules.measure.errors import Measured
@@ -138,15 +138,11 @@ def observed_long_enough(measured: Measured, facts: Facts, limits: Thresholds) -
 def _began_to_serve(latest: Deployment, measured: Measured, facts: Facts) -> float | None:
     if served := measured.versions.get(latest.version):
         return max(latest.time, served.first)
-    if latest.status != "rolled_back":
-        # If the metrics name versions as the history does, this one would show among them.
-        only_older = measured.versions and set(measured.versions) <= {
-            one.version for one in facts.timeline.history
-        }
-        stuck = latest.status == "in_progress" and any(crash.time >= latest.time for crash in facts.crashes)
-        if only_older or stuck:
-            return None
-    return latest.finished or latest.time
+    # If the metrics name versions as the history does, this one would show among them.
+    older = {one.version for one in facts.timeline.history} - {release_of(latest.version)}
+    absent = measured.versions and measured.versions.keys() <= older and latest.time >= facts.window.since
+    stuck = latest.status == "in_progress" and any(crash.time >= latest.time for crash in facts.crashes)
+    return None if stuck or (absent and latest.status != "rolled_back") else latest.finished or latest.time
 
 
 @_of_the_metrics

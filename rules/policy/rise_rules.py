@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import wraps
 
 from rules.figures import against, out_of, times
+from rules.measure.counts import Comparison
 from rules.measure.facts import Facts
-from rules.measure.rise import Rise
-from rules.policy.check import Ruling, failed, not_checked, passed, unknown
+from rules.measure.rise import CLEARLY_WORSE, Rise
+from rules.policy.check import Reason, Ruling, failed, not_checked, passed, unknown
 from rules.thresholds import Thresholds
 from rules.times import clock, span
 
@@ -20,13 +21,17 @@ def past_threshold(facts: Facts, limits: Thresholds) -> Ruling:
     if rise and comparison.exceeds(limits.ratio):
         return passed(size, comparison.ratio, limits.ratio)
     remedy = f"A real rise past {times(limits.ratio)} would change this."
-    if comparison.exceeds(limits.ratio):
-        text = f"{out_of(comparison.current)} failed, which chance can explain"
-        return failed("usual_noise", text, remedy, comparison.ratio, limits.ratio)
-    if comparison.exceeds(1) and comparison.lower_bound(limits.confidence) > 1:
-        text = f"errors are up: {size}, under the threshold"
-        return failed("below_threshold", text, remedy, comparison.ratio, limits.ratio)
-    return failed("healthy", f"errors did not rise: {size}", remedy, comparison.ratio, limits.ratio)
+    reason, text = _no_rise(comparison, size, limits)
+    return failed(reason, text, remedy, comparison.ratio, limits.ratio)
+
+
+def _no_rise(comparison: Comparison, size: str, limits: Thresholds) -> tuple[Reason, str]:
+    """A hold never reads as health while errors are up."""
+    if not comparison.exceeds(limits.ratio) and comparison.lower_bound(limits.confidence) > 1:
+        return "below_threshold", f"errors are up: {size}, under the threshold"
+    if comparison.exceeds(CLEARLY_WORSE):
+        return "usual_noise", f"{out_of(comparison.current)} requests failed, {size}: no clear rise"
+    return "healthy", f"errors did not rise: {size}" if comparison.current.errors else "no request failed"
 
 
 def _of_the_rise(rule: Callable[[Rise, Thresholds], Ruling]) -> Callable[[Facts, Thresholds], Ruling]:
@@ -61,7 +66,7 @@ def beyond_bursts(rise: Rise, limits: Thresholds) -> Ruling:
     errors = rise.comparison.current.errors
     if rise.burst is None:
         return passed("no bursts recur in the baseline", errors)
-    ceiling = limits.ratio * rise.burst.errors
+    ceiling = limits.raised * rise.burst.errors
     if rise.is_beyond_bursts(limits):
         return passed("far larger or longer than the usual bursts", errors, ceiling)
     text = f"errors are up, but bursts of up to {rise.burst.errors:,.0f} recur anyway"

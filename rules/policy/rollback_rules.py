@@ -1,5 +1,6 @@
 """Would going back be safe, and would it help?"""
 
+from rules.changes import release_of
 from rules.figures import against
 from rules.measure.facts import Facts
 from rules.measure.versions import serving_now
@@ -57,8 +58,8 @@ def _is_back_on(version: str, facts: Facts, limits: Thresholds) -> bool:
     timeline = facts.timeline
     by_history = timeline.serving is not None and timeline.serving.version == version
     served = facts.measured.versions if facts.measured else {}
-    undone = {one.version for one in timeline.since_target} - {version}
-    if version not in served or not timeline.latest:
+    undone = {release_of(one.version) for one in timeline.since_target if one.version != version}
+    if version not in served or release_of(version) in undone or not timeline.latest:
         return by_history
     serving = set(serving_now(served, limits))
     if not by_history:

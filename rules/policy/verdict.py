@@ -98,7 +98,8 @@ def _the_rise(facts: Facts) -> str:
     assert rise
     since = f"since {clock(rise.spell.onset)} UTC"
     if rise.versions:
-        return f"errors of {rise.versions[0]} are {against(rise.comparison, f'those of {rise.versions[1]}')} {since}"
+        new, old = rise.versions
+        return f"errors of {new} are {against(rise.comparison, old)} {since}"
     return f"errors are {against(rise.comparison)} {since}"
 
 

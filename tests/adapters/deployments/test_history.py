@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.deployments.history import distinct_versions, interpreted, recent, release_of
-from rules.changes import Deployment
+from adapters.deployments.history import distinct_versions, interpreted, recent
+from rules.changes import Deployment, release_of
 
 MARKS = {"succeeded": "", "rolled_back": "-", "in_progress": "?", "failed": "!"}
 
