@@ -5,7 +5,19 @@ from typing import Annotated
 
 import typer
 
-from diagnose.commands import demo, evaluate, history, incident, logs, replay, schema, trust
+from diagnose.commands import (
+    ask,
+    demo,
+    evaluate,
+    history,
+    incident,
+    logs,
+    mcp,
+    replay,
+    rollback,
+    schema,
+    trust,
+)
 from diagnose.errors import DiagnoseError
 from diagnose.version import __version__
 
@@ -47,7 +59,10 @@ def _about(
 
 app.command(short_help="Assess a service: roll back, hold or escalate.")(incident.incident)
 app.command()(demo.demo)
+app.command()(rollback.rollback)
 app.command()(logs.logs)
+app.command()(ask.ask)
+app.command()(mcp.mcp)
 app.command()(replay.replay)
 app.add_typer(history.app, name="history")
 app.command("eval")(evaluate.evaluate)

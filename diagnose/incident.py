@@ -121,7 +121,7 @@ class _Job:
             if left <= 0 or not _may_clear_up(analysis):
                 return analysis
             self._observer.waiting(analysis.verdict.summary, left)
-            await asyncio.sleep(min(left, max(1.0, plan.timing.window.resolution / 4)))
+            await asyncio.sleep(min(left, plan.timing.window.between_looks))
             plan = await plan_for(first.request, self._settings)
             plan = replace(plan, timing=plan.timing.continuing(first.timing, limits))
 

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from diagnose.commands.options import Json, Verbose
-from diagnose.errors import SettingsError
+from diagnose.commands.options import Json, Verbose, duration
 from rules.logs.categories import Category
 
 app = typer.Typer(rich_markup_mode=None)
@@ -110,12 +109,8 @@ def prune(
     import time
 
     from diagnose import store
-    from rules.times import parse_duration
 
-    try:
-        limit = time.time() - parse_duration(older_than)
-    except ValueError as error:
-        raise SettingsError(f"--older-than: {error}") from error
+    limit = time.time() - duration("--older-than", older_than)
     _report(store.prune(limit, reviewed=reviewed), as_json)
 
 

@@ -16,6 +16,7 @@ from diagnose.commands.options import (
     ShowPrompt,
     SourceOptions,
     Verbose,
+    duration,
     with_source_options,
 )
 from diagnose.errors import RecordingError, SettingsError
@@ -73,6 +74,8 @@ def incident(
     from diagnose.render.presenter import Presenter
     from diagnose.request import Request
 
+    if wait and end_time:
+        raise SettingsError("--wait looks for newer evidence, which --end-time would ignore; give one")
     setup = sources.load()
     service, fired = _subject(service, alert)
     request = Request(
@@ -81,7 +84,7 @@ def incident(
     mode = Mode(
         not (no_model or show_prompt),
         not (no_store or show_prompt),
-        _seconds(wait, end_time),
+        duration("--wait", wait),
         sources.as_typed(),
     )
     with Presenter("json" if as_json else output.value, verbose) as presenter:
@@ -108,16 +111,3 @@ def _subject(service: str | None, alert: Path | None) -> tuple[str, str | None]:
     if service is None:
         raise SettingsError("name the service, as in: diagnose_service_incident checkout --from ./evidence")
     return service, None
-
-
-def _seconds(wait: str | None, end_time: str | None) -> float:
-    from rules.times import parse_duration
-
-    if wait and end_time:
-        raise SettingsError(
-            "--wait looks for newer evidence, which --end-time would ignore; give one of them"
-        )
-    try:
-        return parse_duration(wait) if wait else 0.0
-    except ValueError as error:
-        raise SettingsError(f"--wait: {error}") from error

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from diagnose.errors import SettingsError
+
 if TYPE_CHECKING:
     from diagnose.settings.setup import Setup
 
@@ -154,3 +156,13 @@ def _parameter(name: str, about: Any) -> inspect.Parameter:
     option = typer.Option(about["flag"], metavar=about["metavar"], help=about["help"])
     annotation = Annotated[str | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def duration(option: str, text: str | None) -> float:
+    """In seconds; 0 if the option was not given."""
+    from rules.times import parse_duration
+
+    try:
+        return 0.0 if text is None else parse_duration(text)
+    except ValueError as error:
+        raise SettingsError(f"{option}: {error}") from error

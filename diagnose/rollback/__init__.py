@@ -1,0 +1,1 @@
+"""The only effect: a rollback that policy allows and a person approves."""

@@ -1,0 +1,76 @@
+"""What was approved and attempted, written down before it is done."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from diagnose.errors import RecordingError
+from diagnose.home import home, write_private
+from rules.base import Frozen
+from rules.changes import Deployment
+
+
+class Entry(Frozen):
+    format: Literal[1] = 1
+    key: str
+    state: Literal["started", "done", "failed"]
+    run_id: str
+    service: str
+    from_version: str
+    to_version: str
+    action: str
+    approved_by: str
+    approved_at: datetime
+
+
+def key_for(current: Deployment, target: Deployment) -> str:
+    """One for each deployment that is undone, so that two runs about one incident share it."""
+    return _digest(repr((current.service, current.id, current.time, current.version, target.version)))
+
+
+def read_entry(key: str) -> Entry | None:
+    path = _path(key)
+    try:
+        return Entry.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValidationError) as error:
+        raise RecordingError(f"{path} cannot be read, so an earlier attempt cannot be ruled out") from error
+
+
+def write_entry(entry: Entry) -> None:
+    try:
+        write_private(_path(entry.key), entry.model_dump_json(indent=2).encode())
+    except OSError as error:
+        raise RecordingError(f"cannot write to {_path(entry.key).parent}: {error.strerror}") from error
+
+
+@contextmanager
+def alone_on(service: str) -> Iterator[bool]:
+    """False if another rollback of the service is under way. The system lets go if a process dies."""
+    lock = FileLock(_path(_digest(service)).with_suffix(".lock"), mode=0o600)
+    try:
+        Path(lock.lock_file).parent.mkdir(mode=0o700, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        pass
+    except OSError as error:
+        raise RecordingError(f"cannot lock {lock.lock_file}: {error.strerror}") from error
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
+def _path(key: str) -> Path:
+    return home() / "rollbacks" / f"{key}.json"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,45 @@
+"""New looks at the sources, before and after a rollback."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from diagnose.gather import gather, plan_for
+from diagnose.incident import Mode, diagnose
+from diagnose.request import Request
+from diagnose.settings.setup import Settings, Setup
+from rules.changes import Rollouts
+from rules.measure.facts import Facts
+from rules.readings import Reading, Unseen
+from rules.statements import OPERATOR, StatedMigration
+from rules.times import clock, span
+
+
+async def deployments_now(facts: Facts, settings: Settings) -> Reading[Rollouts]:
+    """The operator's word on migrations still holds. Their word on a deployment is no new look."""
+    said = {one.migration for one in facts.timeline.since_target if one.migration_note == OPERATOR}
+    migration: StatedMigration | None = "compatible" if "compatible" in said else "none" if said else None
+    plan = await plan_for(Request(facts.service, migration=migration), settings)
+    window = replace(facts.window, end=time.time() + settings.keys.policy.clock_skew)
+    skipped = {role: Unseen("unused", "") for role in plan.sources if role != "deployments"}
+    only = replace(plan, sources=plan.sources | skipped, timing=replace(plan.timing, window=window))
+    return (await gather(only, settings.keys.deadline)).deployments
+
+
+async def watch_errors(facts: Facts, setup: Setup, seconds: float) -> tuple[bool | None, str]:
+    """Whether the rollback helped, and what was seen. None if the metrics could not tell."""
+    until = time.monotonic() + seconds
+    while True:
+        analysis = (
+            await diagnose(Request(facts.service), setup, Mode(use_model=False, use_store=False))
+        ).analysis
+        now = analysis.facts
+        calm = analysis.verdict.reason in ("not_recovered", "too_early") or analysis.verdict.action == "hold"
+        ended = now.rise.spell.ended if now.rise else facts.window.end
+        quiet_for = now.measured.points[-1].time + now.measured.step - ended if now.measured else 0
+        if calm and quiet_for >= analysis.limits.min_rise and not (now.rise and now.rise.spell.going_on):
+            return True, f"it helped: errors have been down since {clock(ended)} UTC"
+        if time.monotonic() >= until:
+            helped = False if now.sources["metrics"].complete else None
+            return helped, f"after {span(seconds)} it has not been seen to help: {analysis.verdict.summary}"
+        await asyncio.sleep(min(until - time.monotonic(), now.window.between_looks))
