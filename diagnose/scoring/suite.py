@@ -12,6 +12,7 @@ from diagnose.errors import RecordingError, SettingsError
 from diagnose.recording import read_recording
 from diagnose.replay import WhatIf, replay
 from diagnose.scoring.categorizer import categorizer_layer, read_messages
+from diagnose.scoring.chain import chain_layer
 from diagnose.scoring.incidents import Case, cause_layer, policy_layer, run_layer
 from diagnose.scoring.layer import Figures, Layer, failures_of
 
@@ -42,6 +43,7 @@ async def score(
         policy_layer(cases),
         cause_layer(cases),
         await categorizer_layer(cases, labelled, what_if.model, say),
+        await chain_layer(cases, what_if.model, say),
         run_layer(cases, len(paths) - len(cases) - len(unreadable), unreadable),
     ]
 

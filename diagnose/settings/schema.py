@@ -40,6 +40,15 @@ def _regular_expression(pattern: str) -> str:
     return pattern
 
 
+class AskBudget(Frozen):
+    """For one question. Only the table at the top counts, since the service is not known yet."""
+
+    steps: int = Field(6, ge=1, le=100)
+    tokens: int = Field(50_000, ge=1)
+    dollars: float = Field(0.25, gt=0)
+    deadline: Duration = 180.0
+
+
 class Keys(Frozen):
     folder: SettingsPath | None = Field(None, alias="from")
     timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
@@ -52,6 +61,7 @@ class Keys(Frozen):
     store: bool = True
     policy: Thresholds = Field(default_factory=Thresholds)
     model: ModelSettings = Field(default_factory=ModelSettings)
+    ask: AskBudget = Field(default_factory=AskBudget)
 
     # Each of these is checked by the backend that it names.
     metrics: dict[str, Any] | None = None

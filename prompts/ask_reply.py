@@ -1,0 +1,45 @@
+"""The only shape in which a turn of the outer model is accepted. A docstring on a class would be sent."""
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from rules.base import Frozen
+from rules.policy.check import Action
+
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=253)]
+
+
+def _lowered(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _one_line(value: object) -> object:
+    if isinstance(value, str) and not (value := " ".join(value.split())).isprintable():
+        raise ValueError("an explanation holds no control characters")
+    return value
+
+
+class Call(Frozen):
+    # Any name parses: what may be called is for the run's grant to say, not for a schema.
+    tool: _Name
+    service_id: _Name
+    start_time: Annotated[str, StringConstraints(strip_whitespace=True, max_length=60)] | None = None
+
+
+class Explanation(Frozen):
+    service_id: _Name
+    action: Annotated[Action, BeforeValidator(_lowered)]
+    text: Annotated[str, StringConstraints(min_length=1, max_length=400), BeforeValidator(_one_line)]
+    evidence_ids: list[_Name] = Field(min_length=1, max_length=6)
+
+
+class Turn(Frozen):
+    call: Call | None = None
+    explanation: Explanation | None = None
+
+    @model_validator(mode="after")
+    def _not_both(self) -> Self:
+        if self.call and self.explanation:
+            raise ValueError("a turn is a call or an explanation")
+        return self
