@@ -14,6 +14,12 @@ from rules.logs.stamps import Clock
 MAX_LINE_CHARS = 2**20
 MAX_SAMPLE_CHARS = 1200
 _NEIGHBOUR_SECONDS = 60
+_STAMP_SHIFT = 12
+"""How much later a time may stand than in a like line, as numbers before it vary in width."""
+
+_Written: TypeAlias = tuple[str, str, float | None]
+"""A time as it was written, up to its second; its offset as written; and what they mean."""
+_NO_TIME: _Written = ("\0no time", "", None)
 
 Text: TypeAlias = str | Trace[tuple[str, Kind]]
 """An event as it was written, and so unredacted."""
@@ -30,11 +36,11 @@ class EventReader:
 
     def events(self, lines: Iterable[str]) -> Iterator[Event]:
         """This loop runs for every line of every log, so its common path makes few calls."""
-        read, time_of = self._lines.read, self._clock.read
+        read = self._lines.read
         message = Role.MESSAGE
         event: Event | None = None
         # The same second is written many times running, and is read once.
-        second, zone, time = "", "", None
+        second, zone, time = _NO_TIME
         numbered = enumerate(lines, 1)
         for number, text in numbered:
             if "\x1b" in text or len(text) > MAX_LINE_CHARS:
@@ -50,8 +56,8 @@ class EventReader:
                     event = longer
                     continue
             stamp, earlier = kind.stamp, time
-            if stamp and (text[stamp.second] != second or text[stamp.zone] != zone):
-                second, zone, time = text[stamp.second], text[stamp.zone], time_of(text, stamp)
+            if stamp and not (second in (lead := text[: stamp.end + _STAMP_SHIFT]) and zone in lead):
+                second, zone, time = self._time(text, kind)
             if event:
                 yield event if type(event[3]) is str else _summed_up(event, earlier, time if stamp else None)
             event = number, time if stamp else None, kind, text
@@ -62,7 +68,11 @@ class EventReader:
         """A text that is known to be one event."""
         text = self._clean(text)
         kind = self._lines.read(text)
-        return 1, self._clock.read(text, kind.stamp) if kind.stamp else None, kind, text
+        return 1, self._time(text, kind)[2], kind, text
+
+    def _time(self, text: str, kind: Kind) -> _Written:
+        stamp = kind.stamp_in(text)
+        return (text[stamp.second], text[stamp.zone], self._clock.read(text, stamp)) if stamp else _NO_TIME
 
     def _clean(self, text: str) -> str:
         if len(text) > MAX_LINE_CHARS:

@@ -21,7 +21,7 @@ def unlike(count, level):
 @pytest.fixture
 def low_limits(monkeypatch):
     monkeypatch.setattr(table, "MAX_TEMPLATES", 100)
-    monkeypatch.setattr(reader, "_MAX_REMEMBERED", 100)
+    monkeypatch.setattr(reader, "_MAX_REMEMBERED_BYTES", 30_000)
 
 
 def test_events_are_counted_by_interval_within_the_window():

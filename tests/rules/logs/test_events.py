@@ -123,6 +123,10 @@ def test_a_trace_without_a_time_takes_that_of_close_neighbours(next_time, untime
     assert groups_of(lines)[1].untimed == untimed
 
 
+def test_a_bare_number_is_an_event_and_a_blank_line_is_not():
+    assert list(grouped_lines(["", "", "7", "8", "", "9"]).values()) == [(3, 4, 6)]
+
+
 def test_errors_on_lines_of_their_own_stay_apart():
     lines = ["ValueError: bad size", "KeyError: 'basket'", "ValueError: bad size"]
     assert sorted(grouped_lines(lines).values()) == [(1, 3), (2,)]

@@ -52,6 +52,8 @@ def test_a_rare_failure_is_not_merged_into_a_common_success():
         ('{"level":%,"msg":"payment call"}', ["30", "40", "50"]),
         ('{"msg":"request done","status":%,"bytes":200}', ["200", "500"]),
         ("<%>Mar  1 10:01:05 web shop: payment call", ["11", "14"]),
+        ("%0301 10:01:05.123456 1 sync.go:88] payment call", ["I", "W", "E"]),
+        ("upstream gave status %", ["0", "200", "503"]),
         ("the breaker has state=%", ["green", "amber", "red", "blue"]),
         ("the probe says healthy=%", ["true", "false"]),
         ("ERROR call to % gave up", ["stock", "prices", "tax", "ledger", "service-a", "service-b"]),
@@ -122,15 +124,7 @@ def test_no_event_is_in_two_groups_and_the_counts_agree(lines):
 
 
 @settings(max_examples=200)
-@given(
-    st.lists(
-        st.tuples(
-            st.sampled_from(["add", "bad", "7f3"]),
-            st.sampled_from(["200", "503", "7f3"]),
-            st.sampled_from(["200", "503", "add"]),
-        )
-    )
-)
+@given(st.lists(st.tuples(*[st.sampled_from(["200", "503", "0", "add", "bad"])] * 3)))
 def test_a_remembered_shape_gives_what_parsing_gives(triples):
     reader = LineReader(Redactor())
     for first, code, last in triples * 3:

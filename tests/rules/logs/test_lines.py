@@ -122,6 +122,18 @@ def test_an_access_log_keeps_its_method_and_status():
     assert group.template.startswith('"GET <*>" 502 ')
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        '10.0.0.{n} - - [01/Mar/2026:10:0{minute}:05 +0000] "GET /é HTTP/1.1" 200 {n}',
+        '{{"msg":"é took {n} ms","id":"x{n}","time":"2026-03-01T10:0{minute}:05.{n}+00:00","n":"é"}}',
+    ],
+)
+def test_the_time_is_found_wherever_the_numbers_before_it_push_it(layout):
+    [group] = groups_of(layout.format(n=7**minute, minute=minute) for minute in range(10))
+    assert group.counts == tuple((START + 60 * minute, 1) for minute in range(10))
+
+
 def test_a_time_without_an_offset_is_in_the_given_zone():
     [group] = groups_of(["2026-03-01 19:01:05 INFO up"], zone=ZoneInfo("Asia/Tokyo"))
     assert group.samples[0].time == TIME
