@@ -17,9 +17,10 @@ FEW_REQUESTS = 10
 
 
 class Sums(NamedTuple):
-    """The answers to the queries of the same names in `promql`."""
+    """The answers to the queries that `promql` writes."""
 
     increments: list[Row]
+    restarts: list[Row]
     arrivals: list[Row]
     latency_sums: list[Row]
     latency_counts: list[Row]
@@ -43,7 +44,8 @@ class Tally:
 
 def tally(service: str, sums: Sums, rules: Sequence[Rule], split: Split, step: int, unit_ms: float) -> Tally:
     unreadable = _unreadable(sums, step)
-    increments = [Row(row.labels, _without_dips(row.values, unreadable)) for row in sums.increments]
+    gains = _with_restarts(sums)
+    increments = [Row(row.labels, _without_dips(row.values, unreadable)) for row in gains]
     arrivals, left_out = _believable(sums.arrivals, rules, _totals(increments), unreadable, step)
     latencies = _Latencies(sums, split, unit_ms)
     series = tuple(
@@ -51,7 +53,7 @@ def tally(service: str, sums: Sums, rules: Sequence[Rule], split: Split, step: i
         for key, rows in sorted(_grouped(increments + arrivals, split).items())
     )
     doubts = []
-    if any(value < 0 for row in sums.increments for value in row.values.values()):
+    if any(value < 0 for row in gains for value in row.values.values()):
         doubts.append("a counter stepped back a little, as merged replicas do, and was not taken as reset")
     if left_out:
         doubts.append("what counters gained while they were not scraped is left out")
@@ -60,9 +62,19 @@ def tally(service: str, sums: Sums, rules: Sequence[Rule], split: Split, step: i
 
 def _unreadable(sums: Sums, step: int) -> set[float]:
     """Such a step goes for the whole service: without its error series it would look healthy."""
-    rows = sums.increments + sums.arrivals
+    rows = sums.increments + sums.restarts + sums.arrivals
     ends = {end for row in rows for end, value in row.values.items() if not math.isfinite(value)}
     return ends | {end + step for end in ends}
+
+
+def _with_restarts(sums: Sums) -> list[Row]:
+    held = {frozenset(row.labels.items()): row.values for row in sums.restarts}
+    rows = []
+    for labels, values in sums.increments:
+        lost = held.get(frozenset(labels.items()), {})
+        # Rounded, because the difference of two large sums has noise that would pass for a dip.
+        rows.append(Row(labels, {end: round(value + lost.get(end, 0), 6) for end, value in values.items()}))
+    return rows
 
 
 def _without_dips(values: dict[float, float], unreadable: set[float]) -> dict[float, float]:
@@ -127,7 +139,7 @@ class _Latencies:
         shared = Split(*(value if label else "" for label, value in zip(self._split, key, strict=True)))
         spent, counts = _totals(self._sums.get(shared, [])), _totals(self._counts.get(shared, []))
         means = {end: spent[end] / counts[end] * self._unit_ms for end in spent if counts.get(end)}
-        return {end: mean for end, mean in means.items() if math.isfinite(mean)}
+        return {end: round(mean, 6) for end, mean in means.items() if 0 <= mean < math.inf}
 
 
 def _series(
@@ -138,7 +150,13 @@ def _series(
         for outcome in ("errors", "rejected")
     )
     points = tuple(
-        Point(end - step, requests, errors.get(end, 0.0), latency.get(end), rejected.get(end, 0.0))
-        for end, requests in sorted(_totals(rows).items())
+        Point(
+            end - step,
+            count,
+            errors.get(end, 0.0),
+            latency.get(end) if count else None,
+            rejected.get(end, 0.0),
+        )
+        for end, count in sorted(_totals(rows).items())
     )
     return Series(points, f"{key.method} {key.endpoint}".strip(), key.version)

@@ -117,7 +117,9 @@ class Prometheus(HttpSource[Metrics]):
         gaps = [*partial, *filter(None, [detail.gap, neighbours.gap])]
         notes = [_choice(counted, detail.tally.traffic), *detail.tally.doubts, *neighbours.notes]
         asked = (self.method_label, self.endpoint_label, self.version_label)
-        notes += [f"no label {label} was used" for label in asked if label and label not in detail.split]
+        notes += [
+            f"found no label {label} to split by" for label in asked if label and label not in detail.split
+        ]
         for each in tallies:
             if each.unreadable:
                 words = f"intervals with a NaN or infinite counter of {each.traffic.service} are left out"

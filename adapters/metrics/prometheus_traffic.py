@@ -10,7 +10,7 @@ from adapters.metrics import promql
 from adapters.metrics.conventions import Convention, milliseconds_per_unit, probe_labels
 from adapters.metrics.counters import Split, Sums, Tally, tally
 from adapters.metrics.discovery import Counted, batches
-from adapters.metrics.prometheus_api import Api, Row, Sample, together
+from adapters.metrics.prometheus_api import Api, Sample, together
 from adapters.metrics.promql import Matcher, Matchers
 from adapters.source import SourceError
 
@@ -30,9 +30,9 @@ class Selection(NamedTuple):
     def counter(self, *more: Matcher) -> str:
         return promql.select(self.convention.metric, (*self.matchers, *more))
 
-    def latency(self, suffix: str) -> str:
+    def latency(self, suffix: str, step: int) -> str:
         family = self.convention.latency
-        return promql.select(family + suffix, self.matchers) if family else ""
+        return family and promql.summed_rate(promql.select(family + suffix, self.matchers), step, self.by)
 
 
 class Detail(NamedTuple):
@@ -121,20 +121,17 @@ class Reader:
         return math.ceil(max(self.step or self.api.window.resolution, self.api.span / MAX_STEPS, *scrapes))
 
     async def _sums(self, selections: list[Selection], step: int) -> list[Sums]:
-        async def ask(expression: Callable[[str, int], str], selectors: list[str]) -> list[Row]:
-            queries = promql.numbered(
-                selector and promql.aggregate("sum", each.by, expression(selector, step))
-                for each, selector in zip(selections, selectors, strict=True)
-            )
-            return await self.api.steps(queries, step)
+        def counts(expression: Callable[[str, int], str]) -> list[str]:
+            return [promql.aggregate("sum", each.by, expression(each.counter(), step)) for each in selections]
 
-        counters = [each.counter() for each in selections]
-        answers = await together(
-            ask(promql.increments, counters),
-            ask(promql.arrivals, counters),
-            ask(promql.steady_increments, [each.latency("_sum") for each in selections]),
-            ask(promql.steady_increments, [each.latency("_count") for each in selections]),
-        )
+        def latencies(suffix: str) -> list[str]:
+            return [each.latency(suffix, step) for each in selections]
+
+        questions = [
+            *map(counts, (promql.increments, promql.restarts, promql.arrivals)),
+            *map(latencies, ("_sum", "_count")),
+        ]
+        answers = await together(*(self.api.steps(promql.numbered(each), step) for each in questions))
         return [_having(Sums(*answers), promql.PART, [str(n)]) for n in range(len(selections))]
 
 

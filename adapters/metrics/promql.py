@@ -82,7 +82,7 @@ def series_count(selectors: Iterable[str], labels: Iterable[str], seconds: int) 
 def sample_spacing(selector: str, step: int) -> str:
     """The scrape interval if it is longer than `step`, however short the history. Else at most `step`."""
     advance = f"timestamp({selector}) - timestamp({selector} offset {step}s) > 0"
-    return f"min_over_time(({advance})[{max(900, MEMORY * step)}s:{step}s])"
+    return f"min_over_time(({advance})[{max(600, 10 * step)}s:{step}s])"
 
 
 def increments(selector: str, step: int) -> str:
@@ -91,24 +91,27 @@ def increments(selector: str, step: int) -> str:
     `increase` will not do. It extrapolates, needs two samples in the step, and takes the smallest
     dip between merged replicas for a restart, which counts the whole counter again.
     """
-    last, before = _within("last", selector, step), _before(selector, step, 2)
-    fallen = f"< 0.9 * {before} - 1"
-    until_restart = f"clamp_min({_within('max', selector, step)} - {before}, 0)"
-    restarted = f"({last} {fallen}) + {until_restart}"
-    restarted_and_caught_up = f"({last} and {_within('min', selector, step)} {fallen})"
-    return f"{restarted} or {restarted_and_caught_up} or {last} - {before}"
+    return f"{_within('last', selector, step)} - {_before(selector, step, 2)}"
+
+
+def restarts(selector: str, step: int) -> str:
+    """What each counter that fell by over a tenth held when it did. This makes up for the fall."""
+    # Arithmetic between series is what costs the server, so those that never fell are dropped first.
+    lowest = f"({_within('min', selector, step)} and resets({selector}[{3 * step}s]) > 0)"
+    before = f"({_before(selector, step, 2)} > ({lowest} + 1) / 0.9)"
+    return f"{_within('max', selector, step)} > {before} > {_within('last', selector, step)} or {before}"
 
 
 def arrivals(selector: str, step: int) -> str:
     """What each counter that was absent just before a step has gained since it was last seen, or in all."""
-    last = _within("last", selector, step)
-    since_seen = f"{last} - {_before(selector, step, MEMORY)} >= 0"
-    return f"({since_seen} or {last}) unless {_before(selector, step, 2)}"
+    arrived = f"({_within('last', selector, step)} unless {_before(selector, step, 2)})"
+    return f"{arrived} - {_before(selector, step, MEMORY)} >= 0 or {arrived}"
 
 
-def steady_increments(selector: str, step: int) -> str:
-    """`increments` without restarts: cheaper, and enough for a mean."""
-    return f"{_within('last', selector, step)} - {_before(selector, step, 2)} >= 0"
+def summed_rate(selector: str, step: int, labels: Sequence[str]) -> str:
+    """A cheap estimate, enough for a ratio. A step that holds only one scrape borrows the one before."""
+    rates = (f"rate({selector}[{steps * step * 1000 - 1}ms])" for steps in (1, 2))
+    return " or ".join(aggregate("sum", labels, rate) for rate in rates)
 
 
 def _within(function: str, selector: str, step: int) -> str:

@@ -154,7 +154,7 @@ def test_versions_are_kept_apart(url):
     )
 
 
-@pytest.mark.parametrize(("service", "left"), [("nan", range(10)), ("infinite", [0, 3, 4]), ("all-nan", [])])
+@pytest.mark.parametrize(("service", "left"), [("nan", range(10)), ("infinite", [0, 4]), ("all-nan", [])])
 def test_an_unreadable_error_counter_never_reads_as_no_errors(prometheus_url, service, left):
     seen = look(prometheus_url, service)
     assert minutes(seen) == dict.fromkeys(left, (1000, 0))

@@ -222,7 +222,7 @@ def test_every_part_can_be_set(url):
 
 
 def test_a_label_that_was_set_but_is_absent_is_noted(url):
-    assert "no label rout" in look(url, "checkout", endpoint_label="rout").note
+    assert "no label rout to" in look(url, "checkout", endpoint_label="rout").note
 
 
 def test_the_name_is_a_template(url):
@@ -301,7 +301,7 @@ def test_too_many_neighbours_are_a_gap(url, monkeypatch):
 
 @pytest.mark.parametrize(
     ("service", "callees", "requests"),
-    [("checkout", [], 8), ("fleet", [], 8), ("fleet", ["web"], 16), ("fleet", ["web", "both", "ledger"], 16)],
+    [("checkout", [], 9), ("fleet", [], 9), ("fleet", ["web"], 18), ("fleet", ["web", "both", "ledger"], 18)],
 )
 def test_requests_do_not_grow_with_pods_or_neighbours(url, service, callees, requests):
     with relay(url) as server:
