@@ -15,7 +15,7 @@ def ask(
     as_json: Json = False,
     no_model: NoModel = False,
 ) -> None:
-    """Ask in words. A model explains; code gives the verdict.
+    """Ask in words: a model explains, and code gives the verdict.
 
     \b
     Example:

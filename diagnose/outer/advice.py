@@ -11,19 +11,19 @@ from rules.policy.check import Action
 
 _WORDS: dict[Action, str] = {
     "rollback": r"(?:roll(?:ing)?(?: [\w.-]+){0,3}?|be rolled)[ -]?back|revert(?:ing)?|be reverted|undo",
-    "escalate": r"escalat(?:e|ing|ion)|be escalated|page (?:the|whoever|someone|on-call)",
+    "escalate": r"escalat(?:e|ing|ion)|be escalated",
     "hold": r"hold(?:ing)?|wait(?:ing)?|do(?:ing)? nothing|take no action|ignor(?:e|ing)|be ignored|leave it",
 }
 _FILLER = r"(?:(?:a|an|the|to|just|simply|still|now|really|probably|definitely|immediate(?:ly)?) )*"
 _URGES = (
-    r"(?:^|\b(?:should|must|needs?|ought|have to|had better|recommend|recommends|advise|suggest|consider|"
-    r"please|let's|go ahead and|i would|i'd|(?:best|better|safe|safest|time) to|"
+    r"(?:^|\b(?:can(?= be ignored)|should|must|needs?|ought|have to|had better|recommends?|advise|suggest|"
+    r"consider|please|let's|i would|i'd|(?:best|better|safe|safest|time) to|"
     r"(?:verdict|action|answer|advice|recommendation|option|fix|step) is)(?: that)?(?: we| you)? )"
 )
 _FORBIDS = (
-    r"\b(?:do not|don't|should not|shouldn't|must not|would not|wouldn't|never|avoid|against|"
-    r"no (?:need|reason|point)(?: for| in)?|instead of|rather than|(?:not|unsafe|too early) to|not safe to|no)"
-    r"(?: need| recommend| advise)? "
+    r"\b(?:do not|don't|should not|shouldn't|must not|would not|wouldn't|never|avoid|against|instead of|"
+    r"rather than|no (?:need|reason|point)(?: for| in)?|(?:not|not safe|unsafe|too early) to|no)"
+    r"(?: need| recommend| advise| think (?:we|you) (?:should|need))? "
 )
 _PRAISE = r"(?:needed|necessary|required|recommended|advised|warranted|justified|(?:the )?(?:best|right))"
 _DISMISSED = (
