@@ -15,7 +15,7 @@ T = TypeVar("T")
 MAX_QUERY_BYTES = 16_000
 """VictoriaMetrics refuses longer queries unless it is told otherwise."""
 
-# Without these VictoriaMetrics moves the steps and holds back the newest 30 s. The others ignore them.
+# VictoriaMetrics would move the steps and hold back the newest 30 s. Servers that lack these ignore them.
 _AS_ASKED = {"nocache": "1", "latency_offset": "1ms"}
 
 
