@@ -55,7 +55,7 @@ def record(
     into: Annotated[
         Path | None, typer.Option(help="Write here, and leave the project's files alone.")
     ] = None,
-    at_once: Annotated[int, typer.Option(min=1, help="How many labs run together.")] = 5,
+    at_once: Annotated[int, typer.Option(min=1, help="How many labs run together.")] = 4,
 ) -> None:
     """Stage scenarios, and write their labelled recordings to evals/incidents and diagnose/demos."""
     chosen = [_known(name) for name in names or SCENARIOS]

@@ -11,7 +11,7 @@ from http.client import HTTPConnection, HTTPException
 
 from evals.lab.shop.world import World
 
-USUAL_RATE = 30.0
+USUAL_RATE = 25.0
 """Requests a second, of which checkout gets four in five."""
 
 _VISIT = (
@@ -19,7 +19,7 @@ _VISIT = (
     ("checkout", "POST", "/pay"),
     ("checkout", "GET", "/orders"),
     ("subscriptions", "POST", "/renew"),
-    ("checkout", "GET", "/cart"),
+    ("checkout", "GET", "/orders"),
 )
 
 

@@ -17,7 +17,7 @@ def seen(tmp_path_factory):
         lab.deploy("coupon-bug")
         hasty = gates.submit(lab.gate)
         patient = gates.submit(lab.gate, "--wait", "2m")
-        settled = lab.wait_for_requests(400).diagnose("--json")
+        settled = lab.wait_for_requests(320).diagnose("--json")
         return SimpleNamespace(lab=lab, hasty=hasty.result(), patient=patient.result(), settled=settled)
 
 

@@ -15,7 +15,7 @@ def seen(tmp_path_factory):
     with open_lab(tmp_path_factory.mktemp("lab")) as lab:
         return SimpleNamespace(
             gate=lab.deploy().gate("--wait", "2m"),
-            settled=lab.wait_for_requests(400).diagnose("--json"),
+            settled=lab.wait_for_requests(320).diagnose("--json"),
             blind=lab.stop_prometheus().diagnose("--json"),
         )
 

@@ -8,7 +8,7 @@ from evals.lab.shop.request import TOKEN, Handler, Refusal, Request
 
 def stock(request: Request) -> object:
     request.work(0.15)
-    if request.one_in(90):
+    if request.one_in(50):
         raise Refusal(504, "warehouse lookup timed out")
     return {"available": request.dice.randint(1, 40)}
 
@@ -19,7 +19,7 @@ def charge(request: Request) -> object:
     request.work(0.15)
     if request.world.card_network_down:
         raise Refusal(503, "circuit breaker for card-network is open")
-    if request.one_in(110):
+    if request.one_in(61):
         raise Refusal(502, "card-network reset the connection")
     rate: Decimal | float = 0.029 if request.defect == "rounding-bug" else Decimal("0.029")
     return {"fee": str(sum([Decimal("0.30"), rate]))}

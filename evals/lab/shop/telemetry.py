@@ -23,7 +23,7 @@ DURATION = Histogram(
     "Time taken to answer.",
     _LABELS,
     registry=REGISTRY,
-    buckets=(0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.8, 1, 1.5, 2.5, 5),
+    buckets=(0.1, 0.25, 0.5, 1, 2.5),
 )
 
 
@@ -47,7 +47,7 @@ def set_up(service: str, version: str) -> None:
 
     spans = FileSpanExporter("evidence/traces.jsonl")
     provider = TracerProvider(resource=Resource({"service.name": service, "service.version": version}))
-    provider.add_span_processor(BatchSpanProcessor(spans, schedule_delay_millis=500))
+    provider.add_span_processor(BatchSpanProcessor(spans, schedule_delay_millis=1000))
     trace.set_tracer_provider(provider)
 
 
