@@ -8,9 +8,11 @@ import typer
 from diagnose.commands import (
     ask,
     demo,
+    doctor,
     evaluate,
     history,
     incident,
+    init,
     logs,
     mcp,
     replay,
@@ -59,6 +61,8 @@ def _about(
 
 app.command(short_help="Assess a service: roll back, hold or escalate.")(incident.incident)
 app.command()(demo.demo)
+app.command()(init.init)
+app.command()(doctor.doctor)
 app.command()(rollback.rollback)
 app.command()(logs.logs)
 app.command()(ask.ask)

@@ -1,0 +1,1 @@
+"""Writing a first settings file, and finding out whether it works."""

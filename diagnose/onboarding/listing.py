@@ -1,0 +1,55 @@
+"""Which services there are, according to each source."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from adapters.source import Query, Source
+from diagnose.collect import bounded
+from diagnose.errors import SettingsError
+from diagnose.gather import plan_for
+from diagnose.request import Request
+from diagnose.settings.setup import Settings, Wired
+from rules.readings import Reading, Role, Seen, Unseen, value_of
+from rules.redaction import Redactor
+
+ANY_SERVICE = "*"
+
+
+@dataclass(frozen=True)
+class Listing:
+    readings: dict[Role, Reading[tuple[str, ...]]]
+
+    @property
+    def services(self) -> dict[str, list[Role]]:
+        """Each with the sources that know it. Those that most sources know come first."""
+        spellings: dict[str, str] = {}
+        known: dict[str, list[Role]] = {}
+        for role, reading in self.readings.items():
+            for name in sorted(value_of(reading) or ()):
+                with suppress(SettingsError):  # A name that no diagnosis would accept.
+                    spelling = spellings.setdefault(name.casefold(), Request(name).service)
+                    known[spelling] = list(dict.fromkeys([*known.get(spelling, []), role]))
+        return dict(sorted(known.items(), key=lambda item: -len(item[1])))
+
+    @property
+    def failures(self) -> dict[Role, str]:
+        unseen = {role: one for role, one in self.readings.items() if isinstance(one, Unseen)}
+        return {role: one.cause for role, one in unseen.items() if one.status == "failed"}
+
+
+async def list_services(settings: Settings) -> Listing:
+    """Asks all sources at once. Raises `SettingsError` if there is none."""
+    plan = await plan_for(Request(ANY_SERVICE), settings)
+    query = Query(ANY_SERVICE, plan.timing.window, Redactor(settings.keys.redact), plan.timing.zone)
+
+    async def names(source: Source[Any]) -> Seen[tuple[str, ...]]:
+        return Seen(tuple(await source.services(query)))
+
+    async def ask(one: Wired | Unseen) -> Reading[tuple[str, ...]]:
+        return await bounded(names(one.source), query, one.source.timeout) if isinstance(one, Wired) else one
+
+    return Listing(
+        dict(zip(plan.sources, await asyncio.gather(*map(ask, plan.sources.values())), strict=True))
+    )

@@ -1,0 +1,88 @@
+"""What `diagnose init` and `diagnose doctor` found, on the screen."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from diagnose.onboarding.checkup import Checkup
+from diagnose.onboarding.first_file import Written
+from diagnose.onboarding.probe import Probe
+from diagnose.render.rows import Row
+from diagnose.render.screen import grid, plain, show
+
+MOST_NAMES = 12
+MARKS = {
+    "ok": ("✓", "green"),
+    "warning": ("!", "bold yellow"),
+    "failed": ("✗", "bold red"),
+    "off": ("-", "dim"),
+}
+CHOICES = {
+    "configured": "  (the first in the settings; you can name another)",
+    "discovered": "  (found in the sources; you can name another)",
+}
+
+
+def found_line(services: Sequence[str], failed: Iterable[str]) -> str:
+    silent = f" No list came from {', '.join(failed)}." if failed else ""
+    return f"Services: {_names(services)}.{silent}"
+
+
+def show_written(written: Written, config: str | None) -> None:
+    left_out = f" ({written.services_left_out:,} more have no section)" if written.services_left_out else ""
+    rows = [Row("services", [_names(written.services) + left_out])]
+    if written.migration_unknown:
+        names = _names(written.migration_unknown)
+        advice = "Unless deployments say, a rise is an escalation; the file shows how to tell."
+        rows.append(Row("migration", [f"not told for {names}. {advice}"]))
+    rows += [Row("PROBLEMS", [f"{name}: {cause}" for name, cause in written.problems.items()])]
+    rows += [Row("next", [shlex.join(["diagnose", "doctor", *(["--config", config] if config else [])])])]
+    show(plain(f"Wrote {written.path}{', and trusted it' if written.trusted else ''}.", "bold"), grid(rows))
+
+
+def show_checkup(checkup: Checkup, options: str, verbose: bool) -> None:
+    table = Table.grid(expand=True)
+    table.add_column(width=15, no_wrap=True)
+    table.add_column(ratio=1, overflow="fold")
+    for name, probe in checkup.checks.items():
+        label = Text.assemble(MARKS[probe.status], " ", name)
+        for number, line in enumerate(_lines(probe, verbose)):
+            table.add_row("" if number else label, line)
+    table.add_row("  next", plain(_next_step(checkup, options)))
+    show(_headline(checkup), table)
+
+
+def _headline(checkup: Checkup) -> Text:
+    warned = any(probe.status == "warning" for probe in checkup.checks.values())
+    word = ("WORKS, WITH LIMITS", "bold yellow") if warned else ("READY", "bold green")
+    return Text.assemble(
+        word if checkup.outcome == "succeeded" else ("NOT READY", "bold red"),
+        "  ",
+        plain(checkup.service or "no service was found", "bold"),
+        plain(CHOICES.get(checkup.service_was or "", ""), "dim"),
+    )
+
+
+def _lines(probe: Probe, verbose: bool) -> Iterator[Text]:
+    """What to do is never cut. Queries and notes are, so that all fits one screen."""
+    took = f", {probe.seconds:.1f} s" if probe.status == "ok" else ""
+    yield plain(f"{probe.backend}{took}: {probe.text}" if probe.backend else probe.text)
+    for detail in filter(None, [probe.note, probe.query, probe.link if verbose else ""]):
+        line = plain(detail, "dim")
+        line.no_wrap, line.overflow = not verbose, "fold" if verbose else "ellipsis"
+        yield line
+
+
+def _next_step(checkup: Checkup, options: str) -> str:
+    if any(probe.status == "failed" for probe in checkup.checks.values()):
+        return "mend what is marked ✗, and run this again"
+    if checkup.service is None:
+        return f"name one: diagnose doctor SERVICE {options}"
+    return f"diagnose incident {shlex.quote(checkup.service)} {options}"
+
+
+def _names(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
+    return ", ".join(names[:MOST_NAMES]) + more or "none were found"
