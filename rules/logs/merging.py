@@ -14,10 +14,13 @@ _WORD = re.compile(r"((?:<\*>|[\w$*])(?:<\*>|[\w$./+*@'-])*(?<![.'])|(?<==)(?=[\
 _DECISIVE = re.compile(
     r"(?i:not?|ok|up|down|on|off|true|false|succe\w+|fail\w*|warn\w*|fatal|timeout|reset"
     r"|(?:in)?valid|start|stop|(?:un)?(?:healthy|available|reachable|known)|open|close"
-    r"|complete|lost|full|hit|miss|sent|done|\w*(?:error|exception)|[a-z]{3,}(?:ed|ing))"
-    r"|\d+|GET|POST|PUT|PATCH|DELETE|E[A-Z]{4,}"
+    r"|complete|lost|full|hit|miss|sent|done|\w*(?:error|exception))"
+    r"|\d+|GET|POST|PUT|PATCH|DELETE"
 )
-"""Words that tell what happened: outcomes, verbs, exceptions, status codes and HTTP methods."""
+"""Words that tell what happened: outcomes, exceptions, status codes and HTTP methods."""
+_VERB_OR_ERRNO = re.compile(r"[A-Za-z]{3,}(?:ed|ing|ED|ING)|E[A-Z]{4,}")
+_CROWD = 100
+"""Among this many different words, some look like verbs by chance."""
 _OUTCOME_KEY = re.compile(
     r"(?i:status|state|result|outcome|reason|cause|err(?:or)?|code|success|ok|healthy|msg)$"
 )
@@ -63,7 +66,7 @@ def _families(rows: list[Row], trouble: bool) -> Iterator[list[Row]]:
             split = min(unsure, key=lambda index: len(columns[index]))
             parts = _parted(rows, [row[split] for row in rows])
         else:
-            parts = _parted(rows, [tuple(_meaning(row, index) for index in varying) for row in rows])
+            parts = _parted(rows, [tuple(_meaning(row, at, columns[at]) for at in varying) for row in rows])
         if len(parts) == 1:
             yield rows
         else:
@@ -77,7 +80,7 @@ def _parted(rows: list[Row], keys: Iterable[object]) -> list[list[Row]]:
     return list(parts.values())
 
 
-def _meaning(row: Row, index: int) -> str | None:
+def _meaning(row: Row, index: int, column: set[str]) -> str | None:
     """The word, if templates that differ in it must stay apart."""
     word = row[index]
     if _SURE_NAME_KEY.fullmatch(_words_before(row, index)):
@@ -87,7 +90,8 @@ def _meaning(row: Row, index: int) -> str | None:
             return word
         if word in _LITERALS:
             return None
-    return word if not word or _DECISIVE.fullmatch(word) else None
+    is_verb = len(column) < _CROWD and _VERB_OR_ERRNO.fullmatch(word)
+    return word if not word or is_verb or _DECISIVE.fullmatch(word) else None
 
 
 def _is_value(row: Row, index: int, words: set[str], trouble: bool) -> bool:

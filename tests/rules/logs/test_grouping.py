@@ -74,6 +74,7 @@ def test_lines_that_differ_in_meaning_stay_apart(layout, values):
         ("ERROR no access for user % from 10.0.0.7", ["ann", "bob"]),
         ("ERROR no basket for user=%", ["ann", "bob7"]),
         ("resized with mode=% cached=true", ["fit", "fill"]),
+        ("welcome back % to the shop", ["alfred", *(word(number) for number in range(100))]),
         ("setVisible(%)", ["true", "false"]),
         ("ERROR the coupon % has run out", [word(number) for number in range(20)]),
     ],
