@@ -27,7 +27,7 @@ _WAYS = {
 
 def ask_for_sources() -> Tables:
     say("Where does the evidence live? Press Enter to skip one. No token is asked for.")
-    tables = {role: table for role in ROLES if (table := _ask_for_source(role))}
+    tables: Tables = {role: table for role in ROLES if (table := _ask_for_source(role))}
     if not tables:
         raise SettingsError("no source was given, so nothing was written. For files, use: init --from DIR")
     return tables

@@ -158,7 +158,9 @@ class _Job:
         return None if under_way and not happened else happened
 
     async def _objection(self) -> str:
-        if stale := too_old(self._recording.evidence.window.end, time.time()):
+        # An end time in the future does not keep an assessment fresh.
+        seen_until = min(self._recording.evidence.window.end, self._recording.digest.ran_at.timestamp())
+        if stale := too_old(seen_until, time.time()):
             return stale
         new_look = await deployments_now(self._facts, self._settings)
         return changed_since(self._facts, new_look, time.time(), self._recording.thresholds)
