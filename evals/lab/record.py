@@ -19,11 +19,12 @@ class RecordingFailed(Exception):
 def record(name: str, folder: Path) -> Label:
     """Writes `NAME.json.gz` in the folder, and returns what the diagnosis said."""
     scenario = SCENARIOS[name]
-    with tempfile.TemporaryDirectory(prefix="lab-") as scratch, open_lab(Path(scratch), scenario.rate) as lab:
-        scenario.stage(lab)
+    with tempfile.TemporaryDirectory(prefix="lab-") as scratch:
         # The old recording stays until a labelled one can replace it.
-        draft = lab.folder / f"{name}.json.gz"
-        assessment = json.loads(_output(lab.diagnose("--json", "--record", draft), _VERDICT_STATUSES))
+        draft = Path(scratch) / f"{name}.json.gz"
+        with open_lab(Path(scratch), scenario.rate) as lab:
+            scenario.stage(lab)
+            assessment = json.loads(_output(lab.diagnose("--json", "--record", draft), _VERDICT_STATUSES))
         _output(lab.run("history", "review", draft, *_review_options(scenario)), (0,))
         shutil.copyfile(draft, folder / draft.name)
     return Label(

@@ -49,8 +49,8 @@ class Service(ThreadingHTTPServer):
             level = logging.ERROR if refusal.code >= 500 else logging.WARNING
             log.log(level, "%s refused: %s", endpoint, refusal)
             return refusal.code, {"error": str(refusal)}
-        except Exception:  # What any web framework does with a handler's bug.
-            log.exception("%s failed", endpoint)
+        except Exception as error:  # What any web framework does with a handler's bug.
+            log.exception("%s failed: %s: %s", endpoint, type(error).__name__, error)
             return 500, {"error": "internal error"}
 
 

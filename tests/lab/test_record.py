@@ -1,0 +1,48 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from evals.lab.lab import COMMAND
+from evals.lab.record import differences
+from evals.lab.scenarios import DEMOS, SCENARIOS, Label
+from tests.support.programs import program
+
+ROOT = Path(__file__).parents[2]
+
+
+def record(*words):
+    command = [sys.executable, "-m", "evals.lab", "record", *words]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=400)
+
+
+def test_a_recording_replays_after_its_lab_is_gone(tmp_path):
+    program("prometheus")
+    finished = record("metrics-down", "--into", tmp_path)
+    assert finished.returncode == 0, finished
+
+    replay = [COMMAND, "replay", tmp_path / "metrics-down.json.gz", "--json"]
+    assessment = json.loads(subprocess.run(replay, capture_output=True, text=True).stdout)
+    assert assessment["recommended_action"] == "escalate"
+    assert "metrics" in assessment["incomplete_sources"]
+
+
+def test_an_unknown_scenario_is_refused_with_the_known_ones(tmp_path):
+    program("prometheus")
+    finished = record("no-such-thing", "--into", tmp_path)
+    assert finished.returncode == 2
+    assert "blip" in finished.stderr
+
+
+def test_only_what_is_labelled_can_differ():
+    said = Label("rollback", "checkout", "timeout")
+    assert differences(Label("rollback"), said) == []
+    assert differences(Label("rollback", "payments"), said) == ["cause is checkout, labelled payments"]
+
+
+def test_the_manual_lists_every_scenario_under_its_action():
+    rows = re.findall(r"^\| (rollback|hold|escalate) \|(.*)$", (ROOT / "docs" / "lab.md").read_text(), re.M)
+    listed = {name: action for action, row in rows for name in re.findall(r"`(.+?)`", row)}
+    assert listed == {name: scenario.label.action for name, scenario in SCENARIOS.items()}
+    assert set(DEMOS) <= set(listed)
