@@ -81,7 +81,11 @@ class _Reader:
         meant = self._directory.worded_in(text.replace(host, ""), own.service)
         if relayed := meant & self._callers[host]:
             return [Blame(name, 0.75, f"{short(own.service)} passes on its errors") for name in relayed]
-        if get_close_matches(host.partition(".")[0], self._known, 1, 0.9):
+        name = host.partition(".")[0]
+        # A slip of one letter. A suffix such as `-db` makes another name.
+        if get_close_matches(
+            name, [known for known in self._known if abs(len(known) - len(name)) <= 1], 1, 0.9
+        ):
             return [Blame(own.service, 0.85, f"calls {short(host)}, perhaps misspelt")]
         return [_named(host, 0.5, own.service), own._replace(certainty=own.certainty / 2)]
 
@@ -118,4 +122,5 @@ def _own(unusual: Unusual, category: Category) -> Blame:
         certainty /= 2
     novelty = "" if unusual.change == "no_baseline" else f"{unusual.change} "
     kind = "" if category == "unknown" else f"{category} "
-    return Blame(group.service, certainty, f"logs {novelty}{kind}errors")
+    noun = "warnings" if group.level == "warning" else "errors"
+    return Blame(group.service, certainty, f"logs {novelty}{kind}{noun}")

@@ -43,7 +43,7 @@ CIRCUMSTANTIAL: tuple[Signal, ...] = (
 )
 """These count for less against a service whose callee is itself suspect."""
 CHANGES: tuple[Signal, ...] = (deployment_clues, flag_clues)
-"""Circumstantial too, and no clue at all unless something went wrong."""
+"""Circumstantial too, and no clue at all unless something went wrong that the service has a part in."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,10 @@ def rank_suspects(evidence: Evidence, onset: float | None, unusual: Sequence[Unu
     if onset is None and scene.service in scene.traffic and looks_well(scene.traffic[scene.service]):
         return Ranking((), {})
     direct, circumstantial = _clues(DIRECT, scene), _clues(CIRCUMSTANTIAL, scene)
-    if scene.measured or any(clue.strength >= FAINTEST for clue in direct + circumstantial):
-        circumstantial += _clues(CHANGES, scene)
+    troubled = {clue.service for clue in direct + circumstantial if clue.strength >= FAINTEST}
+    if troubled or scene.measured:
+        involved = {scene.service, *scene.graph.dependencies(scene.service), *troubled}
+        circumstantial += [clue for clue in _clues(CHANGES, scene) if clue.service in involved]
     clues = direct + _excused(circumstantial, direct + circumstantial)
     return _ranking(_by_relevance(clues, scene))
 

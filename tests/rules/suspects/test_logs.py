@@ -20,6 +20,7 @@ REFUSED = "dial tcp 10.1.2.3:7411: connect: connection refused"
         ("GET /mediastorage failed: KeyError: 'acme-ledger'", "web"),
         ("SQLException: deadlock detected on table mediastorage", "web"),
         ("redis: cannot connect to mediastorage:6379", "mediastorage"),
+        ("acme-invoice-service-mq:7000: connection refused", "acme-invoice-service-mq"),
         (REFUSED, "web"),
     ],
 )

@@ -56,6 +56,12 @@ def test_only_a_rollout_that_the_onset_follows_counts(deployment, counts):
     assert names(onset=START, deployments=Rollouts((deployment,))) == ["web"] * counts
 
 
+def test_a_change_elsewhere_counts_only_in_a_dependency():
+    rollouts = Rollouts((Deployment("d", "media", "v2", START - 60),))
+    assert names(onset=START, deployments=rollouts) == []
+    assert names(onset=START, deployments=rollouts, calls=["web>media"]) == ["media"]
+
+
 def test_a_flag_for_any_service_counts_against_the_one_asked_about():
     flags = (FlagChange(START - 60, "fast-path", old="off", new="on"), FlagChange(START + 300, "later"))
     assert first(onset=START, flags=flags) == ("web", "flag fast-path changed 1 min before the onset")
