@@ -43,6 +43,11 @@ class Draft:
         covered = self.annotated or "migrations" in self.tables
         return [] if covered else [name for name in self.services if name not in self.without_database]
 
+    @property
+    def token_variables(self) -> list[str]:
+        variables = (_token_variable(name, self.tables[name]) for name in ROLES if name in self.tables)
+        return list(filter(None, variables))
+
     def text(self) -> str:
         top = {key: value for key, value in self.tables.items() if key not in BACKENDS}
         parts = [
@@ -70,8 +75,7 @@ class Draft:
     def _about_migrations(self) -> Iterator[str]:
         yield "# A rollback is advised only when the migration state is known. It comes from:"
         if on_kubernetes(self.tables):
-            chosen = " (your choice)" if self.annotated else ""
-            yield f"# - the pod template's annotation {ANNOTATION}{chosen}:"
+            yield f"# - the pod template's annotation {ANNOTATION}:"
             yield "#   none, compatible or breaking, set on every release;"
         yield "# - git, given [migrations] with the repository;"
         yield '# - migration = "none" in the section of a service without a database.'
@@ -92,8 +96,12 @@ def _section(name: str, table: Tables) -> Iterator[str]:
     key, example = _HINTS.get((name, table["backend"]), ("", ""))
     if key and key not in table:
         yield f"# {key} = {example}"
-    if variable := getattr(resolve_name(BACKENDS[name][table["backend"]]), "token_variable", ""):
+    if variable := _token_variable(name, table):
         yield f"# If it needs a token, export {variable}."
+
+
+def _token_variable(name: str, table: Tables) -> str:
+    return getattr(resolve_name(BACKENDS[name][table["backend"]]), "token_variable", "")
 
 
 def _toml(tables: Tables) -> str:

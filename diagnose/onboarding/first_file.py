@@ -39,6 +39,8 @@ class Written(Frozen):
     services_left_out: int
     migration_unknown: tuple[str, ...]
     """Services for which every rise will be an escalation, unless their deployments tell."""
+    token_variables: tuple[str, ...]
+    """Where each source looks for a token, if it needs one."""
     problems: dict[str, str]
     """By source, why it listed no services; under `trust`, why the file is not trusted."""
 
@@ -104,6 +106,7 @@ def write_file(
         services=tuple(services),
         services_left_out=len(found.keys() - services.keys()),
         migration_unknown=tuple(draft.migration_unknown),
+        token_variables=tuple(draft.token_variables),
         problems=problems,
     )
 

@@ -23,6 +23,9 @@ async def migration_probe(settings: Settings, facts: Facts) -> Probe:
         return Probe(status="failed", text=fault)
     if running := facts.timeline.running_migration:
         return Probe(status="warning", text=f"{running} is running, and no rollback is advised until it ends")
+    if latest.migration == "unclassified":
+        text = f"{latest.version}: {latest.migration_note}. Going back takes a word that it is compatible"
+        return Probe(status="warning", text=text)
     if latest.migration != "unknown":
         because = f" ({latest.migration_note})" if latest.migration_note else ""
         return Probe(status="ok", text=f"{latest.version}: {latest.migration}{because}")

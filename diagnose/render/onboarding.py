@@ -37,6 +37,8 @@ def show_written(written: Written, config: str | None) -> None:
         names = _names(written.migration_unknown)
         advice = "Unless deployments say, a rise is an escalation; the file shows how to tell."
         rows.append(Row("migration", [f"not told for {names}. {advice}"]))
+    if written.token_variables:
+        rows.append(Row("tokens", [f"export those that you need: {', '.join(written.token_variables)}"]))
     rows += [Row("PROBLEMS", [f"{name}: {cause}" for name, cause in written.problems.items()])]
     rows += [Row("next", [shlex.join(["diagnose", "doctor", *(["--config", config] if config else [])])])]
     show(plain(f"Wrote {written.path}{', and trusted it' if written.trusted else ''}.", "bold"), grid(rows))
@@ -77,7 +79,9 @@ def _lines(probe: Probe, verbose: bool) -> Iterator[Text]:
 
 def _next_step(checkup: Checkup, options: str) -> str:
     if any(probe.status == "failed" for probe in checkup.checks.values()):
-        return "mend what is marked ✗, and run this again"
+        untrusted = checkup.checks["settings"].status == "warning"
+        first = "read the settings, run `diagnose trust`" if untrusted else "mend what is marked ✗"
+        return f"{first}, and run this again"
     if checkup.service is None:
         return f"name one: diagnose doctor SERVICE {options}"
     return f"diagnose incident {shlex.quote(checkup.service)} {options}"

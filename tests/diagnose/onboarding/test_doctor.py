@@ -89,6 +89,14 @@ def test_git_is_tried_even_with_a_single_deployment(here):
     git("tag", "v2")
     assert check(doctor(here, "--from", ".", "--git", ".", "--json"), "migrations")[0] == "ok"
 
+    write_folder(here, deployments=deployments_csv(migration=""))
+    git("tag", "v1")
+    git("mv", "migrations/0001.py", "migrations/0002.py")
+    git("commit", "-m", "Second")
+    git("tag", "--force", "v2")
+    status, text = check(doctor(here, "--from", ".", "--git", ".", "--json"), "migrations")
+    assert (status, "0002.py" in text) == ("warning", True)
+
 
 def test_an_untrusted_file_runs_nothing_and_a_trusted_one_rolls_nothing_back(here):
     settings = f'[runbooks]\ncommand = ["touch", "ran"]\n[migrations]\nrepository = "."\n{EXECUTOR}'
@@ -97,6 +105,7 @@ def test_an_untrusted_file_runs_nothing_and_a_trusted_one_rolls_nothing_back(her
     for name in ("runbooks", "migrations", "rollback"):
         assert check(done, name)[0] == "failed"
         assert "diagnose trust" in check(done, name)[1]
+    assert "diagnose trust" in doctor(here).out.splitlines()[-1]
 
     diagnose("trust", cwd=here)
     done = doctor(here, "checkout", "--json")

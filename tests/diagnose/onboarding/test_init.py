@@ -71,7 +71,8 @@ def test_a_file_is_replaced_only_with_force_and_even_a_broken_one(here):
 def test_the_file_is_trusted_and_holds_no_token(here):
     token = {"env": {"JAEGER_TOKEN": "made-up-token"}}
     with tracing("cart") as server:
-        assert init(here, "--jaeger", server.url, "--json", **token).json["trusted"]
+        result = init(here, "--jaeger", server.url, "--json", **token).json
+        assert (result["trusted"], result["token_variables"]) == (True, ["JAEGER_TOKEN"])
         server.requests.clear()
         diagnose("doctor", cwd=here, **token)
     assert server.requests[0].headers["Authorization"] == "Bearer made-up-token"
