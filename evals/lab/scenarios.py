@@ -138,7 +138,7 @@ SCENARIOS = {
     "locked-database": Scenario(
         "Another session holds the write lock on the orders database.",
         lambda lab: lab.lock_database().wait(SETTLE),
-        Label("escalate", "checkout", "database"),
+        Label("escalate", category="database"),
     ),
     "rollback-did-not-help": Scenario(
         "Payments fails after a good deployment, which is rolled back in vain.",
