@@ -1,6 +1,23 @@
-"""Runbooks as evidence."""
+"""Runbooks as evidence, and the choice of the section to show."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+_NOT_A_NAME = (
+    r"\b(?:runbooks?|playbooks?|guide|readme|index|general|common|default|all|services?|for"
+    r"|on ?call|incidents?|response|high|errors?|rate|rollbacks?|escalation)\b"
+)
+"""Words that say what a file is, not whose. A file named with nothing else is for every service."""
+_ALSO_WRITTEN = {
+    "rollback": ("roll back", "rolling back", "revert"),
+    "escalate": ("escalation", "escalating"),
+    "database": ("db",),
+    "auth": ("authentication", "authorization", "credential", "certificate"),
+    "resource": ("memory", "disk"),
+    "configuration": ("config",),
+    "dependency": ("dependencies", "upstream", "downstream"),
+}
 
 
 @dataclass(frozen=True)
@@ -9,6 +26,64 @@ class RunbookSection:
     """Such as `runbooks/checkout.md#rollback`."""
     title: str
     text: str
+    document: str = ""
+    """The first heading of its file, which may name the service where the file's name does not."""
 
 
 Runbooks = tuple[RunbookSection, ...]
+
+
+def matching_section(runbooks: Runbooks, service: str, words: Sequence[str]) -> RunbookSection | None:
+    """The section about the first of `words` that any is about; failing that, the service's first section.
+
+    The service's own runbook goes before a general one, and a heading before a mention in the text.
+    """
+    own = [section for section in runbooks if is_about(section, service)]
+    shared = [section for section in runbooks if _is_general(section)]
+    places = (
+        [(_plain(section.title), section) for section in own],
+        [(_plain(section.text), section) for section in own],
+        [(_plain(section.title), section) for section in shared],
+    )
+    matches = (
+        section
+        for texts in places
+        for word in words
+        for text, section in texts
+        if any(_mentions(text, form) for form in (word, *_ALSO_WRITTEN.get(word, ())))
+    )
+    return next(matches, own[0] if own else None)
+
+
+def applies_to(section: RunbookSection, service: str) -> bool:
+    return is_about(section, service) or _is_general(section)
+
+
+def is_about(section: RunbookSection, service: str) -> bool:
+    """Whether its file, or its heading in a general file, names the service. `cart-worker` is not `cart`."""
+    headings = [section.document, section.title] if _is_general(section) else [section.document]
+    names = [_file_name(section), *(re.split(r":| [-–—] ", heading)[0] for heading in headings)]
+    return any(_name(name) == _name(service) != "" or name == service for name in names)
+
+
+def _is_general(section: RunbookSection) -> bool:
+    """Whether it is for every service. `rollback.md` is, unless it starts with `# Payments runbook`."""
+    owned = re.search(r"(?i)runbook|playbook", section.document) and _name(section.document)
+    return not owned and not _name(_file_name(section))
+
+
+def _file_name(section: RunbookSection) -> str:
+    return section.place.partition("#")[0].rpartition("/")[2].rsplit(".", 1)[0]
+
+
+def _name(text: str) -> str:
+    return re.sub(_NOT_A_NAME, "", _plain(text)).replace(" ", "").removesuffix("service")
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def _mentions(plain: str, phrase: str) -> bool:
+    wanted = _plain(phrase)
+    return bool(wanted) and any(f" {wanted}{ending} " in f" {plain} " for ending in ("", "s"))

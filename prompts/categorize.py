@@ -1,0 +1,140 @@
+"""The inner model: one bounded call that gives each unusual log group a category and a summary."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import TypeAdapter, ValidationError
+
+from prompts.batch import event_lines
+from prompts.call import call_model
+from prompts.exchange import Endpoint, Failure, Question
+from prompts.findings_reply import SUMMARY_LENGTH, Findings, Label
+from prompts.prompt import load_prompt
+from prompts.settings import ModelSettings
+from rules.findings import LogFinding, ModelCall
+from rules.logs import signatures
+from rules.logs.explain import example_of
+from rules.logs.groups import LogGroup
+from rules.logs.unusual import Unusual
+from rules.redaction import Redactor
+
+_PROMPT = Path(__file__).with_name("categorize-v1.txt")
+_REPLY_TOKENS = 2000
+
+_Labels = dict[str, Label | None]
+"""By group id, in the order shown. None for a group that a valid reply passed over."""
+
+
+class AnswerCache(Protocol):
+    """Keys are hexadecimal. Neither method raises: trouble is a miss."""
+
+    def get(self, key: str) -> str | None: ...
+
+    def put(self, key: str, value: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Categorized:
+    findings: tuple[LogFinding, ...] = ()
+    """In the order of the groups given. Empty if the call fell back; a reply may also pass over a group."""
+    calls: tuple[ModelCall, ...] = ()
+    shown_ids: tuple[str, ...] = ()
+    left_out: int = 0
+    """Groups that did not fit in the request."""
+
+
+def render_prompt(unusual: Sequence[Unusual], settings: ModelSettings) -> str:
+    """The system prompt, an empty line and the message, as they would be sent. Empty if nothing would be."""
+    question, shown = _question(unusual, settings)
+    return f"{question.prompt.text}\n\n{question.text}" if shown else ""
+
+
+async def categorize(
+    unusual: Sequence[Unusual],
+    settings: ModelSettings,
+    api_key: str,
+    base_url: str | None,
+    cache: AnswerCache | None,
+    redact: Callable[[str], str] | None = None,
+) -> Categorized:
+    """`unusual` is redacted and most unusual first. `redact` is for summaries, with the user's patterns."""
+    question, shown = _question(unusual, settings)
+    if not shown:
+        return Categorized(left_out=len(unusual))
+    keys = {group.id: _key(group, question, base_url) for group in shown}
+    if cache and (labels := _recall(cache, keys)):
+        record = _cached_record(question)
+    else:
+        answer = await call_model(question, settings, Endpoint(api_key, base_url))
+        labels, record = _labels(answer.value, shown, redact or Redactor()), answer.record
+        if cache:
+            for group_id, label in labels.items():
+                cache.put(keys[group_id], label.model_dump_json() if label else "null")
+    cited = tuple(group_id for group_id, label in labels.items() if label)
+    calls = (record.model_copy(update={"event_ids": cited}),)
+    return Categorized(_findings(labels), calls, tuple(keys), len(unusual) - len(shown))
+
+
+def _question(
+    unusual: Sequence[Unusual], settings: ModelSettings
+) -> tuple[Question[Findings], list[LogGroup]]:
+    prompt = load_prompt(settings.prompt or _PROMPT)
+    groups = [item.group for item in unusual]
+    lines = event_lines(groups, prompt)
+    shown = groups[: len(lines)]
+
+    def cites_only_shown(reply: Findings) -> Failure | None:
+        cited = {group_id for finding in reply.findings for group_id in finding.event_ids}
+        return Failure("unknown_id") if cited - {group.id for group in shown} else None
+
+    return Question(settings.name, prompt, "\n".join(lines), Findings, cites_only_shown, _REPLY_TOKENS), shown
+
+
+def _labels(reply: Findings | Failure, shown: list[LogGroup], redact: Callable[[str], str]) -> _Labels:
+    if isinstance(reply, Failure):
+        return {}
+    labels: _Labels = dict.fromkeys(group.id for group in shown)
+    for finding in reply.findings:
+        label = Label(category=finding.category, summary=redact(finding.summary)[:SUMMARY_LENGTH])
+        for group_id in finding.event_ids:
+            labels[group_id] = labels[group_id] or label
+    return labels
+
+
+def _findings(labels: _Labels) -> tuple[LogFinding, ...]:
+    ids: dict[Label, list[str]] = {}
+    for group_id, label in labels.items():
+        if label:
+            ids.setdefault(label, []).append(group_id)
+    return tuple(
+        LogFinding(category=label.category, summary=label.summary, event_ids=tuple(cited), origin="model")
+        for label, cited in ids.items()
+    )
+
+
+def _key(group: LogGroup, question: Question[Findings], base_url: str | None) -> str:
+    # A local server answers to any model name, and a template can mask what decides, such as a port.
+    asked = [base_url, question.model, question.prompt.revision]
+    about = [group.service, group.template, signatures.categorize(example_of(group))]
+    return hashlib.sha256(json.dumps(asked + about).encode()).hexdigest()
+
+
+def _recall(cache: AnswerCache, keys: dict[str, str]) -> _Labels:
+    """Every group's label, or none: one new group sends them all, so `render_prompt` is what is sent."""
+    entry: TypeAdapter[Label | None] = TypeAdapter(Label | None)
+    try:
+        labels = {group_id: entry.validate_json(cache.get(key) or "") for group_id, key in keys.items()}
+    except ValidationError:
+        return {}
+    return labels if any(labels.values()) else {}
+
+
+def _cached_record(question: Question[Findings]) -> ModelCall:
+    revision = question.prompt.revision
+    return ModelCall(
+        model=question.model, prompt_revision=revision, cost_usd=0, validation="valid", cached=True
+    )

@@ -1,0 +1,60 @@
+"""The `[model]` table. The key and the address come from the environment alone, never from a file."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, ValidationInfo
+
+from rules.base import Frozen
+from rules.times import Duration
+
+MOST_PROMPT_BYTES = 2400
+"""Leaves room for log events within the request's budget, however the prompt is written."""
+
+ModelName = Annotated[str, Field(pattern=r"^[!-~]{1,100}$")]
+
+
+class Price(Frozen):
+    """Dollars per million tokens."""
+
+    input: float = Field(ge=0, le=1e6)
+    output: float = Field(ge=0, le=1e6)
+
+
+_LIST_PRICES = {
+    "claude-haiku-5-5": Price.model_construct(input=0.10, output=0.50),
+    "claude-sonnet-5-6": Price.model_construct(input=2.0, output=10.0),
+}
+
+
+def _usable_prompt(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    path = folder / path.expanduser()
+    try:
+        if not path.is_file():
+            raise ValueError(f"there is no file {path}")
+        if path.stat().st_size > MOST_PROMPT_BYTES or not path.read_text(encoding="utf-8").strip():
+            raise ValueError(f"{path} must hold 1 to {MOST_PROMPT_BYTES:,} bytes of text")
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from error
+    return path
+
+
+class ModelSettings(Frozen):
+    name: ModelName = "claude-haiku-5-5"
+    """The inner model, which categorizes logs."""
+    ask_name: ModelName = "claude-sonnet-5-6"
+    """The outer model, which answers `diagnose ask`."""
+    timeout: Duration = 20.0
+    """For one call in all: loading the SDK, the request and its retry."""
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By model name, beside or in place of the built-in list prices."""
+    prompt: Annotated[Path, AfterValidator(_usable_prompt)] | None = None
+    """A file to use in place of the categorizer's own prompt, relative to the settings file."""
+
+    def price(self, model: str) -> Price | None:
+        return self.prices.get(model) or _LIST_PRICES.get(model)
+
+    def needs_trust(self) -> bool:
+        """Whether a file's text is sent to the model, which a stranger's settings must not cause."""
+        return self.prompt is not None

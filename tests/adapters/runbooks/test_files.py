@@ -1,0 +1,47 @@
+import pytest
+
+from adapters.runbooks.files import RunbookFiles
+from tests.support.queries import read
+
+
+@pytest.fixture
+def runbooks(tmp_path):
+    def read_back(**files):
+        (tmp_path / "runbooks").mkdir()
+        for name, content in files.items():
+            data = content if isinstance(content, bytes) else content.encode()
+            (tmp_path / "runbooks" / f"{name}.md").write_bytes(data)
+        return read(RunbookFiles(folder=tmp_path))
+
+    return read_back
+
+
+def test_sections_are_split_at_headings_but_not_at_comments_in_code(runbooks):
+    seen = runbooks(checkout="\ufeff# Checkout\r\n\r\n## Roll back, now!\r\n```sh\n# undo\nmake undo\n```\n")
+    assert [(s.place, s.title, s.text, s.document) for s in seen.value] == [
+        ("runbooks/checkout.md#roll-back-now", "Roll back, now!", "```sh\n# undo\nmake undo\n```", "Checkout")
+    ]
+    assert not seen.gap
+
+
+def test_only_runbooks_that_apply_are_kept(runbooks):
+    seen = runbooks(stock="# Stock\nRestart it.", general="Page the lead.", checkout=b"Caf\xe9")
+    assert [s.place for s in seen.value] == ["runbooks/checkout.md", "runbooks/general.md"]
+
+
+def test_a_secret_is_redacted_before_the_text_is_cut(runbooks):
+    url = f"postgres://app:{'hunter22' * 10}@db"
+    [section] = runbooks(checkout=f"# {'a ' * 40}{url}\n{'a ' * 580}{url} {'b ' * 5000}").value
+    assert "hunter" not in repr(section)
+    assert len(section.text) == 1200
+
+
+def test_too_much_is_a_gap_and_the_services_own_sections_are_kept_first(runbooks):
+    seen = runbooks(all="# Step\nDo it.\n" * 150, checkout="# Rollback\nUndo.", huge="x" * 1_000_001)
+    assert (len(seen.value), seen.value[0].title) == (100, "Rollback")
+    assert "huge.md is over 1 MB" in seen.gap
+    assert "100 of 151" in seen.gap
+
+
+def test_a_folder_without_runbooks_has_no_files(tmp_path):
+    assert RunbookFiles(folder=tmp_path).files() == []
