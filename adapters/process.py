@@ -1,4 +1,4 @@
-"""Running another program: no shell, no standard input, bounded output."""
+"""Running another program: no shell, no terminal, bounded output."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,10 @@ class CommandFailedError(SourceError):
 
 
 async def run_command(
-    words: Sequence[str], folder: Path | None = None, environment: Mapping[str, str] | None = None
+    words: Sequence[str],
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    given: bytes = b"",
 ) -> bytes:
     """The program's standard output. Cancelling, as a timeout does, kills it and its children."""
     try:
@@ -30,22 +33,29 @@ async def run_command(
             *words,
             cwd=folder,
             env={**os.environ, **(environment or {})},
-            stdin=asyncio.subprocess.DEVNULL,
+            stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
             start_new_session=True,
         )
     except OSError as error:
         raise SourceError(f"cannot run {words[0]}: {error.strerror}; is it installed and on PATH?") from error
+    assert process.stdin
+    process.stdin.write(given)
+    process.stdin.close()
+    readers = [asyncio.create_task(_read(stream, words[0])) for stream in (process.stdout, process.stderr)]
     try:
-        output, errors = await asyncio.gather(
-            _read(process.stdout, words[0]), _read(process.stderr, words[0])
-        )
+        output, errors = await asyncio.gather(*readers)
         status = await process.wait()
     except BaseException:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        await process.communicate()
+        for reader in readers:
+            reader.cancel()
+        await asyncio.wait(readers)
+        # A child that left the group could hold the pipes open for ever.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(process.communicate(), 1)
         raise
     if status:
         raise CommandFailedError(words[0], status, errors.decode(errors="replace"))

@@ -1,5 +1,7 @@
 """The two console scripts."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -85,6 +87,9 @@ def incident_main() -> None:
 
 
 def _run(program: typer.Typer) -> None:
+    # Nearly all that a run allocates lives to its end, so looking for garbage often, or at exit, is waste.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         program()
     except DiagnoseError as error:

@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from diagnose import store
 from diagnose.errors import RecordingError
@@ -46,8 +46,7 @@ class Observer:
         """Something went wrong that does not touch the verdict."""
 
 
-@dataclass(frozen=True)
-class Mode:
+class Mode(NamedTuple):
     use_model: bool = True
     use_store: bool = True
     wait: float = 0.0
@@ -56,8 +55,7 @@ class Mode:
     """What `diagnose rollback` needs to find the same sources."""
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(NamedTuple):
     assessment: IncidentAssessment
     analysis: Analysis
     recording: Recording

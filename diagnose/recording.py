@@ -1,14 +1,13 @@
 """A run as one portable, redacted document. Every later release must open what an earlier one wrote."""
 
 import gzip
-import json
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from diagnose.errors import RecordingError
 from diagnose.home import write_private
@@ -61,8 +60,8 @@ def read_recording(path: Path) -> Recording:
 
 def parse_recording(content: bytes, name: str) -> Recording:
     try:
-        document = json.loads(content)
-    except (ValueError, RecursionError) as error:
+        document = from_json(content, allow_inf_nan=False)
+    except ValueError as error:
         raise RecordingError(f"{name} is damaged, or is no recording: it is not JSON") from error
     version = document.get("format") if isinstance(document, dict) else None
     if not isinstance(version, int) or version < 1:

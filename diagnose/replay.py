@@ -1,13 +1,13 @@
 """A recording, assessed again: as it was, or under another policy, prompt or model."""
 
 import tomllib
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from diagnose.errors import SettingsError
+from diagnose.errors import RecordingError, SettingsError
 from diagnose.inner_model import ask_inner_model
 from diagnose.recording import Recording
 from diagnose.settings.schema import validated
@@ -51,11 +51,24 @@ def policy_changes(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 async def replay(recording: Recording, what_if: WhatIf) -> IncidentAssessment:
-    analysis = analyse(recording.evidence, what_if.thresholds(recording))
+    with _blaming_the_file(recording):
+        analysis = analyse(recording.evidence, what_if.thresholds(recording))
     model = ModelWork() if what_if.by_rules else recording.model
     if what_if.model:
         model = await ask_inner_model(analysis.telling, what_if.model, cached=False)
-    return assess(analysis, recording.context, model)
+    with _blaming_the_file(recording):
+        return assess(analysis, recording.context, model)
+
+
+@contextmanager
+def _blaming_the_file(recording: Recording) -> Iterator[None]:
+    """An edited file can have the right types, and yet a step of 0 or a time past the calendar."""
+    try:
+        yield
+    except (ArithmeticError, LookupError, OSError, ValueError) as error:
+        raise RecordingError(
+            f"run {recording.digest.run_id} is damaged: it holds figures that cannot be"
+        ) from error
 
 
 def differences(recording: Recording, now: IncidentAssessment) -> dict[str, tuple[str, str]]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Any
+from typing import Any, get_args
 
 from adapters.folder import FolderSource
 from adapters.source import Source
@@ -39,6 +39,8 @@ class Request:
         # It goes into queries and commands, where a leading dash would be an option.
         if not (re.fullmatch(r"[^\s-].{0,252}", self.service) and self.service.isprintable()):
             raise SettingsError(f"{self.service[:60]!r} cannot be a service's name")
+        if self.migration not in (None, *get_args(StatedMigration)):
+            raise SettingsError(f"migration is one of {', '.join(get_args(StatedMigration))}")
         if self.deployed_at is None and (self.deployed_version or self.previous_version):
             raise SettingsError("a stated version needs --deployed-at too, such as --deployed-at 10m")
 

@@ -5,8 +5,7 @@ import math
 import os
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
 
 from diagnose.errors import DiagnoseError
 from diagnose.workflow import Event, State, next_state
@@ -16,8 +15,7 @@ from rules.steps import Step
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class ToolCall:
+class ToolCall(NamedTuple):
     service: str
     argument: Any
     key: str
@@ -27,8 +25,7 @@ class ToolCall:
 Answer = Literal[Event.APPROVED, Event.DECLINED, Event.TAKEN_OVER]
 
 
-@dataclass(frozen=True)
-class Tool:
+class Tool(NamedTuple):
     name: str
     work: Callable[[ToolCall], Awaitable[Any]]
     deny: Callable[[ToolCall], Awaitable[str]] | None = None
@@ -36,8 +33,7 @@ class Tool:
     has_effect: bool = False
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(NamedTuple):
     """All that a run can reach. It holds the tools themselves, so there is no other way to one."""
 
     tools: Sequence[Tool]
@@ -45,8 +41,7 @@ class Grant:
     """None is any service."""
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(NamedTuple):
     seconds: float
     steps: int
     tokens: float = math.inf
@@ -153,7 +148,7 @@ class Run:
             await self._person(call) if self._person else (Event.DECLINED, "no one is there to approve")
         )
         # The time that a person takes is not the run's.
-        self._budget = replace(self._budget, seconds=self._budget.seconds + time.monotonic() - asked)
+        self._budget = self._budget._replace(seconds=self._budget.seconds + time.monotonic() - asked)
         if answer is not Event.APPROVED:
             self._end(answer, detail)
         self._move(answer, detail)

@@ -6,7 +6,7 @@ from typing import Generic, Literal, TypeAlias, TypeVar, get_args
 Role = Literal["metrics", "deployments", "flags", "logs", "traces", "runbooks"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
 
 
 @dataclass(frozen=True)

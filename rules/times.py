@@ -22,7 +22,10 @@ def parse_duration(text: str) -> float:
     amounts = re.findall(_AMOUNT, words) if re.fullmatch(f"(?:{_AMOUNT}){{1,5}}", words) else []
     if not amounts or any(unit not in _UNITS for _, unit in amounts):
         raise ValueError(f"{text[:40]!r} is not a duration; write it like 90s, 15m or 1h30m")
-    return sum(float(number) * _UNITS[unit] for number, unit in amounts)
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in amounts)
+    if seconds > 20 * 365 * 86400:
+        raise ValueError(f"{text!r} is over 20 years")
+    return seconds
 
 
 def _duration_setting(value: object) -> float:

@@ -1,7 +1,8 @@
 """`deployments.csv`: one row for each rollout, or for each stage of one."""
 
-from collections import defaultdict
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from typing import TypeVar
 
 from adapters.source import Query, suggest
@@ -38,10 +39,10 @@ class DeploymentsFile(TableFile[Rollouts]):
     @classmethod
     def from_table(cls, table: Table, query: Query) -> Seen[Rollouts]:
         sheet = Sheet(table, query, [query.service])
-        stages: defaultdict[tuple[str, str, str], list[Deployment]] = defaultdict(list)
-        for one in sheet.records(lambda row, time: _deployment(sheet, row, time)):
-            stages[one.service, one.id, one.version].append(one)
-        deployments = [_whole(stages[key]) for key in sorted(stages)]
+        rows = sorted(set(sheet.records(lambda row, time: _deployment(sheet, row, time))), key=_in_order)
+        deployments = [
+            _whole(list(stages)) for _, stages in groupby(rows, attrgetter("service", "id", "version"))
+        ]
         wanted = (
             one for one in deployments if one.service == query.service or one.time >= query.window.since
         )
@@ -54,7 +55,7 @@ def _deployment(sheet: Sheet, row: Row, time: float) -> Deployment:
     service, version = sheet.service(row), row.cells.get("version", "")
     if not (service and version):
         raise ValueError(f"{'version' if service else 'service'} is empty")
-    name = row.cells.get("id") or f"{service}-{version}-{moment(time):%m%dT%H%M%S}"
+    name = row.cells.get("id") or f"{version}-{moment(time):%m%d-%H%M%S}"
     status, migration = _word(row, "status", STATUSES), _word(row, "migration", MIGRATIONS)
     return Deployment(name, service, version, time, status=status, migration=migration)
 
@@ -66,10 +67,14 @@ def _word(row: Row, column: str, words: dict[str, T]) -> T:
     return words[key_of(text)]
 
 
+def _in_order(row: Deployment) -> tuple[str, float, str, str, int, int]:
+    """Whatever the order of the file. Of two rows at one time, the later stage and graver word come last."""
+    stage = ("in_progress", "succeeded", "failed", "rolled_back").index(row.status)
+    return row.service, row.time, row.id, row.version, stage, list(MIGRATIONS).index(row.migration)
+
+
 def _whole(stages: list[Deployment]) -> Deployment:
-    """Rows with one id are one rollout: it began with the first, and stands as the last says."""
-    later, graver = ["in_progress", "succeeded", "failed", "rolled_back"], list(MIGRATIONS)
-    stages = sorted(stages, key=lambda one: (one.time, later.index(one.status), graver.index(one.migration)))
+    """Rows in a run with one id are one rollout: it began with the first, and stands as the last says."""
     first, last = stages[0], stages[-1]
     done = next(
         (one.time for one in stages if one.status == "succeeded" and first.status == "in_progress"), None

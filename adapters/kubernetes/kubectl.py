@@ -45,9 +45,9 @@ class Kubectl(Frozen):
         """The command as a person would paste it into a shell."""
         return shlex.join(self.words(*arguments))
 
-    async def run(self, *arguments: str) -> bytes:
+    async def run(self, *arguments: str, given: bytes = b"") -> bytes:
         try:
-            return await run_command(self.words(*arguments))
+            return await run_command(self.words(*arguments), given=given)
         except CommandFailedError as error:
             raise _explained(error, self.shown(*arguments)) from error
 

@@ -18,6 +18,7 @@ from rules.readings import Seen
 
 USUAL_STEP = 60.0
 PLACES = ("environment", "env", "namespace", "cluster")
+INSTANCES = ("pod", "instance", "host", "replica")
 NO_LATENCY = ("", "-", "nan", "n/a", "na", "null", "none")
 
 
@@ -25,6 +26,7 @@ class _Measurement(NamedTuple):
     service: str
     endpoint: str
     version: str
+    instance: str
     point: Point
 
 
@@ -81,14 +83,17 @@ def _measurement(sheet: Sheet, numbers: Numbers, row: Row, time: float) -> _Meas
     written = cells.get("latency_ms", "")
     latency = None if written.casefold() in NO_LATENCY else numbers.read(written, "latency_ms")
     point = Point(time, requests, errors, latency)
-    return _Measurement(service, cells.get("endpoint", ""), cells.get("version", ""), point)
+    instance = next((cells[column] for column in INSTANCES if column in cells), "")
+    return _Measurement(service, cells.get("endpoint", ""), cells.get("version", ""), instance, point)
 
 
 def _traffic(service: str, measurements: list[_Measurement]) -> Traffic:
     series: defaultdict[tuple[str, str], list[Point]] = defaultdict(list)
+    times: defaultdict[tuple[str, str, str], set[float]] = defaultdict(set)
     for one in measurements:
         series[one.endpoint, one.version].append(one.point)
-    step = _step(sorted({point.time for point in points}) for points in series.values())
+        times[one.endpoint, one.version, one.instance].add(one.point.time)
+    step = _step(map(sorted, times.values()))
     starts = _interval_starts({one.point.time for one in measurements}, step)
     return Traffic(
         service, step, tuple(Series(_aligned(series[key], starts), *key) for key in sorted(series))

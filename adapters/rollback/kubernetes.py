@@ -6,15 +6,11 @@ JSON patch, whose conditions the API server checks in the same step in which it 
 
 import asyncio
 import json
-import os
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from adapters.kubernetes.kubectl import Kubectl, SilentRefusalError, attempt
 from adapters.kubernetes.objects import REVISION, Wire, Workload
 from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, system_user
 from adapters.source import SourceError
-from adapters.threads import in_thread
 from rules.changes import Deployment, release_of
 from rules.times import span
 
@@ -115,20 +111,14 @@ class KubernetesRollback(Kubectl, Executor):
 
     async def _patch(self, deployment: Workload, operations: list[dict[str, object]]) -> None:
         # A pod template can hold secrets. A pipe keeps them off the disk and out of the list of processes.
-        with TemporaryDirectory() as folder:
-            os.mkfifo(pipe := Path(folder, "patch"))
-            writing = asyncio.create_task(in_thread(lambda: pipe.write_text(json.dumps(operations))))
-            try:
-                await self.run(
-                    "patch", f"deployments.apps/{deployment.name}", "--type=json", f"--patch-file={pipe}"
-                )
-            except SourceError as error:
-                # All that the API server says of a condition that did not hold.
-                if "rejected our request" in str(error) or "testing value" in str(error):
-                    raise _changed(deployment) from error
-                raise
-            finally:
-                writing.cancel()
+        words = "patch", f"deployments.apps/{deployment.name}", "--type=json", "--patch-file=/dev/stdin"
+        try:
+            await self.run(*words, given=json.dumps(operations).encode())
+        except SourceError as error:
+            # All that the API server says of a condition that did not hold.
+            if "rejected our request" in str(error) or "testing value" in str(error):
+                raise _changed(deployment) from error
+            raise
 
 
 def _changed(deployment: Workload) -> ExecutionError:

@@ -29,14 +29,15 @@ def ask(
     import time
 
     from diagnose.inner_model import api_key
+    from diagnose.listing import ANY_SERVICE
     from diagnose.outer import ask as outer
     from diagnose.outer.question import checked
-    from diagnose.outer.tool import NO_SERVICE, catalogue_of, redactor_for, tool_for
+    from diagnose.outer.tool import catalogue_of, redactor_for, tool_for
     from diagnose.render.output import emit_json
     from diagnose.render.progress import StatusLine
 
     words, setup, began = checked(" ".join(question)), sources.load(), time.monotonic()
-    keys, assess = setup.for_service(NO_SERVICE).keys, tool_for(setup, sources.as_typed())
+    keys, assess = setup.for_service(ANY_SERVICE).keys, tool_for(setup, sources.as_typed())
     model = keys.model if api_key() and not no_model else None
     with StatusLine() as status:
         status.say("listing the services")

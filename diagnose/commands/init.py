@@ -47,9 +47,9 @@ def init(
     """
     import asyncio
 
+    from diagnose.listing import list_services
     from diagnose.onboarding import first_file, questions
     from diagnose.onboarding.draft import on_kubernetes
-    from diagnose.onboarding.listing import list_services
     from diagnose.render.onboarding import found_line, show_written
     from diagnose.render.output import emit_json
     from diagnose.render.progress import StatusLine

@@ -8,7 +8,7 @@ from adapters.rollback.executor import NotAuthorizedError
 from diagnose.gather import Progress, gather, plan_for
 from diagnose.home import home
 from diagnose.inner_model import api_key
-from diagnose.onboarding.listing import ANY_SERVICE, Listing, list_services
+from diagnose.listing import ANY_SERVICE, Listing, list_services
 from diagnose.onboarding.migrations import migration_probe
 from diagnose.onboarding.probe import Probe
 from diagnose.onboarding.sources import listing_probe, source_probes

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from diagnose.errors import SettingsError
+from diagnose.listing import ANY_SERVICE, Listing
 from diagnose.onboarding.draft import Draft
-from diagnose.onboarding.listing import ANY_SERVICE, Listing
 from diagnose.request import Request
 from diagnose.settings.backends import build
 from diagnose.settings.file import DEFAULT, SettingsFile, Tables

@@ -1,27 +1,20 @@
 """The one tool that an outer model gets, and the services that it can be used on."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
 
-from adapters.source import Query, Source
-from diagnose.collect import bounded
 from diagnose.errors import SettingsError
-from diagnose.gather import plan_for
 from diagnose.incident import Mode, Observer, diagnose
+from diagnose.listing import ANY_SERVICE, list_services
 from diagnose.render.output import warn
 from diagnose.request import Request
 from diagnose.settings.schema import IncompleteError
 from diagnose.settings.setup import NO_SOURCE, Settings, Setup, Wired
 from rules.assessment import IncidentAssessment
-from rules.readings import Seen, Unseen, value_of
 from rules.redaction import Redactor
 
 TOOL = "diagnose_service_incident"
-NO_SERVICE = "*"
-"""Stands for the settings that hold outside any service's section."""
 
 Assess = Callable[[str, str | None, bool], Awaitable[IncidentAssessment]]
 """From a service, a start time and whether the inner model may read the logs. Raises `SettingsError`."""
@@ -60,33 +53,19 @@ def redactor_for(setup: Setup) -> Redactor:
 
 async def catalogue_of(setup: Setup, seconds: float) -> Catalogue:
     """What the sources list, in the spelling of the first that has it, and the sections of the settings."""
-    settings = setup.for_service(NO_SERVICE)
+    settings = setup.for_service(ANY_SERVICE)
     if not _has_source(settings):
         return Catalogue(tuple(setup.file.services), time.time())
-    plan = await plan_for(Request(NO_SERVICE), settings)
-    query = Query(NO_SERVICE, plan.timing.window, redactor_for(setup), plan.timing.zone)
-    sources = {role: one.source for role, one in plan.sources.items() if isinstance(one, Wired)}
-    readings = await asyncio.gather(
-        *(bounded(_listed(one, query), query, min(one.timeout, seconds)) for one in sources.values())
+    listing = await list_services(settings, seconds)
+    listed = {name.casefold() for name in listing.services}
+    names = [*listing.services, *(name for name in setup.file.services if name.casefold() not in listed)]
+    return Catalogue(
+        tuple(names), listing.now, tuple(f"{role}: {why}" for role, why in listing.failures.items())
     )
-    names: dict[str, str] = {}
-    for name in [*(name for one in readings for name in value_of(one) or ()), *setup.file.services]:
-        names.setdefault(name.casefold(), name)
-    outcomes = plan.sources | dict(zip(sources, readings, strict=True))
-    gaps = [
-        f"{role}: {one.cause}"
-        for role, one in outcomes.items()
-        if isinstance(one, Unseen) and one.status == "failed"
-    ]
-    return Catalogue(tuple(names.values()), query.window.end, tuple(gaps))
-
-
-async def _listed(source: Source[Any], query: Query) -> Seen[tuple[str, ...]]:
-    return Seen(tuple(await source.services(query)))
 
 
 def _every_settings(setup: Setup) -> list[Settings]:
-    return [setup.for_service(name) for name in (NO_SERVICE, *setup.file.services)]
+    return [setup.for_service(name) for name in (ANY_SERVICE, *setup.file.services)]
 
 
 def _has_source(settings: Settings) -> bool:

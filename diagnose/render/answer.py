@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from diagnose.outer.answer import Answer
 from diagnose.outer.tool import Catalogue
-from diagnose.render.rows import Row, log_rows
-from diagnose.render.screen import Screen, grid, plain, show
+from diagnose.render.grid import grid, plain, show
+from diagnose.render.rows import NEXT, Row, log_rows
+from diagnose.render.screen import Screen
 from prompts.ask_reply import Explanation
 from rules.assessment import IncidentAssessment
 
@@ -58,7 +59,7 @@ def _what_to_do(answer: Answer, catalogue: Catalogue) -> Iterator[Row]:
         yield Row("known", [names or "none: no source lists its services, and the settings name none"])
         yield Row("MISSING", catalogue.gaps)
     yield from _why_no_explanation(answer)
-    yield Row("next", [answer.command or ""])
+    yield Row(NEXT, [answer.command or ""])
 
 
 def _why_no_explanation(answer: Answer) -> Iterator[Row]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from diagnose.log_report import GroupReport, LogReport
+from diagnose.render.grid import grid, plain, show
 from diagnose.render.rows import Row
-from diagnose.render.screen import grid, plain, show
 
 MOST_TROUBLE, MOST_HARMLESS = 8, 3
 

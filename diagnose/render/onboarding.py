@@ -3,22 +3,16 @@
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from rich.table import Table
 from rich.text import Text
 
 from diagnose.onboarding.checkup import Checkup
 from diagnose.onboarding.first_file import Written
 from diagnose.onboarding.probe import Probe
-from diagnose.render.rows import Row
-from diagnose.render.screen import grid, plain, show
+from diagnose.render.grid import grid, plain, show
+from diagnose.render.rows import NEXT, Row
 
 MOST_NAMES = 12
-MARKS = {
-    "ok": ("✓", "green"),
-    "warning": ("!", "bold yellow"),
-    "failed": ("✗", "bold red"),
-    "off": ("-", "dim"),
-}
+MARKS = {"ok": "✓", "warning": "!", "failed": "✗", "off": "-"}
 CHOICES = {
     "configured": "  (the first in the settings; you can name another)",
     "discovered": "  (found in the sources; you can name another)",
@@ -40,41 +34,33 @@ def show_written(written: Written, config: str | None) -> None:
     if written.token_variables:
         rows.append(Row("tokens", [f"export those that you need: {', '.join(written.token_variables)}"]))
     rows += [Row("PROBLEMS", [f"{name}: {cause}" for name, cause in written.problems.items()])]
-    rows += [Row("next", [shlex.join(["diagnose", "doctor", *(["--config", config] if config else [])])])]
+    rows += [Row(NEXT, [shlex.join(["diagnose", "doctor", *(["--config", config] if config else [])])])]
     show(plain(f"Wrote {written.path}{', and trusted it' if written.trusted else ''}.", "bold"), grid(rows))
 
 
 def show_checkup(checkup: Checkup, options: str, verbose: bool) -> None:
-    table = Table.grid(expand=True)
-    table.add_column(width=15, no_wrap=True)
-    table.add_column(ratio=1, overflow="fold")
-    for name, probe in checkup.checks.items():
-        label = Text.assemble(MARKS[probe.status], " ", name)
-        for number, line in enumerate(_lines(probe, verbose)):
-            table.add_row("" if number else label, line)
-    table.add_row("  next", plain(_next_step(checkup, options)))
-    show(_headline(checkup), table)
+    rows = [row for name, probe in checkup.checks.items() for row in _rows(name, probe, verbose)]
+    show(_headline(checkup), grid([*rows, Row(NEXT, [_next_step(checkup, options).strip()])], indent=15))
 
 
-def _headline(checkup: Checkup) -> Text:
+def _headline(checkup: Checkup) -> list[Text]:
     warned = any(probe.status == "warning" for probe in checkup.checks.values())
-    word = ("WORKS, WITH LIMITS", "bold yellow") if warned else ("READY", "bold green")
-    return Text.assemble(
-        word if checkup.outcome == "succeeded" else ("NOT READY", "bold red"),
-        "  ",
-        plain(checkup.service or "no service was found", "bold"),
-        plain(CHOICES.get(checkup.service_was or "", ""), "dim"),
-    )
+    works = ("WORKS, WITH LIMITS", "yellow") if warned else ("READY", "green")
+    word, colour = works if checkup.outcome == "succeeded" else ("NOT READY", "red")
+    service = (checkup.service or "no service was found") + CHOICES.get(checkup.service_was or "", "")
+    return plain(f"{word}  {service}", f"bold {colour}")
 
 
-def _lines(probe: Probe, verbose: bool) -> Iterator[Text]:
+def _rows(name: str, probe: Probe, verbose: bool) -> Iterator[Row]:
     """What to do is never cut. Queries and notes are, so that all fits one screen."""
     took = f", {probe.seconds:.1f} s" if probe.status == "ok" else ""
-    yield plain(f"{probe.backend}{took}: {probe.text}" if probe.backend else probe.text)
-    for detail in filter(None, [probe.note, probe.query, probe.link if verbose else ""]):
-        line = plain(detail, "dim")
-        line.no_wrap, line.overflow = not verbose, "fold" if verbose else "ellipsis"
-        yield line
+    yield Row(
+        f"{MARKS[probe.status]} {name}",
+        [f"{probe.backend}{took}: {probe.text}" if probe.backend else probe.text],
+    )
+    yield Row(
+        "", list(filter(None, [probe.note, probe.query, probe.link if verbose else ""])), clip=not verbose
+    )
 
 
 def _next_step(checkup: Checkup, options: str) -> str:

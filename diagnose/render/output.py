@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import sys
+import textwrap
 from typing import TextIO
 
 _IN_ASCII = str.maketrans(
@@ -37,4 +39,15 @@ def emit_json(document: object) -> None:
 
 
 def warn(message: str) -> None:
-    emit("\n".join(map(printable, f"diagnose: {message}".split("\n"))), sys.stderr)
+    tell(f"diagnose: {message}")
+
+
+def tell(text: str) -> None:
+    """To standard error. On a terminal, lines break between words."""
+    lines = [printable(line) for line in text.split("\n")]
+    if sys.stderr.isatty():
+        columns = shutil.get_terminal_size().columns
+        lines = [
+            textwrap.fill(line, columns, break_long_words=False, break_on_hyphens=False) for line in lines
+        ]
+    emit("\n".join(lines), sys.stderr)

@@ -9,9 +9,12 @@ from rules.figures import out_of, percent
 from rules.findings import LogFinding
 from rules.measure.counts import Counts
 from rules.policy.check import Check
+from rules.statements import OPERATOR
 from rules.times import clock, span
 
 MARKS = {"pass": "✓", "fail": "✗", "unknown": "?"}
+NO_BREAK = "\N{NO-BREAK SPACE}"
+NEXT = "next"
 BARS = "▁▂▃▄▅▆▇█"
 
 FOR_ROLLBACK = {
@@ -64,13 +67,9 @@ def verdict_rows(a: IncidentAssessment, now: float) -> list[Row]:
             [f"{one.time:%Y-%m-%d} {one.run_id}: {one.ended}" for one in a.similar_incidents],
             clip=True,
         ),
-        Row(
-            "notes",
-            [f"{name}: {source.note}" for name, source in a.sources.items() if source.note],
-            clip=True,
-        ),
+        Row("notes", _notes(a)),
         Row("MISSING", _missing(a)),
-        Row("next", a.next_steps),
+        Row(NEXT, a.next_steps),
         Row("runbook", _runbook(a), clip=True),
         Row("window", [_window(a, now)]),
     ]
@@ -126,7 +125,7 @@ def _errors(a: IncidentAssessment) -> list[str]:
     marked = a.evidence.get(a.related_deployment_id or "")
     if marked and marked.time and marked.time >= a.chart.since:
         place = min(len(bars) - 1, int((marked.time - a.chart.since).total_seconds() / a.chart.step_seconds))
-        lines.append(f"{' ' * place}▲ {a.related_deployment_id} at {_clock(marked.time)}")
+        lines.append(f"{' ' * place}▲ {marked.values['version']} at {_clock(marked.time)}")
     return lines
 
 
@@ -147,7 +146,7 @@ def _policy(a: IncidentAssessment) -> Iterator[str]:
     for label, rules in groups.items():
         status = _worst_status([checks[rule] for rule in rules])
         if status == "fail" or label not in ONLY_IF_FAILED:
-            yield f"{MARKS[status]} {label}".replace(" ", "\N{NO-BREAK SPACE}")
+            yield f"{MARKS[status]} {label}".replace(" ", NO_BREAK)
 
 
 def _worst_status(checks: list[Check]) -> str:
@@ -171,6 +170,16 @@ def _changes(a: IncidentAssessment) -> list[str]:
     lines = [f"{_clock(change.time):8} {change.text}" for change in a.nearby_changes if change in nearest]
     more = len(a.nearby_changes) - len(lines)
     return [*lines, f"and {more} more; -v lists them"] if more else lines
+
+
+def _notes(a: IncidentAssessment) -> list[str]:
+    """Those that bear on the verdict. `--verbose` has the rest."""
+    migration = next(check for check in a.policy if check.rule == "no_migration")
+    stated = [migration.text] if migration.status == "pass" and OPERATOR in migration.text else []
+    return [
+        *(f"{name}: {a.sources[name].note}" for name in ("metrics", "deployments") if a.sources[name].note),
+        *stated,
+    ]
 
 
 def _missing(a: IncidentAssessment) -> list[str]:

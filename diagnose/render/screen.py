@@ -1,53 +1,17 @@
 """An assessment on one screen: verdict first, and readable without colour."""
 
-import re
-from collections.abc import Iterable
-
-from rich.console import Console, Group, RenderableType
-from rich.table import Table
 from rich.text import Text
 
-from diagnose.render.output import emit, printable
+from diagnose.render.grid import grid, plain, show, width
 from diagnose.render.rows import Row, detail_rows, headline, log_rows, verdict_rows
 from rules.assessment import IncidentAssessment
 
 COLOURS = {"rollback": "red", "escalate": "yellow", "hold": "green"}
-HEIGHT = 24
-WIDEST = 120
-NO_BREAK = "\N{NO-BREAK SPACE}"
-GLUE = "\N{BRAILLE PATTERN BLANK}"
-
-
-def show(*parts: RenderableType) -> int:
-    """Prints to standard output, and gives the number of lines."""
-    console = Console(highlight=False, markup=False, emoji=False)
-    console.width = max(20, min(console.width, WIDEST))
-    with console.capture() as captured:
-        console.print(Group(*parts))
-    text = re.sub(r"(?m)(?<! ) +$", "", captured.get().replace(GLUE, " ")).removesuffix("\n")
-    emit(text)
-    return text.count("\n") + 1
-
-
-def plain(text: str, style: str = "") -> Text:
-    # rich breaks lines at a no-break space too, so a blank that it takes for a letter stands in.
-    return Text(printable(text.replace(NO_BREAK, GLUE)), style=style)
-
-
-def grid(rows: Iterable[Row]) -> Table:
-    table = Table.grid(expand=True)
-    table.add_column(width=10, no_wrap=True)
-    table.add_column(ratio=1, overflow="fold")
-    for row in rows:
-        for number, line in enumerate(row.lines):
-            text = plain(line)
-            text.no_wrap, text.overflow = row.clip, "ellipsis" if row.clip else "fold"
-            text.highlight_regex("✓", "green")
-            text.highlight_regex("✗", "bold red")
-            table.add_row(
-                plain("" if number else row.label, "bold yellow" if row.label.isupper() else "dim"), text
-            )
-    return table
+HEIGHT = 23
+"""The shell's prompt takes the last of 24 lines."""
+NO_EFFECT = "nothing was executed"
+SPARE = (("runbook", 1), ("cause", 2), ("before", 1), ("cause", 1), ("before", 0), ("worst", 0), ("notes", 1))
+"""On a full screen, rows are cut to so many lines, in this order. What is missing is never cut."""
 
 
 class Screen:
@@ -60,21 +24,39 @@ class Screen:
     def verdict(self, a: IncidentAssessment) -> None:
         if self._lines:
             return
-        top = Table.grid(expand=True)
-        top.add_column(ratio=1, overflow="fold")
-        top.add_column(justify="right")
-        action = plain(a.recommended_action.upper(), f"bold {COLOURS[a.recommended_action]}")
-        top.add_row(
-            Text.assemble(action, "  ", plain(headline(a), "bold")), plain(" nothing was executed", "dim")
-        )
-        advice = [plain(a.what_would_change)] if a.what_would_change else []
-        self._lines = show(top, plain(a.summary), *advice, "", grid(verdict_rows(a, self._now)))
+        top = [
+            *_title(a),
+            *plain(a.summary),
+            *(plain(a.what_would_change) if a.what_would_change else []),
+            Text(),
+        ]
+        rows = verdict_rows(a, self._now)
+        room = HEIGHT - len(top) - len(grid(log_rows(a, 1)))
+        body = grid(rows if self._verbose else _fitting(rows, room))
+        show(top, body)
+        self._lines = len(top) + len(body)
 
     def whole(self, a: IncidentAssessment) -> None:
         self.verdict(a)
-        # Two lines a finding, beside the heading and the shell's prompt.
-        fitting = len(a.log_findings) if self._verbose else min(3, max(1, (HEIGHT - self._lines - 2) // 2))
-        if rows := log_rows(a, fitting):
-            show(grid(rows))
-        if self._verbose:
-            show("", grid(detail_rows(a)))
+        # Two lines a finding, below their heading.
+        most = len(a.log_findings) if self._verbose else min(3, max(1, (HEIGHT - self._lines - 1) // 2))
+        details = [Text(), *grid(detail_rows(a))] if self._verbose else []
+        if lines := [*grid(log_rows(a, most)), *details]:
+            show(lines)
+
+
+def _title(a: IncidentAssessment) -> list[Text]:
+    action = a.recommended_action
+    lines = plain(f"{action.upper()}  {headline(a)}", "bold")
+    lines[0].stylize(COLOURS[action], 0, len(action))
+    if (gap := width() - lines[-1].cell_len) > len(NO_EFFECT):
+        lines[-1].append(NO_EFFECT.rjust(gap), "not bold dim")
+    return lines
+
+
+def _fitting(rows: list[Row], room: int) -> list[Row]:
+    for label, lines in SPARE:
+        if len(grid(rows)) <= room:
+            break
+        rows = [row._replace(lines=row.lines[:lines]) if row.label == label else row for row in rows]
+    return rows

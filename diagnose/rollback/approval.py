@@ -3,7 +3,7 @@
 import sys
 
 from adapters.threads import in_thread
-from diagnose.render.output import emit, printable
+from diagnose.render.output import emit, printable, tell
 from diagnose.rollback.job import Approver, Proposal
 from diagnose.runtime import Answer
 from diagnose.workflow import Event
@@ -13,7 +13,7 @@ def approver_for(approved_run: str | None) -> Approver:
     """`approved_run` is what `--approve` named: an approval given beforehand, for one run alone."""
 
     async def approve(proposal: Proposal) -> tuple[Answer, str]:
-        emit("\n".join(map(printable, _shown(proposal))), sys.stderr)
+        tell("\n".join(map(printable, _shown(proposal))))
         if approved_run == proposal.run_id:
             return Event.APPROVED, f"{proposal.user}, by --approve"
         if approved_run is not None:

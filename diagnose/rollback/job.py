@@ -49,7 +49,7 @@ class RollbackResult(Frozen):
     service: str
     action: str | None
     executed: bool
-    """Whether this very call had an effect."""
+    """Whether this very call was seen to have the effect."""
     approval: Entry | None
     helped: bool | None
     steps: tuple[Step, ...]
@@ -201,11 +201,11 @@ class _Job:
             raise ToolError(f"nothing was done, since it could not be written down first: {error}") from error
         try:
             await self._executor.execute(self.service, proposal.current, proposal.target, call.key)
+            self._executed = True
         except ExecutionError as error:
             if not await self._executor.happened(self.service, proposal.target, call.key):
                 self._note(entry.model_copy(update={"state": "failed"}))
                 raise ToolError(f"{error}. It is not tried again") from error
-        self._executed = True
         self._settle(entry)
 
     async def _watched(self, _: ToolCall) -> tuple[bool | None, str]:

@@ -21,7 +21,7 @@ CREDENTIALS = ("token_env", "username", "password_env", "headers_env")
 
 NO_SOURCE = """there is nothing to read. Give at least one source:
   --prometheus URL   metrics from a Prometheus
-  --from DIR         a folder with metrics.csv, deployments.csv, logs/ and the like
+  --from DIR         a folder with metrics.csv, deployments.csv, logs/
   diagnose init      writes diagnose.toml for your whole stack
 To see it work first, run: diagnose demo"""
 

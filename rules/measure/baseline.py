@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from statistics import median_low
+from typing import NamedTuple
 
 from rules.measure.counts import Comparison, total
 from rules.measure.stretches import Stretch, stretches_of
@@ -11,14 +11,12 @@ from rules.metrics import Point
 from rules.thresholds import Thresholds
 
 
-@dataclass(frozen=True)
-class Burst:
+class Burst(NamedTuple):
     errors: float
     seconds: float
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(NamedTuple):
     points: Sequence[Point]
     """With recurring bursts, and without earlier incidents."""
     dispersion: float

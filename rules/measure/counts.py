@@ -3,14 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 from rules.metrics import Point, Series
 
 
-@dataclass(frozen=True)
-class Counts:
+class Counts(NamedTuple):
     requests: float
     errors: float
 
@@ -45,9 +44,8 @@ def merged(series: Sequence[Series]) -> list[Point]:
 
 
 def _added(points: list[Point]) -> Point:
-    counts = total(points)
-    rejected = math.fsum(point.rejected for point in points)
-    return Point(points[0].time, counts.requests, counts.errors, mean_latency(points), rejected)
+    times, requests, errors, _, rejected = zip(*points, strict=True)
+    return Point(times[0], math.fsum(requests), math.fsum(errors), mean_latency(points), math.fsum(rejected))
 
 
 def mean_latency(points: Iterable[Point]) -> float | None:
@@ -63,8 +61,7 @@ def by_endpoint(series: Iterable[Series]) -> dict[str, list[Point]]:
     return {endpoint: merged(groups[endpoint]) for endpoint in sorted(groups)}
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(NamedTuple):
     """An error rate against the one that it should have."""
 
     baseline: Counts

@@ -1,10 +1,9 @@
 """How much of the window the metrics really cover."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rules.metrics import Point, Series, Traffic
 from rules.readings import Reading, Seen
@@ -18,8 +17,7 @@ BUSY = 10
 """With this many requests an interval, a missing row is a hole and no quiet spell."""
 
 
-@dataclass(frozen=True)
-class Coverage:
+class Coverage(NamedTuple):
     status: Status
     cause: str = ""
 

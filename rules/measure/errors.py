@@ -1,7 +1,7 @@
 """All that one service's own metrics show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rules.measure.baseline import baseline_of
 from rules.measure.counts import Comparison, before, between, merged
@@ -22,8 +22,7 @@ from rules.thresholds import Thresholds
 from rules.window import Window
 
 
-@dataclass(frozen=True)
-class Troubles:
+class Troubles(NamedTuple):
     high_error_rate: Trouble | None
     dead_endpoint: Trouble | None
     traffic_vanished: Trouble | None
@@ -31,15 +30,13 @@ class Troubles:
     latency_regression: Trouble | None
 
 
-@dataclass(frozen=True)
-class OldVersion:
+class OldVersion(NamedTuple):
     name: str
     comparison: Comparison
     worse_alike: bool
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(NamedTuple):
     points: Sequence[Point]
     """The whole service, in finished intervals."""
     step: float
@@ -107,7 +104,7 @@ def _telling_spell(
 ) -> Spell | None:
     if rise and rise.is_real(limits) and window.end - rise.spell.ended <= limits.recovery:
         return rise.spell
-    spells = [trouble.spell for trouble in vars(troubles).values() if trouble]
+    spells = [trouble.spell for trouble in troubles if trouble]
     # Trouble that is as old as the data has no onset in it.
     dated: list[Spell] = [spell for spell in spells if spell.onset - points[0].time >= limits.recent]
     if dated:

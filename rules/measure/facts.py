@@ -1,6 +1,6 @@
 """Everything that the policy may know."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rules.calls import CallGraph
 from rules.changes import Crash, FlagChange, Rollouts
@@ -17,8 +17,7 @@ from rules.thresholds import Thresholds
 from rules.window import Window
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(NamedTuple):
     service: str
     window: Window
     sources: dict[str, Coverage]

@@ -1,8 +1,8 @@
 """Whether a dependency began to fail for its other callers too."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from rules.calls import Call, CallGraph
 from rules.measure.rise import Rise, rise_in
@@ -11,15 +11,13 @@ from rules.thresholds import Thresholds
 from rules.window import Window
 
 
-@dataclass(frozen=True)
-class Outage:
+class Outage(NamedTuple):
     dependency: str
     sign: str
     """Why this is more than our own trouble spilling over."""
 
 
-@dataclass(frozen=True)
-class Neighbourhood:
+class Neighbourhood(NamedTuple):
     service: str
     graph: CallGraph
     traffic: dict[str, Traffic]

@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rules.measure.counts import between, total
 from rules.measure.stretches import Stretch, stretches_of
@@ -11,8 +11,7 @@ from rules.thresholds import Thresholds
 from rules.window import Window
 
 
-@dataclass(frozen=True)
-class Spell:
+class Spell(NamedTuple):
     """A time of trouble."""
 
     onset: float
@@ -23,10 +22,11 @@ class Spell:
     seconds: float
     """Without the short lulls in it."""
     going_on: bool
+    lingers: bool = False
+    """It has ended, but the rate is still raised."""
 
 
-@dataclass(frozen=True)
-class _Episode:
+class _Episode(NamedTuple):
     usual: float
     stretches: list[Stretch]
 
@@ -76,10 +76,12 @@ def _spell(episode: _Episode, points: Sequence[Point], step: float, limits: Thre
     ended = severe[-1].end if severe else last
     if severe and total(between(points, onset, ended)).rate <= limits.ratio * episode.usual:
         onset = severe[0].start  # A long, mild prelude would water the rise down to nothing.
-    going_on = last > max(p.time for p in points if p.requests) and last - ended < limits.recent
+    raised_now = last > max(point.time for point in points if point.requests)
+    going_on = raised_now and last - ended < limits.recent
     ended = last if going_on else ended
     bad = between((point for stretch in episode.stretches for point in stretch.points), onset, ended)
-    return Spell(onset, onset + step * _clean_share(bad, episode.usual), ended, len(bad) * step, going_on)
+    began = onset + step * _clean_share(bad, episode.usual)
+    return Spell(onset, began, ended, len(bad) * step, going_on, raised_now and not going_on)
 
 
 def _clean_share(bad: list[Point], usual: float) -> float:

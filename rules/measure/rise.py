@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rules.measure.baseline import Baseline, Burst, baseline_of
 from rules.measure.counts import Comparison, before, between, by_endpoint, merged, total
@@ -14,8 +14,7 @@ from rules.window import Window
 CLEARLY_WORSE = 1.5
 
 
-@dataclass(frozen=True)
-class Rise:
+class Rise(NamedTuple):
     spell: Spell
     comparison: Comparison
     endpoints: dict[str, Comparison]

@@ -3,8 +3,8 @@
 import heapq
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from rules.measure.counts import Counts, total
 from rules.metrics import Point
@@ -14,8 +14,7 @@ MIN_GAIN = 6.0
 """The log-likelihood that a cut must gain. Chance gives this much about once in 2,000 cuts."""
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(NamedTuple):
     points: Sequence[Point]
     start: float
     end: float

@@ -1,15 +1,14 @@
 """One service's deployments and flags, laid against the onset."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rules.changes import Deployment, FlagChange, FlagChanges, Rollouts
 from rules.measure.onset import Spell
 from rules.thresholds import Thresholds
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(NamedTuple):
     history: tuple[Deployment, ...]
     """The service's own deployments up to the end time, oldest first."""
     related: Deployment | None

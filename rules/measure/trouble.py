@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from statistics import median
+from typing import NamedTuple
 
 from rules.measure.counts import before, by_endpoint, total
 from rules.measure.onset import Spell
@@ -15,16 +15,14 @@ SILENCE_NEEDS = 20
 """Requests that should have come before their absence means anything."""
 
 
-@dataclass(frozen=True)
-class Trouble:
+class Trouble(NamedTuple):
     spell: Spell
     value: float
     usual: float | None = None
     endpoint: str = ""
 
 
-@dataclass(frozen=True)
-class Watch:
+class Watch(NamedTuple):
     """Looks back from the end for trouble that is going on or has not yet recovered."""
 
     step: float

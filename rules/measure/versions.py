@@ -1,7 +1,7 @@
 """Two versions that serve side by side: the best control there is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rules.measure.baseline import baseline_of
 from rules.measure.counts import Comparison, before, between, merged, total
@@ -12,15 +12,13 @@ from rules.thresholds import Thresholds
 from rules.window import Window
 
 
-@dataclass(frozen=True)
-class Served:
+class Served(NamedTuple):
     first: float
     last: float
     """The starts of the first and last interval in which a version had requests."""
 
 
-@dataclass(frozen=True)
-class SideBySide:
+class SideBySide(NamedTuple):
     new: list[Series]
     old: list[Series]
     since: float
@@ -41,7 +39,7 @@ def serving_now(served: dict[str, Served], limits: Thresholds) -> list[str]:
 def side_by_side(traffic: Traffic, deployed: Sequence[str], limits: Thresholds) -> SideBySide | None:
     """`deployed`, oldest first, tells which is new where the metrics cannot."""
     served = versions_served(traffic)
-    order = {version: place for place, version in enumerate(deployed)}
+    order = {version: place for place, version in enumerate(dict.fromkeys(deployed))}
     serving = serving_now(served, limits)
     known = all(version in order for version in serving)
     ages = sorted((order[v] if known else served[v].first, v) for v in serving)

@@ -1,7 +1,5 @@
 """Whether an assessment still justifies a rollback. Each function gives the rule that refuses, or nothing."""
 
-from dataclasses import replace
-
 from rules.changes import Rollouts
 from rules.measure.coverage import coverage_of
 from rules.measure.facts import Facts
@@ -38,5 +36,5 @@ def changed_since(facts: Facts, new_look: Reading[Rollouts], now: float, limits:
         )
     if not (timeline.target and was.target and timeline.target.version == was.target.version):
         return "target_changed: the version to go back to is no longer the same; diagnose again"
-    ruling = no_migration(replace(facts, timeline=timeline), limits)
+    ruling = no_migration(facts._replace(timeline=timeline), limits)
     return f"{ruling.reason}: {ruling.text}" if ruling.reason else ""

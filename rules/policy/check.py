@@ -1,7 +1,6 @@
 """One rule of the policy, and how it came out."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rules.base import Frozen
 
@@ -56,8 +55,7 @@ class Check(Frozen):
     text: str
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(NamedTuple):
     """What a rule found. Unless it passed, it names the reason that it would give the verdict."""
 
     status: Literal["pass", "fail", "unknown"]

@@ -147,8 +147,10 @@ def _began_to_serve(latest: Deployment, measured: Measured, facts: Facts) -> flo
 
 @_of_the_metrics
 def has_baseline(measured: Measured, facts: Facts, limits: Thresholds) -> Ruling:
-    latest = facts.timeline.latest
-    requests = total(before(measured.points, max(facts.window.start, latest.time if latest else 0))).requests
+    latest, window = facts.timeline.latest, facts.window
+    # What followed a recent deployment cannot vouch for it.
+    recent = latest and latest.time >= window.start - limits.deployment_window
+    requests = total(before(measured.points, latest.time if latest and recent else window.start)).requests
     if requests or measured.rise or total(measured.points).errors < limits.min_errors:
         return passed("there is a baseline, or no errors that need one", requests)
     text = f"there are errors, and no metrics before {clock(measured.points[0].time)} UTC to compare with"

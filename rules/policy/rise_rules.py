@@ -92,7 +92,8 @@ def same_traffic_mix(rise: Rise, limits: Thresholds) -> Ruling:
 def still_going_on(rise: Rise, limits: Thresholds) -> Ruling:
     spell = rise.spell
     if not spell.going_on:
-        text = f"errors were up from {clock(spell.onset)} to {clock(spell.ended)} UTC and have come down"
+        since = "have come down, but are not back to the baseline" if spell.lingers else "have come down"
+        text = f"errors were up from {clock(spell.onset)} to {clock(spell.ended)} UTC and {since}"
         return failed("recovered", text, "A new rise would change this.", spell.seconds, limits.min_rise)
     if spell.seconds < limits.min_rise:
         text = f"that has lasted only {span(spell.seconds)}"

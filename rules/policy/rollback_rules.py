@@ -31,7 +31,8 @@ def follows_deployment(facts: Facts, limits: Thresholds) -> Ruling:
         return failed("no_related_deployment", text, remedy, None, limits.deployment_window)
     delay = onset - (related.finished or related.time)
     when = f"{span(delay)} after" if delay > 0 else "during" if related.finished else "right at"
-    return passed(f"{when} deployment {related.id}", delay, limits.deployment_window)
+    what = f"the stated deployment of {related.version}" if related.stated else f"deployment {related.id}"
+    return passed(f"{when} {what}", delay, limits.deployment_window)
 
 
 def has_good_version(facts: Facts, limits: Thresholds) -> Ruling:
@@ -47,9 +48,9 @@ def has_good_version(facts: Facts, limits: Thresholds) -> Ruling:
     version = timeline.target.version
     if _is_back_on(version, facts, limits):
         text = f"the service is already on {version}, the last good version"
-        return failed(
-            "already_rolled_back", text, "Going back again will not help: look for another cause.", version
-        )
+        fresh = timeline.latest and facts.window.end - timeline.latest.time < limits.min_observation
+        remedy = "It has only just gone back: look again." if fresh else "Look for another cause."
+        return failed("already_rolled_back", text, remedy, version)
     return passed(f"{version} served before and was not rolled back", version)
 
 

@@ -1,8 +1,7 @@
 """The policy: try rollback, then escalate, and hold only when nothing calls for a person."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rules.figures import against
 from rules.measure.facts import Facts
@@ -45,8 +44,7 @@ NO_TROUBLE: Sequence[Rule] = (
 )
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     action: Action
     rollback_allowed: bool
     reason: Reason

@@ -1,6 +1,6 @@
 """Everything that pure code makes of the evidence. No model has a part in it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rules.evidence import Evidence
 from rules.logs.unusual import Unusual, find_unusual
@@ -11,8 +11,7 @@ from rules.suspects.ranking import Ranking, rank_suspects
 from rules.thresholds import Thresholds
 
 
-@dataclass(frozen=True)
-class Analysis:
+class Analysis(NamedTuple):
     evidence: Evidence
     limits: Thresholds
     facts: Facts

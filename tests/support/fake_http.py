@@ -78,7 +78,8 @@ def serve(answer, tls=None):
     """`answer(request)` gives a `Response`, or just a body. The server has `url` and `requests`."""
     server = Server(("127.0.0.1", 0), Handler)
     if tls:
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        # A client that gives up before its handshake must not hold up the thread that accepts.
+        server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
     server.answer, server.requests, server.closing = answer, [], threading.Event()
     server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

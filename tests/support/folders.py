@@ -38,8 +38,13 @@ def log_text(message="QueuePool limit of size 5 overflow 10 reached, connection 
 
 
 def write_folder(folder, **files):
-    """`metrics`, `deployments`, `flags`, `dependencies` and `log` are each a file's text, or None for no file."""
-    usual = {"metrics": metrics_csv(), "deployments": deployments_csv(), "flags": "time,flag\n", "log": log_text()}
+    """`log` and each table by its name are a file's text, or None for no file."""
+    usual = {
+        "metrics": metrics_csv(),
+        "deployments": deployments_csv(),
+        "flags": "time,flag\n",
+        "log": log_text(),
+    }
     for name, text in (usual | files).items():
         if text is not None:
             path = folder / ("logs/checkout.log" if name == "log" else f"{name}.csv")

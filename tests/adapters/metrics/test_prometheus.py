@@ -1,7 +1,6 @@
 """Settings, credentials and the replies of Thanos, Mimir and clustered VictoriaMetrics, from a fake."""
 
 import ssl
-from functools import partial
 
 import pytest
 import trustme
@@ -58,8 +57,6 @@ def test_every_request_carries_the_credentials_and_tenant(monkeypatch, variable,
 def test_a_private_authority_is_trusted_only_when_named(tmp_path):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
-    # A request that is given up before its handshake must not hold up the thread that accepts.
-    tls.wrap_socket = partial(tls.wrap_socket, do_handshake_on_connect=False)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with serve(healthy, tls) as server:
         assert read(Prometheus(url=server.url, ca_file=tmp_path / "ca.pem")).value[0].series

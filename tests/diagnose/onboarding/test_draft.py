@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diagnose.commands.options import SourceOptions
+from diagnose.listing import Listing
 from diagnose.onboarding.draft import Draft
-from diagnose.onboarding.listing import Listing
 from diagnose.settings.setup import load_setup
 from rules.readings import Seen, Unseen
 
@@ -54,7 +54,8 @@ def test_services_that_most_sources_know_come_first_and_impossible_names_are_lef
             "logs": Seen(("Checkout", "CHECKOUT", "cron")),
             "traces": Unseen("failed", "down"),
             "flags": Unseen("not_set_up", "not set up"),
-        }
+        },
+        now=0,
     )
     known = [("checkout", ["metrics", "logs"]), ("apiserver", ["metrics"]), ("cron", ["logs"])]
     assert (list(listing.services.items()), listing.failures) == (known, {"traces": "down"})

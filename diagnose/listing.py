@@ -1,6 +1,7 @@
 """Which services there are, according to each source."""
 
 import asyncio
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,11 +16,14 @@ from rules.readings import Reading, Role, Seen, Unseen, value_of
 from rules.redaction import Redactor
 
 ANY_SERVICE = "*"
+"""Stands for the settings that hold outside any service's section."""
 
 
 @dataclass(frozen=True)
 class Listing:
     readings: dict[Role, Reading[tuple[str, ...]]]
+    now: float
+    """The end of the evidence."""
 
     @property
     def services(self) -> dict[str, list[Role]]:
@@ -39,7 +43,7 @@ class Listing:
         return {role: one.cause for role, one in unseen.items() if one.status == "failed"}
 
 
-async def list_services(settings: Settings) -> Listing:
+async def list_services(settings: Settings, seconds: float = math.inf) -> Listing:
     """Asks all sources at once. Raises `SettingsError` if there is none."""
     plan = await plan_for(Request(ANY_SERVICE), settings)
     query = Query(ANY_SERVICE, plan.timing.window, Redactor(settings.keys.redact), plan.timing.zone)
@@ -48,8 +52,9 @@ async def list_services(settings: Settings) -> Listing:
         return Seen(tuple(await source.services(query)))
 
     async def ask(one: Wired | Unseen) -> Reading[tuple[str, ...]]:
-        return await bounded(names(one.source), query, one.source.timeout) if isinstance(one, Wired) else one
+        if isinstance(one, Unseen):
+            return one
+        return await bounded(names(one.source), query, min(one.source.timeout, seconds))
 
-    return Listing(
-        dict(zip(plan.sources, await asyncio.gather(*map(ask, plan.sources.values())), strict=True))
-    )
+    readings = await asyncio.gather(*map(ask, plan.sources.values()))
+    return Listing(dict(zip(plan.sources, readings, strict=True)), query.window.end)
