@@ -1,0 +1,109 @@
+import json
+from dataclasses import replace
+from typing import get_args
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rules.findings import LogFinding
+from rules.logs.categories import Category
+from rules.logs.groups import LogGroup, Logs
+from rules.metrics import Point, Series
+from rules.readings import Seen, Unseen
+from rules.report.analysis import analyse
+from rules.report.assess import Context, ModelWork, assess
+from rules.thresholds import Thresholds
+from tests.support.incidents import V1, assessed, deploy, evidence, flag, jump, minute, series, traffic
+
+minutes = st.integers(-25, 14)
+
+
+@st.composite
+def incidents(draw):
+    onset = draw(minutes)
+    errors = jump(draw(st.sampled_from([0.004, 0.01, 0.04, 0.04, 0.5])), at=onset)
+    deployed = onset + draw(st.sampled_from([-30, -2, -1, -1, 5]))
+    migration = draw(st.sampled_from(["none", "none", "compatible", "breaking", "unknown"]))
+    return evidence(
+        series(errors, draw(st.sampled_from([5, 300, 3000])), since=-90, seed=draw(st.integers(0, 9))),
+        deployments=[V1, deploy("v2", deployed, migration=migration)],
+        flags=[flag("tax", at) for at in draw(st.lists(minutes, max_size=1))],
+    )
+
+
+def broken(seen, role, partly):
+    reading = getattr(seen, role)
+    return replace(
+        seen, **{role: replace(reading, gap="cut short") if partly else Unseen("failed", "HTTP 500")}
+    )
+
+
+@given(incidents(), st.sampled_from(["metrics", "deployments", "flags"]), st.booleans())
+def test_a_failing_source_never_gives_a_rollback(seen, role, partly):
+    got = assessed(broken(seen, role, partly))
+    assert got.recommended_action != "rollback"
+    assert role in got.incomplete_sources
+
+
+@given(incidents(), st.booleans())
+def test_failing_metrics_never_give_a_hold(seen, partly):
+    got = assessed(broken(seen, "metrics", partly))
+    assert (got.recommended_action, got.rollback_allowed) == ("escalate", False)
+
+
+@given(incidents(), minutes)
+def test_unrelated_services_change_nothing(seen, at):
+    rollouts = seen.deployments.value
+    noisy = replace(
+        seen,
+        metrics=Seen((*seen.metrics.value, traffic(series(jump(0.5, at=at)), service="stranger"))),
+        deployments=Seen(
+            replace(rollouts, deployments=(deploy("v9", at, service="stranger"), *rollouts.deployments))
+        ),
+        flags=Seen((*seen.flags.value, flag("theirs", at, service="stranger"))),
+    )
+    assert assessed(noisy) == assessed(seen)
+
+
+counts = st.sampled_from([0, 1e-9, 1e-6, 0.5, 1, 10, 1e4, 1e15])
+rows = st.tuples(counts, counts, st.none() | counts)
+
+
+@given(st.lists(st.lists(rows, min_size=2, max_size=25), min_size=1, max_size=3))
+def test_no_counts_give_nan_or_a_crash(table):
+    parts = [
+        Series(
+            tuple(
+                Point(minute(15 - len(rows) + n), max(a, b), min(a, b), ms)
+                for n, (a, b, ms) in enumerate(rows)
+            ),
+            endpoint=f"/{number % 2}",
+            version=f"v{number}",
+        )
+        for number, rows in enumerate(table)
+    ]
+    got = assessed(evidence(*parts))
+    assert (
+        json.loads(json.dumps(got.model_dump(mode="python"), allow_nan=False, default=str))["reason"]
+        == got.reason
+    )
+    assert set(got.evidence_ids) <= got.evidence.keys()
+
+
+findings = st.builds(
+    LogFinding,
+    category=st.sampled_from(get_args(Category)),
+    summary=st.text(),
+    event_ids=st.lists(st.sampled_from(["log-1", "log-9"])).map(tuple),
+    origin=st.just("model"),
+)
+
+
+@given(incidents(), st.lists(findings, max_size=3))
+def test_no_model_reply_changes_anything_but_the_findings(seen, said):
+    group = LogGroup("log-1", "checkout", "connection to ledger refused", "error", ((minute(14), 50),), 0, ())
+    analysis = analyse(replace(seen, logs=Seen(Logs((group,), ("checkout",)))), Thresholds())
+    context, interpreted = Context("0", "0", "0"), {"log_findings", "log_groups_left_out", "evidence"}
+    got = assess(analysis, context, ModelWork(tuple(said)))
+    assert got.model_dump(exclude=interpreted) == assess(analysis, context).model_dump(exclude=interpreted)
+    assert all(name in got.evidence for finding in got.log_findings for name in finding.event_ids)
