@@ -18,7 +18,7 @@ from pathlib import Path
 
 from rules.times import moment
 
-_START = 1_772_359_200
+START = 1_772_359_200
 _SECONDS = 3 * 3600
 _ACTIONS = ("loaded", "saved", "queued", "sent", "checked", "indexed", "expired", "renewed")
 _THINGS = ("invoice", "basket", "profile", "parcel", "report")
@@ -55,7 +55,7 @@ from rules.redaction import Redactor
 from rules.window import Window
 """,
     work=f"""
-window = Window({_START}, {_START + _SECONDS - 900}, {_START + _SECONDS}, 60)
+window = Window({START}, {START + _SECONDS - 900}, {START + _SECONDS}, 60)
 collector = LogCollector(window, Redactor(), UTC)
 collector.add_lines("service", LogStream(open(sys.argv[1], "rb")), "log")
 assert collector.logs().groups and not collector.outside
@@ -113,7 +113,7 @@ LAYOUTS = tuple(_LAYOUTS)
 def synthetic_lines(count: int, layout: str = "plain", distinct: bool = False) -> Iterator[str]:
     rng = random.Random(1)
     for index in range(count):
-        time = moment(_START + index * _SECONDS / count).isoformat(timespec="milliseconds")
+        time = moment(START + index * _SECONDS / count).isoformat(timespec="milliseconds")
         yield _LAYOUTS[layout](time, *(_distinct if distinct else _usual)(rng)) + "\n"
 
 

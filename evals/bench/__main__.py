@@ -1,0 +1,116 @@
+"""`make bench`: every speed that the docs claim, as a ratio within this one run.
+
+python -m evals.bench [PYTHON_WITH_DRAIN3]
+"""
+
+import asyncio
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from adapters.source import Query, Source, SourceError
+from diagnose import diagnose_service_incident
+from evals.bench.folders import ARGUMENTS, write_folder
+from evals.bench.logs import speed_against_drain3
+from evals.bench.processes import COMMAND, Words, costs_of
+from rules.readings import ROLES, Seen
+
+IMPORTS = (sys.executable, "-c", "import typer, rich, httpx, pydantic")
+
+
+class Result(NamedTuple):
+    what: str
+    figure: float
+    limit: float
+    detail: str = ""
+    at_least: bool = False
+
+    @property
+    def holds(self) -> bool:
+        return self.figure >= self.limit if self.at_least else self.figure <= self.limit
+
+    @property
+    def row(self) -> str:
+        target = f"{'at least' if self.at_least else 'at most'} {self.limit:g}"
+        return (
+            f"| {self.what} | {self.figure:.2f} | {target}{'' if self.holds else ' MISSED'} | {self.detail} |"
+        )
+
+
+def _diagnosis(folder: Path) -> Words:
+    return (COMMAND, *ARGUMENTS, "--from", folder)
+
+
+def start_up(scratch: Path) -> Iterator[Result]:
+    usual = _diagnosis(write_folder(scratch / "usual"))
+    commands = {"imports": IMPORTS, "help": (COMMAND, "--help"), "screen": usual, "json": (*usual, "--json")}
+    costs = costs_of(commands, scratch, rounds=15)
+    floor = costs["imports"].seconds
+    for name, what, limit in (
+        ("help", "--help", 1.2),
+        ("screen", "A diagnosis", 2),
+        ("json", "The same as JSON", 2),
+    ):
+        seconds = costs[name].seconds
+        yield Result(
+            f"{what}, over the imports", seconds / floor, limit, f"{seconds:.2f} s against {floor:.2f} s"
+        )
+    yield Result("A diagnosis's memory, MiB", costs["screen"].peak_mib, 100)
+
+
+def growth(scratch: Path) -> Iterator[Result]:
+    sizes: list[tuple[str, str, int, dict[str, Any]]] = [
+        ("log lines", "lines", 100_000, {}),
+        ("log lines, all different", "lines", 100_000, {"distinct": True}),
+        ("spans", "spans", 20_000, {}),
+        ("endpoints", "endpoints", 100, {}),
+        ("services", "services", 100, {}),
+    ]
+    for what, key, size, more in sizes:
+        keys: dict[int, dict[str, Any]] = {n: more | {key: n} for n in (size, 10 * size)}
+        folders = {str(n): write_folder(scratch / f"{what} {n}", **keys[n]) for n in keys}
+
+        small, large = costs_of(
+            {n: _diagnosis(folder) for n, folder in folders.items()}, scratch, rounds=3
+        ).values()
+        detail = f"from {size:,}: {small.seconds:.1f} s to {large.seconds:.1f} s"
+        yield Result(f"Ten times the {what}", large.seconds / small.seconds, 11, detail)
+        if key == "lines":
+            detail = f"{small.peak_mib:.0f} to {large.peak_mib:.0f} MiB"
+            yield Result(f"Memory for ten times the {what}", large.peak_mib / small.peak_mib, 1.2, detail)
+
+
+class _SlowSource(Source[Any]):
+    async def read(self, query: Query) -> Seen[Any]:
+        await asyncio.sleep(1)
+        raise SourceError("it took its second")
+
+
+def six_slow_sources() -> Iterator[Result]:
+    began = time.perf_counter()
+    diagnose_service_incident("s0", sources=dict.fromkeys(ROLES, _SlowSource()), use_model=False)
+    yield Result("Six sources of a second each, seconds", time.perf_counter() - began, 1.5)
+
+
+def against_drain3(scratch: Path, python: str) -> Iterator[Result]:
+    for layout, ratio in speed_against_drain3(scratch, python).items():
+        yield Result(f"Lines a second over drain3's: {layout}", ratio, 2, at_least=True)
+
+
+def main() -> int:
+    print("| Measure | Figure | Target | |\n|---|---|---|---|")
+    missed = 0
+    with tempfile.TemporaryDirectory() as name:
+        rivals = (against_drain3(Path(name), python) for python in sys.argv[1:])
+        for results in (start_up(Path(name)), six_slow_sources(), growth(Path(name)), *rivals):
+            for one in results:
+                print(one.row, flush=True)
+                missed += not one.holds
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
