@@ -13,9 +13,9 @@ from adapters.deployments.migrations import Counted, MigrationRun, named_like_mi
 from adapters.http.client import StatusError
 from adapters.http.source import HttpSource
 from adapters.kubernetes.names import services_named
-from adapters.kubernetes.objects import Object, Wire
+from adapters.kubernetes.objects import Object
+from adapters.shapes import Shape, Stamp
 from adapters.source import Query, SourceError, parse_as
-from adapters.stamps import Stamp
 from rules.changes import Deployment, Rollouts
 from rules.readings import Seen
 from rules.window import Window
@@ -23,7 +23,7 @@ from rules.window import Window
 _UNFINISHED = ("Pending", "Running", "Terminating")
 
 
-class _Manifests(Wire):
+class _Manifests(Shape):
     """What a sync applied. An application with several sources fills the plural fields."""
 
     revision: str = ""
@@ -51,7 +51,7 @@ class _Entry(_Manifests):
         return self.deploy_started_at or self.deployed_at
 
 
-class _Resource(Wire):
+class _Resource(Shape):
     kind: str = ""
     name: str = ""
     hook_type: str = ""
@@ -62,15 +62,15 @@ class _Result(_Manifests):
     resources: tuple[_Resource, ...] = ()
 
 
-class _Sync(Wire):
+class _Sync(Shape):
     dry_run: bool = False
 
 
-class _Asked(Wire):
+class _Asked(Shape):
     sync: _Sync = Field(default_factory=_Sync)
 
 
-class _Operation(Wire):
+class _Operation(Shape):
     operation: _Asked = Field(default_factory=_Asked)
     phase: str
     started_at: Stamp
@@ -78,20 +78,20 @@ class _Operation(Wire):
     sync_result: _Result | None = None
 
 
-class _Status(Wire):
+class _Status(Shape):
     history: tuple[_Entry, ...] = ()
     operation_state: _Operation | None = None
 
 
-class _Policy(Wire):
+class _Policy(Shape):
     automated: dict[str, object] | None = None
 
 
-class _Spec(Wire):
+class _Spec(Shape):
     sync_policy: _Policy = Field(default_factory=_Policy)
 
 
-class _Application(Wire):
+class _Application(Shape):
     spec: _Spec
     status: _Status = Field(default_factory=_Status)
 
@@ -102,7 +102,7 @@ class _Application(Wire):
         return automated is not None and automated.get("enabled") is not False
 
 
-class _Applications(Wire):
+class _Applications(Shape):
     items: list[Object] | None = None
 
 

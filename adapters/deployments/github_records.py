@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from adapters.deployments.history import short_commit
 from adapters.deployments.migrations import MigrationRun, named_like_migration
-from adapters.stamps import Stamp
+from adapters.shapes import Stamp
 from rules.window import Window
 
 

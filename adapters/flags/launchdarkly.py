@@ -9,8 +9,8 @@ from pydantic import Field
 from adapters.flags.history import PAGING_SHARE, SEGMENT, FlagHistory, told_apart
 from adapters.http.batch import read_each
 from adapters.http.client import Client, StatusError
-from adapters.http.shapes import Milliseconds, Shape, Text
 from adapters.http.source import WebAddress
+from adapters.shapes import Milliseconds, Shape, Text
 from adapters.source import Query, SourceError
 from rules.changes import FlagChange, FlagChanges
 from rules.readings import Seen

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime
 
 from adapters.flags.history import PAGING_SHARE, SEGMENT, FlagHistory, told_apart
 from adapters.http.client import Client
-from adapters.http.shapes import Shape, Text
+from adapters.shapes import Shape, Text
 from adapters.source import Query, SourceError, parse_as, suggest
 from rules.changes import FlagChange, FlagChanges
 from rules.readings import Seen

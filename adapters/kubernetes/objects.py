@@ -3,10 +3,9 @@
 import json
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
-from adapters.stamps import Stamp
+from adapters.shapes import Shape, Stamp
 
 REVISION = "deployment.kubernetes.io/revision"
 TEMPLATE_HASH = "pod-template-hash"
@@ -15,33 +14,29 @@ RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 T = TypeVar("T")
 
 
-class Wire(BaseModel):
-    model_config = ConfigDict(frozen=True, alias_generator=to_camel, defer_build=True)
-
-
-class Items(Wire, Generic[T]):
+class Items(Shape, Generic[T]):
     items: list[T]
 
 
-class Reference(Wire):
+class Reference(Shape):
     name: str = ""
     uid: str = ""
 
 
-class Write(Wire):
+class Write(Shape):
     time: Stamp | None = None
-    fields_v1: dict[str, dict[str, Any]] = {}
+    fields_v1: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
 class Metadata(Reference):
     creation_timestamp: Stamp = 0.0
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-    owner_references: list[Reference] = []
-    managed_fields: list[Write] = []
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+    owner_references: list[Reference] = Field(default_factory=list)
+    managed_fields: list[Write] = Field(default_factory=list)
 
 
-class Object(Wire):
+class Object(Shape):
     metadata: Metadata
 
     @property
@@ -56,7 +51,7 @@ class Object(Wire):
         return any(reference.uid == owner.metadata.uid for reference in self.metadata.owner_references)
 
 
-class Condition(Wire):
+class Condition(Shape):
     type: str
     status: str
     reason: str = ""
@@ -65,16 +60,16 @@ class Condition(Wire):
     last_transition_time: Stamp | None = None
 
 
-class Status(Wire):
+class Status(Shape):
     replicas: int = 0
     available_replicas: int = 0
-    conditions: list[Condition] = []
+    conditions: list[Condition] = Field(default_factory=list)
 
 
-class Requirement(Wire):
+class Requirement(Shape):
     key: str
     operator: str
-    values: list[str] = []
+    values: list[str] = Field(default_factory=list)
 
     def __str__(self) -> str:
         if self.operator in ("In", "NotIn"):
@@ -82,16 +77,16 @@ class Requirement(Wire):
         return self.key if self.operator == "Exists" else f"!{self.key}"
 
 
-class Selector(Wire):
-    match_labels: dict[str, str] = {}
-    match_expressions: list[Requirement] = []
+class Selector(Shape):
+    match_labels: dict[str, str] = Field(default_factory=dict)
+    match_expressions: list[Requirement] = Field(default_factory=list)
 
     def __str__(self) -> str:
         labels = [f"{key}={value}" for key, value in self.match_labels.items()]
         return ",".join([*labels, *map(str, self.match_expressions)])
 
 
-class Container(Wire):
+class Container(Shape):
     name: str
     image: str = ""
 
@@ -106,11 +101,11 @@ class Container(Wire):
         return name.rpartition("/")[2].partition(":")[2] or digest[:19] or "latest"
 
 
-class PodSpec(Wire):
+class PodSpec(Shape):
     containers: list[Container] = Field(min_length=1)
 
 
-class Template(Wire):
+class Template(Shape):
     metadata: Metadata = Field(default_factory=Metadata)
     spec: PodSpec
 
@@ -121,7 +116,7 @@ class Template(Wire):
         return next(named, self.spec.containers[0])
 
 
-class WorkloadSpec(Wire):
+class WorkloadSpec(Shape):
     replicas: int = 1
     paused: bool = False
     selector: Selector = Field(default_factory=Selector)
@@ -156,27 +151,27 @@ class Workload(Object):
         return json.dumps([marks, self.spec.whole_template["spec"]], sort_keys=True)
 
 
-class State(Wire):
+class State(Shape):
     reason: str = ""
     exit_code: int = 0
     finished_at: Stamp | None = None
 
 
-class ContainerStatus(Wire):
+class ContainerStatus(Shape):
     name: str
     restart_count: int = 0
-    state: dict[str, State] = {}
+    state: dict[str, State] = Field(default_factory=dict)
     """By `waiting`, `running` or `terminated`."""
-    last_state: dict[str, State] = {}
+    last_state: dict[str, State] = Field(default_factory=dict)
 
     @property
     def last_end(self) -> State | None:
         return self.state.get("terminated") or self.last_state.get("terminated")
 
 
-class PodStatus(Wire):
-    init_container_statuses: list[ContainerStatus] = []
-    container_statuses: list[ContainerStatus] = []
+class PodStatus(Shape):
+    init_container_statuses: list[ContainerStatus] = Field(default_factory=list)
+    container_statuses: list[ContainerStatus] = Field(default_factory=list)
 
 
 class Pod(Object):
@@ -188,7 +183,7 @@ class Pod(Object):
         return any(owner.name == replica_set for owner in self.metadata.owner_references)
 
 
-class Event(Wire):
+class Event(Shape):
     involved_object: Reference
     message: str = ""
     last_timestamp: Stamp | None = None

@@ -15,7 +15,6 @@ from pydantic import BeforeValidator, Field
 from adapters.grafana import explore_link
 from adapters.http.batch import read_each
 from adapters.http.client import Client, Fields, StatusError
-from adapters.http.shapes import Shape, Text
 from adapters.http.source import HttpSource
 from adapters.logs.sampling import (
     FATAL_WORDS,
@@ -28,6 +27,7 @@ from adapters.logs.sampling import (
     read_logs,
 )
 from adapters.logs.weights import Line
+from adapters.shapes import Shape, Text
 from adapters.source import Query, SourceError, suggest
 from rules.logs.groups import Logs
 from rules.readings import Seen

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adapters.http.shapes import Shape
+from adapters.shapes import Shape
 from adapters.source import SourceError
 
 Json = dict[str, Any]

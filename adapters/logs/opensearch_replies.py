@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
-from adapters.http.shapes import Shape, Text
+from adapters.shapes import Shape, Text
 from adapters.source import SourceError
 
 T = TypeVar("T")

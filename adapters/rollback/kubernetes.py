@@ -8,8 +8,9 @@ import asyncio
 import json
 
 from adapters.kubernetes.kubectl import Kubectl, SilentRefusalError, attempt
-from adapters.kubernetes.objects import REVISION, Wire, Workload
+from adapters.kubernetes.objects import REVISION, Workload
 from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, system_user
+from adapters.shapes import Shape
 from adapters.source import SourceError
 from rules.changes import Deployment, release_of
 from rules.times import span
@@ -17,15 +18,15 @@ from rules.times import span
 KEY = "diagnose/rollback-key"
 
 
-class _User(Wire):
+class _User(Shape):
     username: str
 
 
-class _Identity(Wire):
+class _Identity(Shape):
     user_info: _User
 
 
-class _Review(Wire):
+class _Review(Shape):
     status: _Identity
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from pydantic import Field
 
 from adapters.http.client import Client, Reply, StatusError
-from adapters.http.shapes import Shape, Text
+from adapters.shapes import Shape, Text
 from adapters.source import Query, SourceError
 from adapters.threads import in_thread
 from adapters.traces.otlp import peer_in

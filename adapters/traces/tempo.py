@@ -11,7 +11,7 @@ from pydantic import Field
 from adapters.grafana import explore_link
 from adapters.http.batch import read_each
 from adapters.http.client import Client, StatusError
-from adapters.http.shapes import Shape, Text
+from adapters.shapes import Shape, Text
 from adapters.source import Query, SourceError
 from adapters.threads import in_thread
 from adapters.traces.sampling import (
