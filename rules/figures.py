@@ -17,9 +17,10 @@ def out_of(counts: Counts) -> str:
     return f"{counts.errors:,.0f} of {counts.requests:,.0f}"
 
 
-def against(comparison: Comparison, other: str = "the baseline") -> str:
-    """`8.4× the baseline`, or the rate itself where there is no ratio."""
+def against(comparison: Comparison, version: str = "") -> str:
+    """`8.4× the baseline`, or `8.4× those of v1`; the rate itself where there is no ratio."""
+    other = version or "the baseline"
     if comparison.ratio is not None:
-        return f"{times(comparison.ratio)} {other}"
+        return f"{times(comparison.ratio)} {'those of ' if version else ''}{other}"
     rate = percent(comparison.current.rate)
     return f"{rate} against none in {other}" if comparison.baseline.requests else rate

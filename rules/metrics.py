@@ -30,6 +30,8 @@ class Traffic:
     service: str
     step: float
     series: tuple[Series, ...]
+    shows_rejected: bool = False
+    """Whether the source would have counted a 4xx."""
 
 
 Metrics = tuple[Traffic, ...]

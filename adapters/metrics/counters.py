@@ -57,7 +57,8 @@ def tally(service: str, sums: Sums, rules: Sequence[Rule], split: Split, step: i
         doubts.append("a counter stepped back a little, as merged replicas do, and was not taken as reset")
     if left_out:
         doubts.append("what counters gained while they were not scraped is left out")
-    return Tally(Traffic(service, step, series), sorted(unreadable), doubts)
+    shows_rejected = any(rule.outcome == "rejected" for rule in rules)
+    return Tally(Traffic(service, step, series, shows_rejected), sorted(unreadable), doubts)
 
 
 def _unreadable(sums: Sums, step: int) -> set[float]:

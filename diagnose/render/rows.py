@@ -167,7 +167,7 @@ def _changes(a: IncidentAssessment) -> list[str]:
         return []
     pivot = a.onset or a.window.end
     nearest = sorted(a.nearby_changes, key=lambda change: abs(change.time - pivot))[:3]
-    lines = [f"{_clock(change.time):8} {change.text}" for change in a.nearby_changes if change in nearest]
+    lines = [f"{change.time:%H:%M:%S} {change.text}" for change in a.nearby_changes if change in nearest]
     more = len(a.nearby_changes) - len(lines)
     return [*lines, f"and {more} more; -v lists them"] if more else lines
 
@@ -198,13 +198,11 @@ def _runbook(a: IncidentAssessment) -> list[str]:
 
 def _window(a: IncidentAssessment, now: float) -> str:
     start, end = a.window.start, a.window.end
-    until = f"{end:%H:%M}" if start.date() == end.date() else f"{end:%Y-%m-%d %H:%M}"
+    time = "%H:%M:%S" if (end - start).total_seconds() < 300 else "%H:%M"
+    until = end.strftime(time if start.date() == end.date() else f"%Y-%m-%d {time}")
     age = now - end.timestamp()
-    return (
-        f"{start:%Y-%m-%d %H:%M} to {until} UTC"
-        + (f", {span(age)} ago" if age >= 60 else "")
-        + f" · run {a.run_id}"
-    )
+    ago = f", {span(age)} ago" if age >= 60 else ""
+    return f"{start:%Y-%m-%d {time}} to {until} UTC{ago} · run {a.run_id}"
 
 
 def _reader(a: IncidentAssessment) -> str:

@@ -1,6 +1,7 @@
 """How much of the window the metrics really cover."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 from typing import Literal, NamedTuple
@@ -44,7 +45,7 @@ def finished(traffic: Traffic, window: Window) -> Traffic:
         Series(tuple(p for p in one.points if window.since <= p.time <= last), one.endpoint, one.version)
         for one in traffic.series
     )
-    return Traffic(traffic.service, traffic.step, tuple(one for one in series if one.points))
+    return replace(traffic, series=tuple(one for one in series if one.points))
 
 
 def metrics_coverage(

@@ -49,6 +49,7 @@ class Measured(NamedTuple):
     worse_endpoints: dict[str, Comparison]
     versions: dict[str, Served]
     old_version: OldVersion | None
+    shows_rejected: bool
 
 
 def measure_traffic(
@@ -69,7 +70,18 @@ def measure_traffic(
             endpoints_against(baseline, traffic.series, split, window.end), overall, limits
         )
     versions = versions_served(traffic)
-    return Measured(points, traffic.step, rise, troubles, spell, overall, endpoints, versions, old_version)
+    return Measured(
+        points,
+        traffic.step,
+        rise,
+        troubles,
+        spell,
+        overall,
+        endpoints,
+        versions,
+        old_version,
+        traffic.shows_rejected,
+    )
 
 
 def _rise(

@@ -98,8 +98,8 @@ def requests_are_accepted(measured: Measured, _: Facts, limits: Thresholds) -> R
         return _trouble(
             "requests_rejected", text, trouble.spell, limits, trouble.value - usual, limits.rejected_share
         )
-    if not any(point.rejected for point in measured.points):
-        return not_checked("the metrics show no 4xx answers", limits.rejected_share)
+    if not measured.shows_rejected:
+        return not_checked("the metrics do not count 4xx answers", limits.rejected_share)
     return passed("4xx answers have not replaced successes", None, limits.rejected_share)
 
 

@@ -30,7 +30,7 @@ def follows_deployment(facts: Facts, limits: Thresholds) -> Ruling:
         remedy = "A rollback is unlikely to help: look at the suspects and nearby changes."
         return failed("no_related_deployment", text, remedy, None, limits.deployment_window)
     delay = onset - (related.finished or related.time)
-    when = f"{span(delay)} after" if delay > 0 else "during" if related.finished else "right at"
+    when = f"{span(delay)} after" if delay >= 1 else "during" if related.finished else "right at"
     what = f"the stated deployment of {related.version}" if related.stated else f"deployment {related.id}"
     return passed(f"{when} {what}", delay, limits.deployment_window)
 

@@ -174,6 +174,7 @@ def test_a_url_is_enough(url, name):
     rejected = 40 if example.rejected else 0
     assert (traffic.service, traffic.step, seen.gap) == (name, 60, "")
     assert (series.endpoint, series.version) == (example.endpoint, example.version)
+    assert traffic.shows_rejected == bool(example.rejected)
     assert series.points == tuple((START + 60 * n, 960 + rejected, 60, 250, rejected) for n in range(15))
     assert seen.note.startswith(example.metric + "{")
 
