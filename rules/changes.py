@@ -36,6 +36,10 @@ class Deployment:
     stated: bool = False
     """The operator's word, which no source saw."""
 
+    def evidence_id(self, diagnosed: str) -> str:
+        """Ids are often counters, and so unique only within a service."""
+        return self.id if self.service == diagnosed else f"{self.service}/{self.id}"
+
 
 @dataclass(frozen=True)
 class Crash:

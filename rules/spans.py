@@ -57,6 +57,8 @@ class TracedCall:
 class Traces:
     calls: tuple[TracedCall, ...]
     step: float = 60.0
+    services: tuple[str, ...] = ()
+    """Those that have spans of their own, as a database mostly has not."""
 
     def around(self, onset: float, calls: Iterable[TracedCall]) -> tuple[CallPoint, CallPoint]:
         """These calls taken together before the onset, and from the interval that holds it."""
@@ -77,12 +79,15 @@ def summarize(spans: Iterable[Span], window: Window) -> Traces:
     """Spans may come in any order and more than once. Those outside the window are left out."""
     names = _Operations()
     sums: defaultdict[tuple[str, str, str, str], _Sum] = defaultdict(_Sum)
+    services = set()
     for step in steps_of(spans):
         if window.since <= step.span.start <= window.end:
+            services.add(step.span.service)
             within = names.of(step.caller, step.within)
             key = (step.caller, step.callee, names.of(step.callee, step.span.name), within)
             sums[key].add(step, window.interval_of(step.span.start))
-    return Traces(tuple(sums[key].traced_call(*key) for key in sorted(sums)), window.resolution)
+    calls = tuple(sums[key].traced_call(*key) for key in sorted(sums))
+    return Traces(calls, window.resolution, tuple(sorted(services)))
 
 
 def call_graph(traces: Traces) -> tuple[Call, ...]:

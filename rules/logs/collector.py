@@ -83,6 +83,8 @@ class LogCollector:
             key = service, kind.level, kind.template
             tally = tallies.get(key) or self._table.add(key)
             tally.counts[interval] += weight
+            if time and time > tally.last:
+                tally.last = time
             if keep_lines:
                 tally.lines.append(number)
             if not tally.kept or (in_incident and tally.curious and tally.deserves_look(kind)):

@@ -27,6 +27,8 @@ class LogGroup:
     untimed: int
     """Events without a usable time."""
     samples: tuple[Sample, ...]
+    last: float | None = None
+    """The time of its latest event."""
 
 
 @dataclass(frozen=True)

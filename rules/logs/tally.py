@@ -37,6 +37,7 @@ class Tally:
     trouble: bool
     counts: defaultdict[float | None, float] = field(default_factory=lambda: defaultdict(float))
     """By the start of the interval. None stands for events without a time."""
+    last: float = 0.0
     lines: list[int] = field(default_factory=list)
     kept: list[_Kept] = field(default_factory=list)
     in_incident: int = 0
@@ -64,6 +65,7 @@ class Tally:
     def absorb(self, other: "Tally") -> None:
         for interval, count in other.counts.items():
             self.counts[interval] += count
+        self.last = max(self.last, other.last)
         self.lines += other.lines
         self.kept = self._best(self.kept + other.kept)
 

@@ -103,8 +103,9 @@ def _cited_items(analysis: Analysis, by_findings: set[str]) -> dict[str, Evidenc
     cited = by_findings | {name for reason in reasons for name in reason.evidence_ids}
     logs = value_of(analysis.evidence.logs)
     rollouts = value_of(analysis.evidence.deployments) or Rollouts(())
+    deployments = {one.evidence_id(analysis.facts.service): one for one in rollouts.deployments}
     return (
-        {one.id: deployment_item(one) for one in rollouts.deployments if one.id in cited}
+        {name: deployment_item(one) for name, one in deployments.items() if name in cited}
         | analysis.ranking.items
         | log_items((group for group in (logs.groups if logs else ()) if group.id in cited), analysis.unusual)
     )

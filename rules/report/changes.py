@@ -45,9 +45,7 @@ def nearby_changes(analysis: Analysis) -> tuple[tuple[Change, ...], dict[str, Ev
 def _entries(analysis: Analysis) -> Iterator[_Entry]:
     rollouts = value_of(analysis.evidence.deployments) or Rollouts(())
     for one in rollouts.deployments:
-        # Ids are often counters, and so unique only within a service.
-        name = one.id if one.service == analysis.facts.service else f"{one.service}/{one.id}"
-        yield _Entry(one.time, "deployment", deployment_item(one), name)
+        yield _Entry(one.time, "deployment", deployment_item(one), one.evidence_id(analysis.facts.service))
     for flag in sorted(set(value_of(analysis.evidence.flags) or ()), key=astuple):
         yield _Entry(flag.time, "flag", flag_item(flag))
     for crash in rollouts.crashes:

@@ -8,22 +8,23 @@ from rules.suspects.clue import Clue, short
 from rules.suspects.scene import Scene
 from rules.times import clock, moment, span
 
-SHORTLY = 900
-SKEW = 60
-
 
 def deployment_clues(scene: Scene) -> Iterator[Clue]:
     rollouts = value_of(scene.evidence.deployments)
     for deployment in rollouts.deployments if rollouts else ():
-        ended = scene.onset if deployment.status == "in_progress" else deployment.finished or deployment.time
-        if deployment.status != "failed" and deployment.time - SKEW <= scene.onset <= ended + SHORTLY:
+        ended = deployment.finished or (
+            scene.onset if deployment.status == "in_progress" else deployment.time
+        )
+        since, until = deployment.time - scene.limits.clock_skew, ended + scene.limits.deployment_window
+        if deployment.status != "failed" and since <= scene.onset <= until:
             text = f"{short(deployment.version, 26)} was deployed {_when(deployment.time, scene)}"
-            yield Clue(deployment.service, _weight(deployment.service, scene), text, (deployment.id,))
+            cited = deployment.evidence_id(scene.service)
+            yield Clue(deployment.service, _weight(deployment.service, scene), text, (cited,))
 
 
 def flag_clues(scene: Scene) -> Iterator[Clue]:
     for change in value_of(scene.evidence.flags) or ():
-        if -SKEW <= scene.onset - change.time <= SHORTLY:
+        if -scene.limits.clock_skew <= scene.onset - change.time <= scene.limits.flag_window:
             service = change.service or scene.service
             said = f"flag {change.flag}: {change.old or '?'} → {change.new or '?'}"
             item = EvidenceItem(source="flags", service=service, text=said, time=moment(change.time))
@@ -34,7 +35,7 @@ def flag_clues(scene: Scene) -> Iterator[Clue]:
 def crash_clues(scene: Scene) -> Iterator[Clue]:
     rollouts = value_of(scene.evidence.deployments)
     for crash in rollouts.crashes if rollouts else ():
-        if scene.onset - SHORTLY <= crash.time <= scene.window.end:
+        if scene.onset - scene.limits.deployment_window <= crash.time <= scene.window.end:
             said = f"{crash.reason}: {crash.detail}" if crash.detail else crash.reason
             item = EvidenceItem(
                 source="deployments", service=crash.service, text=said, time=moment(crash.time)
@@ -50,4 +51,4 @@ def _weight(service: str, scene: Scene) -> float:
 
 def _when(time: float, scene: Scene) -> str:
     anchor = "the onset" if scene.measured else "the start time"
-    return f"{span(scene.onset - time)} before {anchor}" if time < scene.onset else f"at {anchor}"
+    return f"{span(scene.onset - time)} before {anchor}" if scene.onset - time >= 1 else f"at {anchor}"

@@ -22,6 +22,7 @@ from rules.suspects.silence import silence_clues
 from rules.suspects.slow_calls import slow_call_clues
 from rules.suspects.startup import startup_clues
 from rules.suspects.suspect import Reason, Suspect
+from rules.thresholds import Thresholds
 
 MAX_SUSPECTS = 5
 MAX_REASONS = 4
@@ -53,16 +54,20 @@ class Ranking:
     """Everything cited, except log groups and deployments, which have ids of their own."""
 
 
-def rank_suspects(evidence: Evidence, onset: float | None, unusual: Sequence[Unusual]) -> Ranking:
+def rank_suspects(
+    evidence: Evidence, onset: float | None, unusual: Sequence[Unusual], limits: Thresholds
+) -> Ranking:
     """`onset` is that of the service's errors or latency, if metrics show one."""
-    scene = Scene(evidence, onset, unusual)
+    scene = Scene(evidence, onset, unusual, limits)
     if onset is None and scene.service in scene.traffic and looks_well(scene.traffic[scene.service]):
         return Ranking((), {})
     direct, circumstantial = _clues(DIRECT, scene), _clues(CIRCUMSTANTIAL, scene)
     troubled = {clue.service for clue in direct + circumstantial if clue.strength >= FAINTEST}
     if troubled or scene.measured:
         involved = {scene.service, *scene.graph.dependencies(scene.service), *troubled}
-        circumstantial += [clue for clue in _clues(CHANGES, scene) if clue.service in involved]
+        changes = [clue for clue in _clues(CHANGES, scene) if clue.service in involved]
+        doubted = _on_hearsay(direct + circumstantial, changes, scene)
+        direct, circumstantial = _halved(direct, doubted), _halved(circumstantial, doubted) + changes
     clues = direct + _excused(circumstantial, direct + circumstantial)
     return _ranking(_by_relevance(clues, scene))
 
@@ -79,6 +84,20 @@ def _clues(signals: Iterable[Signal], scene: Scene) -> list[Clue]:
 
 def _together(clues: Iterable[Clue]) -> float:
     return 1 - math.prod(1 - clue.strength for clue in clues)
+
+
+def _on_hearsay(clues: list[Clue], changes: list[Clue], scene: Scene) -> set[str]:
+    """Callees without telemetry whose only accuser has just changed, and so may be misusing them."""
+    witnesses: defaultdict[str, set[str]] = defaultdict(set)
+    for clue in clues:
+        witnesses[clue.service].update(clue.victims)
+    changed = {clue.service for clue in changes}
+    alone = {name for name, callers in witnesses.items() if len(callers) == 1 and callers <= changed}
+    return alone - scene.speaking
+
+
+def _halved(clues: list[Clue], services: set[str]) -> list[Clue]:
+    return [clue._replace(strength=clue.strength / 2) if clue.service in services else clue for clue in clues]
 
 
 def _excused(clues: list[Clue], every: list[Clue]) -> list[Clue]:

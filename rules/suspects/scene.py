@@ -9,6 +9,7 @@ from rules.logs.unusual import Unusual
 from rules.readings import value_of
 from rules.spans import Traces, call_graph
 from rules.suspects.rises import around
+from rules.thresholds import Thresholds
 
 MAX_GROUPS = 300
 """Only the most unusual log groups are read."""
@@ -17,8 +18,11 @@ MAX_GROUPS = 300
 class Scene:
     """The evidence, in which a source that was not seen is empty: neither gives a clue."""
 
-    def __init__(self, evidence: Evidence, onset: float | None, unusual: Sequence[Unusual]) -> None:
+    def __init__(
+        self, evidence: Evidence, onset: float | None, unusual: Sequence[Unusual], limits: Thresholds
+    ) -> None:
         self.evidence = evidence
+        self.limits = limits
         self.service = evidence.service
         self.window = evidence.window
         self.measured = onset is not None
@@ -33,7 +37,9 @@ class Scene:
             traffic.service: around(traffic, self.onset) for traffic in value_of(evidence.metrics) or ()
         }
         self.mapped = {name for call in self.calls for name in call}
-        self.services = sorted({self.service, *self.logs.services, *self.traffic, *self.mapped})
+        self.speaking = {self.service, *self.logs.services, *self.traffic, *self.traces.services}
+        """The services with telemetry of their own. Any other is known only by what its callers say."""
+        self.services = sorted(self.speaking | self.mapped)
 
     def counted(self, group: LogGroup) -> tuple[int, int]:
         """Its events before the onset, and from the interval that holds it."""
@@ -43,8 +49,9 @@ class Scene:
 
     def ongoing(self, group: LogGroup) -> float:
         """1 for events that go on to the end, less for those that stopped early, as after a start-up."""
-        if not group.counts:
+        if group.last is None:
             return 0.5
-        last = group.counts[-1][0] + self.window.resolution
-        quiet = (self.window.end - last) / max(self.window.end - self.onset, 1)
+        # A rare event is quiet for most of the time, even while it goes on.
+        usual_pause = max(group.last - self.onset, 0) / max(self.counted(group)[1], 1)
+        quiet = (self.window.end - group.last - usual_pause) / max(self.window.end - self.onset, 1)
         return min(1.0, max(0.2, 1.25 - 1.5 * quiet))

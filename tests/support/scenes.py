@@ -11,6 +11,7 @@ from rules.metrics import Point, Series, Traffic
 from rules.readings import ROLES, Seen, Unseen
 from rules.spans import summarize
 from rules.suspects.ranking import rank_suspects
+from rules.thresholds import Thresholds
 from tests.support.queries import START, query
 
 WINDOW = query().window
@@ -30,7 +31,8 @@ def line(service, text, level="error", before=0, since=30, until=WINDOW.end):
     """A log group with `before` events before the start time and `since` between it and `until`."""
     counts = ((BEFORE, before), (WINDOW.interval_of(until - 1), since))
     sample = Sample(text, START, f"logs/{service}.log:1")
-    return LogGroup(f"log-{next(_ids)}", service, text, level, tuple(c for c in counts if c[1]), 0, (sample,))
+    counted, last = tuple(c for c in counts if c[1]), until - 1 if since else BEFORE
+    return LogGroup(f"log-{next(_ids)}", service, text, level, counted, 0, (sample,), last)
 
 
 def routine(service, text="served a request", before=300, since=300):
@@ -45,9 +47,9 @@ def rank(onset=None, calls=(), lines=(), empty=(), spans=(), **seen):
     readings = {role: Seen(seen[role]) if role in seen else Unseen("not_set_up", "") for role in ROLES}
     graph = Seen(tuple(Call(*call.split(">")) for call in calls))
     evidence = Evidence("web", WINDOW, dependencies=graph, **readings)
-    ranking = rank_suspects(evidence, onset, find_unusual(logs, WINDOW, onset))
+    ranking = rank_suspects(evidence, onset, find_unusual(logs, WINDOW, onset), Thresholds())
     deployments = seen["deployments"].deployments if "deployments" in seen else ()
-    known = {*ranking.items, *(item.id for item in (*lines, *deployments))}
+    known = {*ranking.items, *(one.id for one in lines), *(one.evidence_id("web") for one in deployments)}
     for reason in (reason for suspect in ranking.suspects for reason in suspect.reasons):
         assert len(reason.text) <= 70
         assert reason.evidence_ids

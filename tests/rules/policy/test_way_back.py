@@ -262,3 +262,11 @@ def test_an_escalation_lists_changes_in_time_order_with_those_of_dependencies():
         "checkout deployed v2",
     ]
     assert {change.evidence_id for change in got.nearby_changes} <= got.evidence.keys()
+
+
+def test_a_dependency_s_deployment_with_the_same_id_is_another_item(series):
+    theirs = replace(deploy("p7", -2, service="payments"), id=V2.id)
+    calls = Seen((Call("checkout", "payments"),))
+    got = judged(series(jump(0.05)), deployments=(V1, V2, theirs), dependencies=calls)
+    cited = {one.service: got.evidence[one.reasons[0].evidence_ids[0]].text for one in got.suspects}
+    assert cited == {"checkout": "checkout deployed v2", "payments": "payments deployed p7"}

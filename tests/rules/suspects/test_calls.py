@@ -71,3 +71,13 @@ def test_a_call_that_vanished_or_appeared_points_to_the_caller():
 
 def test_a_few_requests_prove_no_change():
     assert names(spans=USUAL + requests(2, START, "web", "orders", own={"orders": 400})) == []
+
+
+def test_a_database_that_only_a_freshly_deployed_caller_sees_failing_comes_second():
+    def calls(caller):
+        usual = requests(30, BEFORE, caller, peer="postgres")
+        return usual + requests(30, START, caller, peer="postgres", failing="postgres")
+
+    assert names(spans=calls("web")) == ["postgres"]
+    assert names(spans=calls("web"), deployments=DEPLOYED) == ["web", "postgres"]
+    assert names(spans=calls("web") + calls("billing"), deployments=DEPLOYED)[0] == "postgres"

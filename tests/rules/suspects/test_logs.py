@@ -2,7 +2,7 @@ import pytest
 
 from rules.suspects.names import Directory, host_in
 from tests.support.queries import START
-from tests.support.scenes import first, line, names, routine
+from tests.support.scenes import WINDOW, first, line, names, routine
 
 OTHERS = [routine(name) for name in ("web", "acme-ledger", "acme-invoice-service", "mediastorage")]
 REFUSED = "dial tcp 10.1.2.3:7411: connect: connection refused"
@@ -106,3 +106,9 @@ def test_host_names_are_told_from_what_looks_like_them(text, host):
 
 def test_a_service_does_not_name_itself():
     assert Directory(["web", "tax"], []).named_in("tax refused web", "web") == "tax"
+
+
+def test_trouble_that_stopped_is_told_apart_within_one_interval():
+    stopped = line("web", "GET http://acme-ledger/: connection refused", since=500, until=WINDOW.end - 50)
+    going_on = line("web", "GET http://mediastorage/: connection refused", since=10)
+    assert names(onset=WINDOW.end - 60, lines=[*OTHERS, stopped, going_on])[0] == "mediastorage"
