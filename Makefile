@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -qq --constraint constraints.txt
 
-.PHONY: demo test format servers lab incidents bench
+.PHONY: demo test format servers lab incidents bench fuzz docs
 
 demo: .venv/has-product
 	@$(BIN)/diagnose demo
@@ -13,6 +13,7 @@ test: .venv/has-tools
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/diagnose eval evals/incidents --categories evals/categories/v1.jsonl --no-model
 	$(BIN)/pytest -n 2 --dist loadfile
 
 format: .venv/has-tools
@@ -28,8 +29,21 @@ lab: .venv/has-tools
 incidents: .venv/has-tools
 	$(BIN)/python -m evals.lab record
 
-bench: .venv/has-tools
-	$(BIN)/python -m evals.bench
+bench: .venv/has-tools .venv-drain3/has-drain3
+	$(BIN)/python -m evals.bench .venv-drain3/bin/python
+
+fuzz: .venv/has-tools
+	$(INSTALL) atheris
+	$(BIN)/python -m evals.fuzz
+
+docs: .venv/has-tools
+	$(BIN)/python -m docs.draw
+
+# The rival in the benchmark pins old packages, so it has an environment of its own.
+.venv-drain3/has-drain3:
+	$(PYTHON) -m venv .venv-drain3
+	.venv-drain3/bin/pip install -qq drain3==0.9.11
+	@touch $@
 
 # pip comes last, so a set-up that was cut short is tried again.
 $(BIN)/pip:

@@ -72,7 +72,6 @@ def growth(scratch: Path) -> Iterator[Result]:
     for what, key, size, more in sizes:
         keys: dict[int, dict[str, Any]] = {n: more | {key: n} for n in (size, 10 * size)}
         folders = {str(n): write_folder(scratch / f"{what} {n}", **keys[n]) for n in keys}
-
         small, large = costs_of(
             {n: _diagnosis(folder) for n, folder in folders.items()}, scratch, rounds=3
         ).values()
@@ -96,8 +95,9 @@ def six_slow_sources() -> Iterator[Result]:
 
 
 def against_drain3(scratch: Path, python: str) -> Iterator[Result]:
-    for layout, ratio in speed_against_drain3(scratch, python).items():
-        yield Result(f"Lines a second over drain3's: {layout}", ratio, 2, at_least=True)
+    for layout, ours, theirs in speed_against_drain3(scratch, python):
+        detail = f"{ours:,.0f} against {theirs:,.0f}"
+        yield Result(f"Lines a second over drain3's: {layout}", ours / theirs, 2, detail, at_least=True)
 
 
 def main() -> int:

@@ -33,7 +33,7 @@ def write_folder(
     _write(folder / "flags.csv", ["time,flag"])
     _write(folder / "logs" / "s0.log", (line.rstrip() for line in synthetic_lines(lines, distinct=distinct)))
     if spans:
-        _write(folder / "traces.jsonl", _traces(spans // 2))
+        _write(folder / "traces.jsonl", traces(spans // 2))
     return folder
 
 
@@ -52,7 +52,7 @@ def _metrics(endpoints: int, services: int) -> Iterator[str]:
             yield f"{rfc3339(time)},{service},GET /e{endpoint},1000,{errors},{random.uniform(95, 105):.1f}"
 
 
-def _traces(count: int) -> Iterator[str]:
+def traces(count: int) -> Iterator[str]:
     for number in range(count):
         began = int((START + number * MINUTES * 60 / count) * 1e9)
         root = {"traceId": f"{number + 1:032x}", "spanId": f"{2 * number + 1:016x}", "name": "GET /e0"}

@@ -1,6 +1,4 @@
-"""Speed and memory of log grouping on seeded synthetic logs, with drain3 as the rival.
-
-    python -m evals.bench.logs [PYTHON_WITH_DRAIN3]
+"""Seeded synthetic logs, and how fast we and drain3 group them.
 
 Each measurement is a fresh process, and counts the CPU time of reading, parsing and grouping one file.
 """
@@ -10,10 +8,8 @@ import random
 import string
 import subprocess
 import sys
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from rules.times import moment
@@ -34,17 +30,11 @@ _FAILURES = (
 )
 
 _MEASURE = """
-import json, resource, sys, time
+import sys, time
 {setup}
 began = time.process_time()
 {work}
-seconds = time.process_time() - began
-# Linux hands a child its parent's peak in getrusage; VmHWM is the child's own.
-try:
-    peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 2**10
-except OSError:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-print(json.dumps([seconds, peak]))
+print(time.process_time() - began)
 """
 _OURS = _MEASURE.format(
     setup="""
@@ -72,12 +62,6 @@ for line in open(sys.argv[1], encoding="utf-8", errors="replace"):
     miner.add_log_message(line.rstrip())
 """,
 )
-
-
-@dataclass(frozen=True)
-class Cost:
-    cpu_seconds: float
-    peak_mib: float
 
 
 def _usual(rng: random.Random) -> tuple[str, str]:
@@ -117,54 +101,27 @@ def synthetic_lines(count: int, layout: str = "plain", distinct: bool = False) -
         yield _LAYOUTS[layout](time, *(_distinct if distinct else _usual)(rng)) + "\n"
 
 
-def write_log(folder: Path, count: int, layout: str = "plain", distinct: bool = False) -> Path:
-    path = folder / f"{layout}-{count}{'-distinct' * distinct}.log"
+def write_log(folder: Path, count: int, layout: str) -> Path:
+    path = folder / f"{layout}.log"
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(synthetic_lines(count, layout, distinct))
+        file.writelines(synthetic_lines(count, layout))
     return path
 
 
-def our_cost(log: Path) -> Cost:
-    return _cost(sys.executable, _OURS, log)
+def our_seconds(log: Path) -> float:
+    return _seconds(sys.executable, _OURS, log)
 
 
-def drain3_cost(log: Path, python: str) -> Cost:
-    """drain3 pins old packages, so it runs under an interpreter of its own."""
-    return _cost(python, _DRAIN3, log)
+def _seconds(python: str, program: str, log: Path) -> float:
+    return float(subprocess.check_output([python, "-c", program, str(log)]))
 
 
-def _cost(python: str, program: str, log: Path) -> Cost:
-    done = subprocess.run([python, "-c", program, str(log)], stdout=subprocess.PIPE, check=True)
-    return Cost(*json.loads(done.stdout))
-
-
-def speed_against_drain3(folder: Path, python: str, count: int = 200_000) -> dict[str, float]:
-    """Our lines a second over drain3's, by layout."""
-    logs = {layout: write_log(folder, count, layout) for layout in LAYOUTS}
-    return {
-        name: drain3_cost(log, python).cpu_seconds / our_cost(log).cpu_seconds for name, log in logs.items()
-    }
-
-
-def growth(folder: Path, distinct: bool, count: int = 100_000) -> tuple[Cost, Cost]:
-    """The cost of `count` lines, and of ten times as many."""
-    small, large = (our_cost(write_log(folder, lines, distinct=distinct)) for lines in (count, 10 * count))
-    return small, large
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        for python in sys.argv[1:]:
-            for layout, ratio in speed_against_drain3(Path(name), python).items():
-                print(f"{layout}: {ratio:.1f} times drain3's lines a second")
-        for distinct in (False, True):
-            small, large = growth(Path(name), distinct)
-            print(
-                f"{'every line different' if distinct else 'usual lines'}, 100,000 to a million:",
-                f"{small.cpu_seconds:.2f} to {large.cpu_seconds:.2f} s,",
-                f"{small.peak_mib:.0f} to {large.peak_mib:.0f} MiB",
-            )
-
-
-if __name__ == "__main__":
-    main()
+def speed_against_drain3(
+    folder: Path, python: str, count: int = 200_000
+) -> Iterator[tuple[str, float, float]]:
+    """By layout, our lines a second and drain3's. Each is its best of five turns."""
+    for layout in LAYOUTS:
+        log = write_log(folder, count, layout)
+        turns = [(our_seconds(log), _seconds(python, _DRAIN3, log)) for _ in range(5)]
+        ours, theirs = (count / min(seconds) for seconds in zip(*turns, strict=True))
+        yield layout, ours, theirs

@@ -2,7 +2,7 @@ from datetime import UTC
 
 import pytest
 
-from evals.bench.logs import LAYOUTS, our_cost, synthetic_lines, write_log
+from evals.bench.logs import LAYOUTS, our_seconds, synthetic_lines, write_log
 from rules.logs.single import group_log
 from rules.redaction import Redactor
 
@@ -15,4 +15,4 @@ def test_the_synthetic_log_is_grouped_alike_in_every_layout(layout):
 
 
 def test_a_measurement_reads_the_log_in_a_process_of_its_own(tmp_path):
-    assert our_cost(write_log(tmp_path, 200, distinct=True)).peak_mib > 1
+    assert our_seconds(write_log(tmp_path, 200, "plain")) > 0
