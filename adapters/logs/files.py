@@ -9,7 +9,8 @@ from datetime import tzinfo
 from pathlib import Path
 
 from adapters.folder import FolderSource
-from adapters.logs.stream import GZIP_MAGIC, LogStream
+from adapters.logs.stream import LogStream
+from adapters.packed import is_packed
 from adapters.source import Query, SourceError, suggest
 from rules.logs.collector import LogCollector
 from rules.logs.groups import Logs
@@ -82,7 +83,7 @@ def _add(collector: LogCollector, path: Path, service: str) -> str:
 def _last_times(path: Path, zone: tzinfo) -> list[float]:
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
-        if status.st_size > _TAIL_BYTES and not file.peek(2).startswith(GZIP_MAGIC):
+        if status.st_size > _TAIL_BYTES and not is_packed(file):
             file.seek(-_TAIL_BYTES, os.SEEK_END)
             file.readline()
         tail = deque(LogStream(file), maxlen=_TAIL_LINES)

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from io import BufferedIOBase, BufferedReader
 from itertools import chain
 
+from adapters.packed import MAX_UNPACKED_BYTES, TOO_LARGE, is_packed, unpacks_too_large
 from rules.logs.events import MAX_LINE_CHARS
 
-MAX_DECOMPRESSED_BYTES = 2**30
-GZIP_MAGIC = b"\x1f\x8b"
 _BLOCK_BYTES = 2**16
 
 
@@ -39,14 +38,16 @@ class LogStream:
 
     def _blocks(self) -> Iterator[bytes]:
         try:
-            packed = self._stream.peek(2).startswith(GZIP_MAGIC)
+            if unpacks_too_large(self._stream):
+                self.gap = TOO_LARGE
+                return
+            packed = is_packed(self._stream)
             source: BufferedIOBase = gzip.GzipFile(fileobj=self._stream) if packed else self._stream
             while block := source.read1(_BLOCK_BYTES):
                 yield block
-                if packed and source.tell() > MAX_DECOMPRESSED_BYTES:
-                    self.gap = (
-                        f"only its first {MAX_DECOMPRESSED_BYTES >> 20:,} MiB were unpacked; unpack it first"
-                    )
+                # A pipe cannot be measured beforehand.
+                if packed and source.tell() > MAX_UNPACKED_BYTES:
+                    self.gap = TOO_LARGE
                     return
         except (EOFError, zlib.error, gzip.BadGzipFile):
             self.gap = "the gzip data is cut short or damaged; export it again"

@@ -52,6 +52,7 @@ def parse_table(text: str, name: str, columns: Columns) -> Table:
         raise SourceError(f"{name} is a web page, not a table; export it again")
     if re.match(r"\s*(\{|\[\s*[{\]])", text):
         return _json_table(text, name, columns)
+    _check_length(text.count("\n"), name)  # Before any row takes up memory.
     lines = io.StringIO(text, newline="")
     skipped, separator, header = _find_header(lines, name, columns)
     _check_names(header, name, columns)
@@ -159,6 +160,10 @@ def _json_cell(value: object) -> str:
 
 def _limited(rows: Iterator[Row], name: str) -> list[Row]:
     kept = list(islice(rows, MAX_ROWS + 1))
-    if len(kept) > MAX_ROWS:
-        raise SourceError(f"{name} has over {MAX_ROWS:,} rows; export a shorter window")
+    _check_length(len(kept), name)
     return kept
+
+
+def _check_length(rows: int, name: str) -> None:
+    if rows > MAX_ROWS:
+        raise SourceError(f"{name} has over {MAX_ROWS:,} rows; export a shorter window")

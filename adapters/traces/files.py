@@ -8,6 +8,7 @@ from datetime import tzinfo
 from pathlib import Path
 
 from adapters.folder import FolderSource
+from adapters.packed import TOO_LARGE, unpacks_too_large
 from adapters.source import Query, SourceError
 from adapters.traces.otlp import MAX_DOCUMENT, read_otlp
 from rules.readings import Seen
@@ -46,6 +47,9 @@ class TraceFiles(FolderSource[Traces]):
 
 
 def _bounded_lines(path: Path) -> Iterator[str]:
+    with path.open("rb") as raw:
+        if unpacks_too_large(raw):
+            raise SourceError(f"{path.name}: {TOO_LARGE}")
     opener = gzip.open if path.suffix == ".gz" else open
     size = lines = 0
     with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:

@@ -76,10 +76,10 @@ def test_with_no_readable_file_the_source_fails(folder, tmp_path):
 
 
 def test_unpacking_stops_at_the_limit(folder, monkeypatch):
-    monkeypatch.setattr(stream, "MAX_DECOMPRESSED_BYTES", 2**17)
+    monkeypatch.setattr(stream, "MAX_UNPACKED_BYTES", 2**17)
     seen = read(folder({"checkout.log.gz": gzip.compress(LINE * 50_000)}))
     assert totals(seen)["checkout"] < 10_000
-    assert "unpack it first" in seen.gap
+    assert "unpacks to over" in seen.gap
 
 
 def test_the_lines_after_an_overlong_one_keep_their_numbers(folder):

@@ -1,0 +1,26 @@
+"""Gzip files, which can be a thousand times as large as they look."""
+
+import gzip
+import zlib
+from contextlib import suppress
+from io import BufferedReader
+
+MAX_UNPACKED_BYTES = 2**30
+TOO_LARGE = f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB; export a shorter window"
+
+
+def is_packed(file: BufferedReader) -> bool:
+    return file.peek(2).startswith(b"\x1f\x8b")
+
+
+def unpacks_too_large(file: BufferedReader) -> bool:
+    """Unpacking is far quicker than parsing, so this refuses in seconds what would take many minutes."""
+    if not (is_packed(file) and file.seekable()):
+        return False
+    start, size = file.tell(), 0
+    # Damage is for the real read to report.
+    with suppress(EOFError, zlib.error, gzip.BadGzipFile), gzip.GzipFile(fileobj=file) as unpacked:
+        while size <= MAX_UNPACKED_BYTES and (block := unpacked.read(2**20)):
+            size += len(block)
+    file.seek(start)
+    return size > MAX_UNPACKED_BYTES
