@@ -42,7 +42,8 @@ def logs(
     if api_key() and not no_model:
         model = asyncio.run(ask_inner_model(log.trouble, settings.model(), keys.redact, cached=keys.store))
     if as_json:
-        emit_json(log.report(model).model_dump(mode="json"))
+        # Indented, each event's number would take a line, and longer to write than to find.
+        emit_json(log.report(model).model_dump(mode="json"), indent=None)
     else:
         from diagnose.render.log_screen import show_log
 

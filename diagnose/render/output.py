@@ -34,8 +34,8 @@ def emit(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def emit_json(document: object) -> None:
-    emit(json.dumps(document, indent=2, allow_nan=False))
+def emit_json(document: object, indent: int | None = 2) -> None:
+    emit(json.dumps(document, indent=indent, allow_nan=False))
 
 
 def warn(message: str) -> None:

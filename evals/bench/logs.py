@@ -117,7 +117,7 @@ def _seconds(python: str, program: str, log: Path) -> float:
 
 
 def speed_against_drain3(
-    folder: Path, python: str, count: int = 200_000
+    folder: Path, python: str, count: int = 500_000
 ) -> Iterator[tuple[str, float, float]]:
     """By layout, our lines a second and drain3's. Each is its best of five turns."""
     for layout in LAYOUTS:

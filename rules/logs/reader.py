@@ -3,11 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import itemgetter
+from struct import Struct
 
 from rules.logs.groups import Level
 from rules.logs.lines import Line, parse_line
 from rules.logs.masking import ANY, rough_template, template_of
-from rules.logs.shapes import DIGITS, field_at, fields_of, offset_of, outline, telling_fields, words_of
+from rules.logs.shapes import (
+    DIGITS,
+    HEX_AS_ZEROS,
+    ZEROS,
+    field_at,
+    fields_of,
+    offset_of,
+    outline,
+    stencil_of,
+    telling_fields,
+    words_of,
+)
 from rules.logs.stacks import RAISED, Role, role_of, summary_lines
 from rules.logs.stamps import Stamp, find_stamp
 
@@ -17,6 +29,8 @@ _ENTRY_BYTES = 300
 _MAX_SHAPE_BYTES = 16_000
 _MAX_SPELLINGS = 64
 """A shape with more holds random ids, which never come again."""
+_MAX_LAYOUTS = 256
+_NO_LAYOUT = (None, None, None)
 
 
 @dataclass(slots=True)
@@ -49,6 +63,7 @@ class _Shape:
     kinds: dict[object, Kind]
     """By those fields."""
     spellings: int = 0
+    layouts: int = 0
 
 
 class LineReader:
@@ -56,28 +71,45 @@ class LineReader:
 
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact = redact
-        # Three ways to know a line again, from the quickest to the most general.
+        # Four ways to know a line again, from the quickest to the most general.
         self._by_spelling: dict[bytes, _Shape] = {}
+        self._by_layout: dict[bytes, tuple[Struct, tuple[bytes, ...], _Shape]] = {}
         self._by_words: dict[bytes, _Shape] = {}
         self._templates: dict[str, str] = {}
         self._bytes = 0
 
     def read(self, text: str) -> Kind:
         data = text.encode("utf-8", "replace")
-        shape = self._by_spelling.get(data.translate(None, DIGITS)) or self._shape_by_words(data)
+        shape = self._by_spelling.get(data.translate(None, DIGITS))
+        if not shape:
+            # Hex ids differ in their letters too, but keep their width. So the rest can be compared in place.
+            stencil, rest, shape = self._by_layout.get(data.translate(HEX_AS_ZEROS), _NO_LAYOUT)
+            if not stencil or stencil.unpack(data.translate(ZEROS)) != rest:
+                shape = self._shape_by_words(data)
         if shape and (kind := shape.kinds.get(shape.pick(fields_of(data)) if shape.pick else None)):
             return kind
         return self._learn(text, data, shape)
 
     def _shape_by_words(self, data: bytes) -> _Shape | None:
         shape = self._by_words.get(words_of(data))
-        if shape and shape.spellings < _MAX_SPELLINGS and len(data) <= _MAX_SHAPE_BYTES:
+        if not shape or len(data) > _MAX_SHAPE_BYTES:
+            return shape
+        if shape.spellings < _MAX_SPELLINGS:
             shape.spellings += 1
             self._make_room(len(data))
             self._by_spelling[data.translate(None, DIGITS)] = shape
             # The new letters may be a new host's.
             for kind in shape.kinds.values():
                 kind.sampled = False
+        elif shape.layouts < _MAX_LAYOUTS:
+            shape.layouts += 1
+            self._make_room(3 * len(data))
+            stencil = stencil_of(data)
+            self._by_layout[data.translate(HEX_AS_ZEROS)] = (
+                stencil,
+                stencil.unpack(data.translate(ZEROS)),
+                shape,
+            )
         return shape
 
     def _learn(self, text: str, data: bytes, shape: _Shape | None) -> Kind:
@@ -105,7 +137,7 @@ class LineReader:
     def _make_room(self, size: int) -> None:
         self._bytes += size + _ENTRY_BYTES
         if self._bytes > _MAX_REMEMBERED_BYTES:
-            for memory in (self._by_spelling, self._by_words, self._templates):
+            for memory in (self._by_spelling, self._by_layout, self._by_words, self._templates):
                 memory.clear()
             self._bytes = 0
 

@@ -2,6 +2,7 @@
 
 import re
 import string
+from struct import Struct
 
 from rules.logs.lines import Line, parse_line
 from rules.logs.masking import rough_template
@@ -15,10 +16,13 @@ _PART_AND_SPELL = bytes(
     byte if byte in DIGITS + b" " or bytes([byte]).isalpha() else ord(string.ascii_letters[byte % 52])
     for byte in _PART
 )
-_ZEROS = bytes.maketrans(DIGITS, b"0" * 10)
+ZEROS = bytes.maketrans(DIGITS, b"0" * 10)
+HEX_AS_ZEROS = bytes.maketrans(string.hexdigits.encode(), b"0" * len(string.hexdigits))
 _LONE_NUMBER = re.compile(r"(?<![\w.])(?<!\d[:/-])\d++(?!\w|[.:/-]\d)", re.ASCII)
 _WITH_LEVEL = re.compile(rb"^[IWEF]\d{4,8}$|\.[A-Z]{4,9}$|^[VDIWEF]/")
 _FIRST_MARK = 100
+_ID_WIDTH = 8
+"""A shorter field of hex letters may be a word."""
 
 
 def fields_of(data: bytes) -> list[bytes]:
@@ -31,9 +35,16 @@ def words_of(data: bytes) -> bytes:
     return data.translate(None, _IN_FIELDS) + b" ".join(words)
 
 
+def stencil_of(data: bytes) -> Struct:
+    """Reads all but the long ids out of any line whose fields have the same places and widths."""
+    fields = data.translate(_PART_AND_SPELL).split(b" ")
+    marks = b"s".join((b"s" if len(one) < _ID_WIDTH or one.isalpha() else b"x") * len(one) for one in fields)
+    return Struct(b"".join(b"%d%c" % (len(run), run[0]) for run in re.findall(b"s+|x+", marks)))
+
+
 def outline(text: str) -> bytes:
     """The text with every digit made 0."""
-    return text.encode("utf-8", "replace").translate(_ZEROS)
+    return text.encode("utf-8", "replace").translate(ZEROS)
 
 
 def field_at(text: str, offset: int) -> int:

@@ -1,5 +1,6 @@
 import json
 from datetime import UTC
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -131,3 +132,11 @@ def test_a_remembered_shape_gives_what_parsing_gives(triples):
     for first, code, last in triples * 3:
         line = json.dumps({"msg": f"step {first} gave status {code}", "size": last})
         assert reader.read(line).template == LineReader(Redactor()).read(line).template
+
+
+def test_words_of_hex_letters_stay_apart_among_random_ids():
+    reader, random = LineReader(Redactor()), Random(1)
+    for _ in range(1000):
+        state, code = random.choice(["dead", "deaf", "1234"]), random.choice([200, 503])
+        line = f"ERROR job 0{random.getrandbits(128):032x} is {state} with status {code}"
+        assert reader.read(line).template == f"job <*> is {state.replace('1234', '<*>')} with status {code}"
