@@ -1,7 +1,7 @@
 """`dependencies.csv`: the call graph as the user declares it."""
 
 from adapters.source import Query
-from adapters.tables.source import TableFile, listed
+from adapters.tables.source import TableFile, listed, name_key
 from adapters.tables.table import Columns, Table
 from rules.calls import Call
 from rules.readings import Seen
@@ -20,6 +20,6 @@ class DependenciesFile(TableFile[tuple[Call, ...]]):
                 faults.append(f"{table.place(row)}: {row.fault or 'caller or callee is empty'}")
             else:
                 calls.add(
-                    Call(*(query.service if n.casefold() == query.service.casefold() else n for n in names))
+                    Call(*(query.service if name_key(n) == name_key(query.service) else n for n in names))
                 )
         return Seen(tuple(sorted(calls)), listed(faults), query=table.name)

@@ -72,7 +72,7 @@ SettingsPath = Annotated[Path, AfterValidator(_beside_settings)]
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about a name that was not found: the near names, or else a few of all."""
-    names = sorted(set(known))
+    names = sorted(set(known) - {""})
     holding = [other for other in names if name.lower() in other.lower()]
     if near := list(dict.fromkeys(get_close_matches(name, names) + holding))[:3]:
         return f"did you mean {' or '.join(near)}?"

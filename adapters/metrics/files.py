@@ -80,7 +80,7 @@ def _measurement(sheet: Sheet, numbers: Numbers, row: Row, time: float) -> _Meas
     errors = numbers.read(cells.get("errors", ""), "errors")
     if errors > requests:
         raise ValueError(f"more errors ({errors:g}) than requests ({requests:g})")
-    written = cells.get("latency_ms", "")
+    written = cells.get("latency_ms", "").removesuffix("ms").rstrip()
     latency = None if written.casefold() in NO_LATENCY else numbers.read(written, "latency_ms")
     point = Point(time, requests, errors, latency)
     instance = next((cells[column] for column in INSTANCES if column in cells), "")

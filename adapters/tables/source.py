@@ -1,5 +1,6 @@
 """A table in the evidence folder, and the rows of it that could not be used."""
 
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, tzinfo
@@ -47,14 +48,14 @@ class Sheet:
         self.table = table
         self._query = query
         self._times = Times(table)
-        self._matters = {"", *(name.casefold() for name in matters)}
-        self._spellings = {name.casefold(): name for name in (*matters, query.service)}
+        self._matters = {"", *map(name_key, matters)}
+        self._spellings = {name_key(name): name for name in (*matters, query.service)}
         self._gaps: list[str] = []
         self._asides: list[str] = []
 
     def service(self, row: Row) -> str:
         name = row.cells.get("service", "")
-        return self._spellings.get(name.casefold(), name)
+        return self._spellings.get(name_key(name), name)
 
     def records(self, make: Callable[[Row, float], T], since: float = 0.0) -> Iterator[T]:
         """What `make` makes of each row from `since` to the end time. It raises `ValueError` if it cannot."""
@@ -68,12 +69,17 @@ class Sheet:
             except ValueError as error:
                 # If its cells may have slipped, even the service that it names is in doubt.
                 sound = not row.fault and row.cells.get("time", "") in self._times.parsed
-                elsewhere = sound and self.service(row).casefold() not in self._matters
+                elsewhere = sound and name_key(self.service(row)) not in self._matters
                 (self._asides if elsewhere else self._gaps).append(f"{self.table.place(row)}: {error}")
 
     def seen(self, value: T, note: str = "") -> Seen[T]:
         notes = [note, f"left out, of other services: {listed(self._asides)}" if self._asides else ""]
         return Seen(value, listed(self._gaps), query=self.table.name, note="; ".join(filter(None, notes)))
+
+
+def name_key(service: str) -> str:
+    """A row that is taken for another service's is left out, so a slip in typing must not make it one."""
+    return unicodedata.normalize("NFKC", service).casefold().rstrip(".")
 
 
 def listed(faults: list[str]) -> str:

@@ -45,6 +45,9 @@ SPELLINGS = {
         HEADER, "Timestamp, Service, Endpoint, REQUESTS, Errors, Latency (ms)"
     ),
     "another case of the name": CLEAN.replace("checkout", "Checkout"),
+    "a full stop after the name": CLEAN.replace("checkout", "checkout.", 1),
+    "a wide letter in the name": CLEAN.replace("checkout", "\N{FULLWIDTH LATIN SMALL LETTER C}heckout", 1),
+    "a unit after the latency": CLEAN.replace(".5", ".5 ms"),
     "a title": f"sep=,\nErrors, by minute\n,,,\n\n{CLEAN}",
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,\n"),
     "a trailing separator": CLEAN.replace("\n", ",\n"),
