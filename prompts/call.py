@@ -81,7 +81,10 @@ def _record(
 
 
 async def _in_thread(work: Callable[[], T]) -> T:
-    """On a daemon thread: the SDK takes seconds to load, and neither the loop nor an exit may wait for it."""
+    """On a daemon thread: the SDK takes seconds to load, and neither the loop nor an exit may wait for it.
+
+    `adapters` has its like, but neither layer may import the other, and `rules` may not start threads.
+    """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 

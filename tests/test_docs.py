@@ -1,0 +1,183 @@
+"""The docs' commands run, their settings load, their links lead somewhere and their tables are whole."""
+
+import json
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from markdown_it import MarkdownIt
+
+from diagnose.settings.schema import Keys
+from diagnose.settings.setup import load_setup
+from docs.draw import picture, with_diagram
+from rules.assessment import IncidentAssessment
+from rules.measure.counts import Comparison, Counts
+from rules.policy import verdict
+from rules.policy.check import Reason
+from rules.thresholds import Thresholds
+from tests.support.cli import diagnose
+from tests.support.fake_http import serve
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("evals/*/README.md")])
+COMMAND = re.compile(r"(?m)^(?:\$ |.* \| |(?:\w+=\S+ )+)?(diagnose(?:_service_incident)? (?:.*\\\n)*.*)")
+
+
+def text_of(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def tokens(page):
+    return MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
+
+
+def blocks(page, *languages):
+    return [one.content for one in tokens(page) if one.tag == "code" and one.info in languages]
+
+
+def commands(page):
+    for block in blocks(page, "", "sh", "console"):
+        for line in COMMAND.findall(block):
+            program, *words = shlex.split(re.split(r" [>|]", line.replace("\\\n", ""))[0], comments=True)
+            yield words if program == "diagnose" else ["incident", *words]
+
+
+def pages_with(find):
+    pages = [page for page in PAGES if list(find(page))]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """A working folder with the files that the docs name, one reviewed run, and no real kubectl."""
+    shutil.copytree(ROOT / "docs/examples/evidence", tmp_path / "evidence")
+    shutil.copy(tmp_path / "evidence/logs/checkout.log", tmp_path / "app.log")
+    for name in ("docs", "evals"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    (tmp_path / "diagnose.toml").write_text('from = "evidence"\n')
+    alert = {"status": "firing", "labels": {"service": "checkout"}, "startsAt": "2026-03-01T03:05:00Z"}
+    (tmp_path / "body.json").write_text(json.dumps({"alerts": [alert]}))
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        assert diagnose("incident", "checkout", "--record", "run.json", cwd=tmp_path).status == 10
+    diagnose("history", "review", "latest", "--action", "rollback")
+    return tmp_path
+
+
+@pytest.fixture
+def nowhere():
+    """An address of our own on which nothing answers."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@pages_with(commands)
+def test_commands_run(page, desk, nowhere):
+    # Their default addresses are on the internet.
+    hosted = {"--github": "deployments", "--launchdarkly": "flags"}
+    for written in commands(page):
+        words = [nowhere if "://" in word else word for word in written]
+        for section in (hosted[word] for word in words if word in hosted):
+            (desk / "diagnose.toml").write_text(f'from = "evidence"\n[{section}]\nurl = "{nowhere}"\n')
+        if words[0] == "init":
+            (desk / "diagnose.toml").unlink()
+        done = diagnose(*words, cwd=desk, stdin=(desk / "app.log").read_text())
+        allowed = {"rollback": [12], "doctor": [0, 1]}.get(words[0], [0, 10, 11])
+        assert done.status in allowed, f"{shlex.join(written)}\n{done.out}{done.err}"
+
+
+@pages_with(lambda page: blocks(page, "toml"))
+def test_settings_load(page, tmp_path):
+    for block in blocks(page, "toml"):
+        (path := tmp_path / "diagnose.toml").write_text(block, encoding="utf-8")
+        assert load_setup(path).for_service("checkout").tables
+
+
+def test_the_python_example_runs(desk):
+    (example,) = blocks(ROOT / "docs/output.md", "python")
+    assert subprocess.check_output([sys.executable, "-c", example], encoding="utf-8").startswith("rollback ")
+
+
+def test_the_example_backend_is_heard(desk):
+    (example,) = blocks(ROOT / "docs/backends.md", "python")
+    page = {"events": [{"at": "2026-03-01T03:01:00Z", "flag": "fast-pay", "value": "on"}], "more": False}
+    use = """
+import sys
+from diagnose import diagnose_service_incident
+flags = Switchboard(url=sys.argv[1])
+assessment = diagnose_service_incident("checkout", end_time="2026-03-01T03:17Z", sources={"flags": flags})
+print(*assessment.related_flags)
+"""
+    with serve(lambda _: page) as server:
+        said = subprocess.check_output([sys.executable, "-c", example + use, server.url], encoding="utf-8")
+    assert said == "fast-pay\n"
+
+
+def anchors(page):
+    found = tokens(page)
+    titles = [found[index + 1].content for index, one in enumerate(found) if one.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def links(page):
+    inline = (child for one in tokens(page) for child in one.children or ())
+    targets = (one.attrs.get("href") or one.attrs.get("src") for one in inline)
+    return [target for target in targets if target and "://" not in target]
+
+
+@pages_with(links)
+def test_links_lead_somewhere(page):
+    for link in links(page):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_lists_every_page():
+    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= set(links(ROOT / "README.md"))
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("policy.md", get_args(Reason)),
+        ("policy.md", [rule.__name__ for rule in (*verdict.REAL_RISE, *verdict.SAFE_WAY_BACK)]),
+        ("policy.md", [rule.__name__ for rule in (*verdict.NO_RIVAL_CAUSE, *verdict.NO_TROUBLE)]),
+        ("output.md", IncidentAssessment.model_fields),
+        ("settings.md", [field.alias or name for name, field in Keys.model_fields.items()]),
+    ],
+)
+def test_no_name_is_left_out(page, names):
+    assert set(names) <= set(re.findall(r"`\[?(\w+)\]?`", text_of(page)))
+
+
+def test_the_stated_thresholds_are_the_defaults():
+    (block,) = blocks(ROOT / "docs/policy.md", "toml")
+    stated = tomllib.loads(block)["policy"]
+    assert (Thresholds(**stated), stated.keys()) == (Thresholds(), Thresholds.model_fields.keys())
+
+
+def test_the_worked_example_is_right():
+    example = Comparison(Counts(108_000, 540), Counts(9_000, 378))
+    assert f"the ratio is {example.ratio:.1f} and the bound {example.lower_bound(0.999):.1f}" in text_of(
+        "policy.md"
+    )
+
+
+def words_in(svg):
+    return re.findall(r">([^<]+)</text>", svg)
+
+
+def test_what_make_docs_draws_is_current():
+    assert with_diagram(text_of("boundaries.md")) == text_of("boundaries.md")
+    assert words_in(picture()) == words_in(text_of("demo.svg")) != []
