@@ -35,7 +35,9 @@ def baseline_of(history: Sequence[Point], step: float, limits: Thresholds) -> Ba
     raised = {point.time for episode in episodes for point in episode}
     quiet = [point for point in history if point.time not in raised]
     points = sorted([*quiet, *(point for burst in bursts for point in burst)], key=lambda p: p.time)
-    largest = Burst(max(total(b).errors for b in bursts), max(map(len, bursts)) * step) if bursts else None
+    # A lone hiccup is no part of the baseline, but a rise like it would be its recurrence.
+    peers = bursts or [episode for episode in episodes if len(episode) * step < limits.min_rise]
+    largest = Burst(max(total(b).errors for b in peers), max(map(len, peers)) * step) if peers else None
     return Baseline(points, _dispersion(quiet), largest)
 
 

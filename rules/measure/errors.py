@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rules.measure.baseline import baseline_of
-from rules.measure.counts import Comparison, before, between, merged
+from rules.measure.counts import Comparison, before, between, merged, total
 from rules.measure.latency import latency_regression
 from rules.measure.onset import Spell
 from rules.measure.rise import Rise, endpoints_against, rise_in, worse_endpoints
 from rules.measure.trouble import Trouble, Watch
 from rules.measure.versions import (
+    OldVersion,
     Served,
-    got_worse_alike,
-    old_version_since,
+    old_versions,
     rise_of_new_version,
     side_by_side,
     versions_served,
@@ -30,12 +30,6 @@ class Troubles(NamedTuple):
     latency_regression: Trouble | None
 
 
-class OldVersion(NamedTuple):
-    name: str
-    comparison: Comparison
-    worse_alike: bool
-
-
 class Measured(NamedTuple):
     points: Sequence[Point]
     """The whole service, in finished intervals."""
@@ -48,7 +42,7 @@ class Measured(NamedTuple):
     """Since the onset, or the start time if there is none, against the baseline."""
     worse_endpoints: dict[str, Comparison]
     versions: dict[str, Served]
-    old_version: OldVersion | None
+    old_versions: list[OldVersion]
     shows_rejected: bool
 
 
@@ -56,8 +50,9 @@ def measure_traffic(
     traffic: Traffic, deployed: Sequence[str], window: Window, limits: Thresholds
 ) -> Measured:
     points = merged(traffic.series)
-    rise, old_version = _rise(traffic, deployed, window, limits)
-    troubles = _troubles(traffic, points, Watch(traffic.step, window, limits))
+    rise, old = _rise(traffic, deployed, window, limits)
+    troubles = troubles_of(traffic, points, Watch(traffic.step, window, limits))
+    rise = _ended_by_silence(rise, troubles.traffic_vanished, points, limits)
     spell = _telling_spell(rise, troubles, points, window, limits)
     # The interval that holds the start time belongs to the incident.
     split = spell.onset if spell else min(window.start - traffic.step + 0.001, points[-1].time)
@@ -79,29 +74,49 @@ def measure_traffic(
         overall,
         endpoints,
         versions,
-        old_version,
+        old,
         traffic.shows_rejected,
     )
 
 
 def _rise(
     traffic: Traffic, deployed: Sequence[str], window: Window, limits: Thresholds
-) -> tuple[Rise | None, OldVersion | None]:
+) -> tuple[Rise | None, list[OldVersion]]:
+    """A version against the one beside it tells more than the service against its past, unless it is over."""
     rise = rise_in(traffic, window, limits)
-    pair = side_by_side(traffic, deployed, limits)
-    if pair is None:
-        return rise, None
-    direct = rise_of_new_version(traffic, pair, window, limits)
-    overall_is_current = rise is not None and rise.is_real(limits) and rise.spell.going_on
-    if direct and direct.is_real(limits) and (direct.spell.going_on or not overall_is_current):
-        rise = direct
-    if rise is None:
-        return None, None
-    old = old_version_since(traffic, pair, rise.spell.onset, limits)
-    return rise, OldVersion(pair.old[0].version, old, got_worse_alike(old, rise, limits))
+    pairs = sorted(side_by_side(traffic, deployed, limits), key=lambda pair: pair.withdrawn)
+    pair = next((one for one in pairs if not one.withdrawn), None)
+    for one in pairs:
+        direct = rise_of_new_version(traffic, one, window, limits)
+        # A withdrawn version must be more urgent to take its place, and a serving one only as urgent.
+        needed = max(1, _urgency(rise, window, limits) + one.withdrawn)
+        if direct and _urgency(direct, window, limits) >= needed:
+            rise, pair = direct, one
+            if direct.spell.going_on:
+                break
+    return rise, old_versions(traffic, pair, rise, limits) if rise else []
 
 
-def _troubles(traffic: Traffic, points: Sequence[Point], watch: Watch) -> Troubles:
+def _urgency(rise: Rise | None, window: Window, limits: Thresholds) -> int:
+    """0 for no real rise, 1 for one that has recovered, 2 if it has not yet, and 3 if it is going on."""
+    if rise is None or not rise.is_real(limits):
+        return 0
+    return 3 if rise.spell.going_on else 2 if window.end - rise.spell.ended <= limits.recovery else 1
+
+
+def _ended_by_silence(
+    rise: Rise | None, silence: Trouble | None, points: Sequence[Point], limits: Thresholds
+) -> Rise | None:
+    """Once the traffic has gone, only further errors can show that a rise goes on."""
+    if not (rise and silence and silence.spell.going_on and rise.spell.onset < silence.spell.onset):
+        return rise
+    if total(between(points, silence.spell.onset)).errors >= limits.few_errors:
+        return rise
+    ended = min(rise.spell.ended, silence.spell.onset)
+    return rise._replace(spell=rise.spell._replace(ended=ended, going_on=False))
+
+
+def troubles_of(traffic: Traffic, points: Sequence[Point], watch: Watch) -> Troubles:
     return Troubles(
         high_error_rate=watch.high_error_rate(points),
         dead_endpoint=next(iter(watch.dead_endpoints(traffic)), None),

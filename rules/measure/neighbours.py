@@ -5,7 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from rules.calls import Call, CallGraph
+from rules.measure.counts import merged
+from rules.measure.coverage import metrics_coverage
+from rules.measure.errors import troubles_of
 from rules.measure.rise import Rise, rise_in
+from rules.measure.trouble import Watch
 from rules.metrics import Traffic
 from rules.thresholds import Thresholds
 from rules.window import Window
@@ -39,7 +43,7 @@ class Neighbourhood(NamedTuple):
         for dependency in dependencies:
             others = [caller for caller in self.graph.callers(dependency) if caller not in entangled]
             theirs = failing(dependency)
-            well = theirs is None and dependency in self.traffic
+            well = theirs is None and self._answers(dependency, window, limits)
             hurt = [
                 c for c in others if Call(c, dependency) in self.failing_calls or (not well and failing(c))
             ]
@@ -47,6 +51,15 @@ class Neighbourhood(NamedTuple):
             if sign := _sign(hurt, unseen, theirs, ours, rollout, limits):
                 outages.append(Outage(dependency, sign))
         return outages
+
+    def _answers(self, service: str, window: Window, limits: Thresholds) -> bool:
+        """A service that hangs or is down counts no errors of its own."""
+        if service not in self.traffic:
+            return False
+        traffic = self.traffic[service]
+        points, watch = merged(traffic.series), Watch(traffic.step, window, limits)
+        fresh = metrics_coverage(points, traffic.step, window.start, window.end, limits).complete
+        return fresh and not any(troubles_of(traffic, points, watch))
 
 
 def _sign(

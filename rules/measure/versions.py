@@ -1,6 +1,7 @@
 """Two versions that serve side by side: the best control there is."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rules.measure.baseline import baseline_of
@@ -10,6 +11,8 @@ from rules.measure.rise import Rise, compare_endpoints, is_clearly_worse, picked
 from rules.metrics import Series, Traffic
 from rules.thresholds import Thresholds
 from rules.window import Window
+
+MOST_VERSIONS = 5
 
 
 class Served(NamedTuple):
@@ -22,6 +25,15 @@ class SideBySide(NamedTuple):
     new: list[Series]
     old: list[Series]
     since: float
+    withdrawn: bool
+    """The new one serves no longer."""
+
+
+class OldVersion(NamedTuple):
+    name: str
+    comparison: Comparison
+    worse_alike: bool
+    serves: bool
 
 
 def versions_served(traffic: Traffic) -> dict[str, Served]:
@@ -36,21 +48,27 @@ def serving_now(served: dict[str, Served], limits: Thresholds) -> list[str]:
     return sorted(version for version, times in served.items() if latest - times.last < limits.min_rise)
 
 
-def side_by_side(traffic: Traffic, deployed: Sequence[str], limits: Thresholds) -> SideBySide | None:
-    """`deployed`, oldest first, tells which is new where the metrics cannot."""
+def side_by_side(traffic: Traffic, deployed: Sequence[str], limits: Thresholds) -> Iterator[SideBySide]:
+    """Each version that served lately, newest first, with the next older one that served until as late.
+
+    `deployed`, oldest first, tells which is new where the metrics cannot.
+    """
     served = versions_served(traffic)
     order = {version: place for place, version in enumerate(dict.fromkeys(deployed))}
     serving = serving_now(served, limits)
+    latest = max((times.last for times in served.values()), default=0.0)
+    lately = [version for version in served if latest - served[version].last <= limits.recovery]
     known = all(version in order for version in serving)
-    ages = sorted((order[v] if known else served[v].first, v) for v in serving)
-    if len(ages) < 2 or ages[-1][0] == ages[-2][0]:
-        return None
-    new, old = ages[-1][1], ages[-2][1]
-    return SideBySide(
-        new=[series for series in traffic.series if series.version == new],
-        old=[series for series in traffic.series if series.version == old],
-        since=served[new].first,
-    )
+    ages = {v: order.get(v, math.inf) if known else served[v].first for v in lately}
+    newest_first = sorted(lately, key=lambda version: (ages[version], version), reverse=True)
+    for new in newest_first[:MOST_VERSIONS]:
+        beside = (v for v in newest_first if served[new].last - served[v].last < limits.min_rise)
+        if old := next((version for version in beside if ages[version] < ages[new]), None):
+            yield SideBySide(_of(traffic, new), _of(traffic, old), served[new].first, new not in serving)
+
+
+def _of(traffic: Traffic, version: str) -> list[Series]:
+    return [series for series in traffic.series if series.version == version]
 
 
 def rise_of_new_version(
@@ -60,6 +78,8 @@ def rise_of_new_version(
     spell = _spell_of_new(traffic, pair, window, limits)
     if spell is None:
         return None
+    if pair.withdrawn:
+        spell = spell._replace(going_on=False, lingers=False)
     usual = baseline_of(before(merged(traffic.series), spell.onset), traffic.step, limits)
     new, old = (picked(side, lambda time: spell.onset <= time < spell.ended) for side in (pair.new, pair.old))
     comparison = Comparison(total(merged(old)), total(merged(new)), usual.dispersion)
@@ -77,11 +97,26 @@ def _spell_of_new(traffic: Traffic, pair: SideBySide, window: Window, limits: Th
     return latest_rise(history + between(merged(pair.new), pair.since), traffic.step, window, limits)
 
 
-def old_version_since(traffic: Traffic, pair: SideBySide, onset: float, limits: Thresholds) -> Comparison:
+def old_versions(
+    traffic: Traffic, pair: SideBySide | None, rise: Rise, limits: Thresholds
+) -> list[OldVersion]:
+    """How the old one of the pair has fared since the onset, and those that were replaced well after it."""
+    served, onset = versions_served(traffic), rise.spell.onset
+    # The last minutes of a version have errors of their own, as it is shut down.
+    stayed = {version for version in served if served[version].last - onset >= limits.recent}
+    replaced = sorted(stayed - set(serving_now(served, limits)))
+    names = [pair.old[0].version, *replaced] if pair else replaced
+    if not names:
+        return []
     baseline = baseline_of(before(merged(traffic.series), onset), traffic.step, limits)
-    return baseline.compare(between(merged(pair.old), onset))
+    compared = {name: baseline.compare(between(merged(_of(traffic, name)), onset)) for name in names}
+    return [
+        OldVersion(name, old, _got_worse_alike(old, rise, limits, name in replaced), name not in replaced)
+        for name, old in compared.items()
+    ]
 
 
-def got_worse_alike(old: Comparison, rise: Rise, limits: Thresholds) -> bool:
+def _got_worse_alike(old: Comparison, rise: Rise, limits: Thresholds, replaced: bool) -> bool:
     """`rise` is between versions only if the new one is past the threshold against the old."""
-    return rise.versions is None and old.exceeds(limits.raised) and is_clearly_worse(old, limits)
+    far_better = replaced and rise.comparison.current.rate > limits.ratio * old.current.rate
+    return not (rise.versions or far_better) and old.exceeds(limits.raised) and is_clearly_worse(old, limits)

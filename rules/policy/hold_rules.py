@@ -121,6 +121,11 @@ def observed_long_enough(measured: Measured, facts: Facts, limits: Thresholds) -
     if limits.gate and facts.sources["deployments"].broken:
         text = "without the deployment history, these figures may describe the old version"
         return unknown("deployments_incomplete", text, "Mend that source and look again.", needed)
+    advice = "wait longer" if limits.gate else "look again, or use --wait"
+    remedy = f"It takes {span(needed)} of finished intervals: {advice}."
+    if (covered := measured.points[-1].time + measured.step - measured.points[0].time) < needed:
+        text = f"too early to say: the metrics cover only {span(covered)}"
+        return failed("too_early", text, remedy, covered, needed)
     if latest is None:
         return not_checked("no deployment is known", needed)
     since = _began_to_serve(latest, measured, facts)
@@ -131,7 +136,6 @@ def observed_long_enough(measured: Measured, facts: Facts, limits: Thresholds) -
     if seconds >= needed:
         return passed(f"{latest.version} has been seen for {span(seconds)}", seconds, needed)
     how_long = f"has been seen for only {span(seconds)}" if seconds else "has not yet been seen serving"
-    remedy = f"It takes {span(needed)} of finished intervals: look again, or use --wait."
     return failed("too_early", f"too early to say: {latest.version} {how_long}", remedy, seconds, needed)
 
 

@@ -46,12 +46,30 @@ def has_good_version(facts: Facts, limits: Thresholds) -> Ruling:
             "no_rollback_target", f"no good version is known before {timeline.related.version}", remedy
         )
     version = timeline.target.version
+    if stranger := _unlisted_predecessor(facts, limits):
+        text = f"{stranger} served before {timeline.related.version}, and the deployment history lacks it"
+        return failed("no_rollback_target", text, "Mend the history, or pick a version by hand.", stranger)
     if _is_back_on(version, facts, limits):
         text = f"the service is already on {version}, the last good version"
         fresh = timeline.latest and facts.window.end - timeline.latest.time < limits.min_observation
         remedy = "It has only just gone back: look again." if fresh else "Look for another cause."
         return failed("already_rolled_back", text, remedy, version)
     return passed(f"{version} served before and was not rolled back", version)
+
+
+def _unlisted_predecessor(facts: Facts, limits: Thresholds) -> str | None:
+    """It can be told only where the metrics name versions as the history does."""
+    measured, related = facts.measured, facts.timeline.related
+    if not (measured and related and release_of(related.version) in measured.versions):
+        return None
+    just_before = related.time - limits.recent
+    listed = {release_of(one.version) for one in facts.timeline.history}
+    then = {
+        name
+        for name, seen in measured.versions.items()
+        if seen.first < just_before < seen.last + measured.step
+    }
+    return min(then) if then and not then & listed else None
 
 
 def _is_back_on(version: str, facts: Facts, limits: Thresholds) -> bool:
@@ -122,7 +140,10 @@ def no_dependency_outage(facts: Facts, _: Thresholds) -> Ruling:
 
 
 def old_version_is_well(facts: Facts, limits: Thresholds) -> Ruling:
-    old = facts.measured.old_version if facts.measured else None
+    target = facts.timeline.target and release_of(facts.timeline.target.version)
+    olds = facts.measured.old_versions if facts.measured else []
+    # A replaced version that failed may simply be an earlier bad one. It matters only as the target.
+    old = next((one for one in olds if one.serves or one.name == target), None)
     if old is None:
         return not_checked("no old version to compare with", limits.raised)
     if not old.worse_alike:

@@ -33,10 +33,10 @@ NO_RIVAL_CAUSE: Sequence[Rule] = (
     rollback_rules.other_sources_answered,
 )
 NO_TROUBLE: Sequence[Rule] = (
+    hold_rules.traffic_flows,
     hold_rules.no_recent_rise,
     hold_rules.error_rate_is_low,
     hold_rules.no_dead_endpoint,
-    hold_rules.traffic_flows,
     hold_rules.requests_are_accepted,
     hold_rules.latency_is_usual,
     hold_rules.observed_long_enough,

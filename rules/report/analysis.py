@@ -34,5 +34,5 @@ def analyse(evidence: Evidence, limits: Thresholds) -> Analysis:
     facts = measure(evidence, limits)
     logs = value_of(evidence.logs)
     unusual = find_unusual(logs, evidence.window, facts.onset) if logs else ()
-    ranking = rank_suspects(evidence, facts.onset, unusual, limits)
+    ranking = rank_suspects(evidence, facts.onset, unusual, limits, facts.outages or ())
     return Analysis(evidence, limits, facts, decide(facts, limits), ranking, unusual)

@@ -25,6 +25,16 @@ def metric_clues(scene: Scene) -> Iterator[Clue]:
             yield from _follow(scene, chain, rises)
 
 
+def outage_clues(scene: Scene) -> Iterator[Clue]:
+    """A dependency that hangs or is down has no errors to follow, but its other callers have."""
+    for dependency, sign in scene.outages:
+        traffic = scene.traffic.get(dependency)
+        rise = error_rise(traffic) if traffic else None
+        if not (rise and clearness(rise.deviations)):
+            item = EvidenceItem(source="metrics", service=dependency, text=f"{dependency} {sign}")
+            yield Clue(dependency, 0.75, f"it {sign}", (item,), (scene.service,))
+
+
 def _follow(scene: Scene, chain: list[str], rises: dict[str, Rise]) -> Iterator[Clue]:
     whole = rises[scene.service]
     # Someone asked about this service, so its own rise needs less proof than a callee's.

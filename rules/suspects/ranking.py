@@ -9,6 +9,7 @@ from rules.calls import Call, CallGraph
 from rules.citations import EvidenceItem
 from rules.evidence import Evidence
 from rules.logs.unusual import Unusual
+from rules.measure.neighbours import Outage
 from rules.suspects.changed_calls import changed_call_clues
 from rules.suspects.changes import crash_clues, deployment_clues, flag_clues
 from rules.suspects.clue import Clue, short
@@ -16,7 +17,7 @@ from rules.suspects.complaints import complaint_clues
 from rules.suspects.failing_calls import failing_call_clues
 from rules.suspects.health import looks_well
 from rules.suspects.lost_lines import lost_line_clues
-from rules.suspects.metrics import metric_clues
+from rules.suspects.metrics import metric_clues, outage_clues
 from rules.suspects.scene import Scene
 from rules.suspects.silence import silence_clues
 from rules.suspects.slow_calls import slow_call_clues
@@ -35,6 +36,7 @@ DIRECT: tuple[Signal, ...] = (failing_call_clues, slow_call_clues)
 """These have already set apart what a service's callees did."""
 CIRCUMSTANTIAL: tuple[Signal, ...] = (
     metric_clues,
+    outage_clues,
     complaint_clues,
     startup_clues,
     silence_clues,
@@ -55,10 +57,14 @@ class Ranking:
 
 
 def rank_suspects(
-    evidence: Evidence, onset: float | None, unusual: Sequence[Unusual], limits: Thresholds
+    evidence: Evidence,
+    onset: float | None,
+    unusual: Sequence[Unusual],
+    limits: Thresholds,
+    outages: Sequence[Outage] = (),
 ) -> Ranking:
     """`onset` is that of the service's errors or latency, if metrics show one."""
-    scene = Scene(evidence, onset, unusual, limits)
+    scene = Scene(evidence, onset, unusual, limits, outages)
     if onset is None and scene.service in scene.traffic and looks_well(scene.traffic[scene.service]):
         return Ranking((), {})
     direct, circumstantial = _clues(DIRECT, scene), _clues(CIRCUMSTANTIAL, scene)

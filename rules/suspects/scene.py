@@ -6,6 +6,7 @@ from rules.calls import CallGraph
 from rules.evidence import Evidence
 from rules.logs.groups import LogGroup, Logs
 from rules.logs.unusual import Unusual
+from rules.measure.neighbours import Outage
 from rules.readings import value_of
 from rules.spans import Traces, call_graph
 from rules.suspects.rises import around
@@ -19,8 +20,14 @@ class Scene:
     """The evidence, in which a source that was not seen is empty: neither gives a clue."""
 
     def __init__(
-        self, evidence: Evidence, onset: float | None, unusual: Sequence[Unusual], limits: Thresholds
+        self,
+        evidence: Evidence,
+        onset: float | None,
+        unusual: Sequence[Unusual],
+        limits: Thresholds,
+        outages: Sequence[Outage],
     ) -> None:
+        self.outages = outages
         self.evidence = evidence
         self.limits = limits
         self.service = evidence.service

@@ -203,3 +203,10 @@ def test_endpoints_come_with_the_most_excess_errors_first(series):
         series(0.4, 100, since=0, endpoint="/new"),
     )
     assert got.affected_endpoints == ("/large", "/small", "/new")
+
+
+@pytest.mark.parametrize(("since", "allowed"), [(13, False), (10, True)])
+def test_a_rise_must_outgrow_an_earlier_hiccup(since, allowed):
+    errors = rate((-30, -29, 0.02), (since, 99, 0.02), usual=0)
+    got = judged(incidents.series(errors, 1000), deployments=[V1, deploy("v2", since - 1)])
+    assert got.rollback_allowed == allowed

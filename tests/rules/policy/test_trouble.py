@@ -137,3 +137,7 @@ def test_errors_with_nothing_to_compare_them_with_are_no_health(errors, reason):
 
 def test_errors_that_were_there_from_the_first_minute_after_a_deployment_have_no_baseline():
     assert judged(incidents.series(0.02, since=0), start=8).reason == "no_baseline"
+
+
+def test_two_minutes_of_metrics_are_no_health(series):
+    assert verdict(judged(series(since=13), deployments=())) == ("escalate", "too_early")

@@ -20,6 +20,7 @@ from tests.support.incidents import (
     judged,
     jump,
     minute,
+    rate,
     traffic,
     verdict,
 )
@@ -270,3 +271,51 @@ def test_a_dependency_s_deployment_with_the_same_id_is_another_item(series):
     got = judged(series(jump(0.05)), deployments=(V1, V2, theirs), dependencies=calls)
     cited = {one.service: got.evidence[one.reasons[0].evidence_ids[0]].text for one in got.suspects}
     assert cited == {"checkout": "checkout deployed v2", "payments": "payments deployed p7"}
+
+
+@pytest.mark.parametrize(
+    "down", [{"latency": jump(3000, usual=20)}, {"requests": jump(0, usual=3000)}, {"until": 0}]
+)
+def test_a_dependency_that_hangs_or_is_down_counts_no_errors_and_is_still_a_rival(series, down):
+    others = [traffic(series(**down), service="ledger"), traffic(series(jump(0.04)), service="invoices")]
+    got = judged(series(jump(0.04)), others=others, dependencies=CALLS)
+    assert (*verdict(got), got.suspects[0].service) == ("escalate", "dependency_failing", "ledger")
+
+
+@pytest.mark.parametrize(("left", "errors"), [(0, 0.04), (5, 0.004)])
+def test_a_rise_does_not_go_on_after_the_traffic_has_gone(series, left, errors):
+    got = judged(series(rate((0, 5, 0.04), (5, 99, errors)), jump(left, at=5, usual=3000)))
+    assert (*verdict(got), got.rollback_allowed) == ("escalate", "traffic_vanished", False)
+
+
+def test_a_version_that_the_history_lacks_leaves_no_target(series):
+    parts = series(until=-100, version="v1"), series(since=-100, until=0, version="hotfix")
+    got = judged(*parts, series(0.04, since=0, version="v2"))
+    assert (*verdict(got), got.rollback_allowed) == ("escalate", "no_rollback_target", False)
+
+
+@pytest.mark.parametrize(
+    ("old", "until", "action"), [(0.04, 8, "escalate"), (0.004, 8, "rollback"), (0.04, 1, "rollback")]
+)
+def test_a_target_that_failed_alike_for_more_than_its_shutdown_clears_the_new(series, old, until, action):
+    got = judged(series(jump(old), until=until, version="v1"), series(0.04, since=0, version="v2"))
+    assert got.recommended_action == action
+
+
+def test_a_failed_fix_does_not_stand_in_the_way_back(series):
+    parts = series(until=0, version="v1"), series(0.04, since=0, until=8, version="v2")
+    got = judged(*parts, series(0.04, since=8, version="v3"), deployments=[V1, V2, deploy("v3", 8)])
+    assert (got.recommended_action, got.rollback_target) == ("rollback", "v1")
+
+
+@pytest.mark.parametrize(("until", "action"), [(10, "escalate"), (3, "hold")])
+def test_a_bad_canary_that_was_withdrawn_takes_ten_minutes_to_recover(series, until, action):
+    parts = series(requests=20_000, version="v1"), series(0.1, 500, since=-1, until=until, version="v2")
+    got = judged(*parts, deployments=[V1, deploy("v2", -1, "rolled_back")])
+    assert got.recommended_action == action
+
+
+def test_a_newer_healthy_canary_does_not_hide_a_failing_one(series):
+    parts = series(requests=20_000, version="v1"), series(0.1, 500, since=-1, version="v2")
+    got = judged(*parts, series(0.004, 500, since=5, version="v3"), deployments=[V1, V2, deploy("v3", 5)])
+    assert (*verdict(got), got.rollback_target) == ("rollback", "bad_canary", "v1")
