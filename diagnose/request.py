@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any, get_args
 
 from adapters.folder import FolderSource
+from adapters.metrics.files import MetricsFile
 from adapters.source import Source
 from adapters.tables.source import TableFile
 from diagnose.errors import SettingsError
@@ -23,6 +24,8 @@ When = str | float | datetime | None
 USUAL_START = "15m"
 LONGEST = 31 * 86400
 MOST_INTERVALS = 2000
+FAR_AHEAD = 600
+"""More than an unfinished interval can explain."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,18 @@ def timing_of(
     if request.end is not None:
         end = _time(request.end, "--end-time", now, zone)
     else:
-        newest = [time for file in files if only_files and (time := file.newest(zone or UTC))]
-        end = min(now, max(newest, default=now))
+        end = _end_of(files, zone or UTC, now) if only_files else now
     start = _time(USUAL_START if request.start is None else request.start, "--start-time", end, zone)
-    _check_order(start, end, math.inf if only_files and request.end is not None else now, limits)
+    # Files have a clock of their own.
+    _check_order(start, end, math.inf if only_files and end > now else now, limits)
     return Timing(window_of(min(start, end), end, limits), zone or UTC, _stated(request, end, zone))
+
+
+def _end_of(files: Sequence[FolderSource[Any]], zone: tzinfo, now: float) -> float:
+    newest = [(file, time) for file in files if (time := file.newest(zone))]
+    # Metrics far ahead of the clock are in another zone than they seem, and their last rows are the incident.
+    ahead = [time for file, time in newest if isinstance(file, MetricsFile) and time > now + FAR_AHEAD]
+    return ahead[0] if ahead else min(now, max((time for _, time in newest), default=now))
 
 
 def window_of(start: float, end: float, limits: Thresholds) -> Window:
@@ -132,7 +142,7 @@ def _time(when: str | float | datetime, option: str, reference: float, zone: tzi
         return parse_time(str(when), reference, zone)
     except ValueError as error:
         raise SettingsError(
-            f"{option}: {error}. It takes 20m, 2 hours ago, 14:30, RFC 3339 or Unix time"
+            f"{option}: {error}\nIt takes 20m, 2 hours ago, 14:30, RFC 3339 or Unix time."
         ) from error
 
 
@@ -141,6 +151,8 @@ def parse_time(text: str, reference: float, zone: tzinfo | None) -> float:
     words = text.strip().lower()
     if words == "now":
         return reference
+    if re.fullmatch(r"\d{1,4}", words):
+        raise ValueError(f"{words} has no unit; did you mean {words}m?")
     with suppress(ValueError):
         return reference - parse_duration(words.removeprefix("now").removeprefix("-").removesuffix("ago"))
     if not re.fullmatch(r"\d{1,2}:\d\d(:\d\d)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?", words):

@@ -103,7 +103,7 @@ def _believable(
     Counters also arrive where the history begins, after an outage of scraping and after relabelling.
     An old one brings its past successes along, which gives it away; errors alone are always believed.
     """
-    ends = {end for end in _totals(arrivals) if any(end - n * step in totals for n in range(1, MEMORY + 1))}
+    ends = {end for end in _totals(arrivals) if any(end - n * step in totals for n in range(MEMORY + 1))}
     successes = _totals([row for row in arrivals if not _outcome(row.labels, rules)])
     most = MOST_ARRIVING * max([FEW_REQUESTS, *totals.values()])
     too_large = {end for end in ends if successes.get(end, 0) > most}

@@ -49,7 +49,11 @@ class MetricsFile(TableFile[Metrics]):
             services[one.service].append(one)
         repeats = len(table.rows) - len(rows)
         note = f"{repeats:,} rows that repeat another are counted once" if repeats else ""
-        return sheet.seen(tuple(_traffic(name, services[name]) for name in sorted(services)), note)
+        metrics = tuple(_traffic(name, services[name]) for name in sorted(services))
+        own = (one for traffic in metrics if traffic.service == query.service for one in traffic.series)
+        if any(map(_is_running_total, own)):
+            raise SourceError(f"the counts in {table.name} only grow; export counts per interval, not totals")
+        return sheet.seen(metrics, note)
 
     async def services(self, query: Query) -> list[str]:
         return sorted({row.cells.get("service", "") for row in self.table.rows} - {""})
@@ -98,6 +102,13 @@ def _traffic(service: str, measurements: list[_Measurement]) -> Traffic:
     return Traffic(
         service, step, tuple(Series(_aligned(series[key], starts), *key) for key in sorted(series))
     )
+
+
+def _is_running_total(series: Series) -> bool:
+    """A raw counter would water any rise down to nothing. Real traffic does not grow 30 times running."""
+    points = series.points
+    grows = (a.requests < b.requests and a.errors <= b.errors for a, b in pairwise(points))
+    return len(points) >= 30 and all(grows)
 
 
 def _step(columns: Iterable[list[float]]) -> float:

@@ -96,7 +96,11 @@ class TableFile(FolderSource[T], Generic[T]):
 
     def files(self) -> list[Path]:
         names = [self.stem + suffix for suffix in (*SUFFIXES, ".xlsx", ".xls", ".ods")]
-        return sorted(path for path in self.folder.iterdir() if path.name.casefold() in names)
+        paths = sorted(self.folder.iterdir())
+        # `flag.csv` or `flags (1).csv` was meant to be read, and must not pass for no file at all.
+        root = self.stem.removesuffix("ies").removesuffix("s")
+        near = [p for p in paths if p.name.casefold().startswith(root) and p.suffix.casefold() in SUFFIXES]
+        return [path for path in paths if path.name.casefold() in names] or near[:1]
 
     def read_files(self, query: Query) -> Seen[T]:
         return self.from_table(self.table, query)
@@ -119,6 +123,8 @@ class TableFile(FolderSource[T], Generic[T]):
         path, *others = [path for path in files if path.suffix.casefold() in SUFFIXES] or files
         if path.suffix.casefold() not in SUFFIXES:
             raise SourceError(f"{path.name} is a spreadsheet; save it as CSV")
+        if path.stem.casefold() != self.stem:
+            raise SourceError(f"{path.name} is not read; if it is meant, rename it {self.stem}{path.suffix}")
         if others:
             raise SourceError(f"there are both {path.name} and {others[0].name}; keep one")
         if path.stat().st_size > MAX_BYTES:

@@ -46,7 +46,7 @@ def parse_table(text: str, name: str, columns: Columns) -> Table:
     start = text.lstrip()[:1]
     if not start:
         raise SourceError(
-            f"{name} is empty; to say that nothing happened, keep the header: {_header(columns)}"
+            f"{name} is empty; if nothing happened, keep the header {_header(columns)}, or in JSON write []"
         )
     if start == "<":
         raise SourceError(f"{name} is a web page, not a table; export it again")

@@ -3,8 +3,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from adapters.metrics.files import MetricsFile
 from diagnose import SettingsError, diagnose_service_incident
-from diagnose.request import parse_time
+from diagnose.request import Request, parse_time, timing_of
+from rules.thresholds import Thresholds
 from rules.times import moment
 from tests.support.cli import diagnose
 from tests.support.folders import END, at, deployments_csv, log_text, metrics_csv, write_folder
@@ -37,7 +39,7 @@ def test_times_count_back_from_eleven_in_berlin(text, minutes_ago):
     "text", ["", "soon", "20", "25:99", "3 fortnights ago", "0001-01-01T00:00:00Z", "9" * 400]
 )
 def test_what_is_no_time_is_an_error(text):
-    with pytest.raises(ValueError, match=r"time|day"):
+    with pytest.raises(ValueError, match=r"time|day|unit"):
         parse_time(text, START, UTC)
 
 
@@ -114,3 +116,21 @@ def test_times_that_all_lack_an_offset_are_on_one_clock(tmp_path):
 def test_a_request_that_makes_no_sense_is_refused(tmp_path, arguments, message):
     with pytest.raises(SettingsError, match=message):
         diagnose_service_incident(**{"service_id": "checkout"} | arguments, evidence=write_folder(tmp_path))
+
+
+def test_local_times_that_seem_to_lie_ahead_are_not_cut_off(tmp_path):
+    timing = timing_of(
+        Request("checkout"),
+        [MetricsFile(folder=write_folder(tmp_path, **NAIVE))],
+        None,
+        Thresholds(),
+        END - 3600,
+    )
+    assert (timing.window.start, timing.window.end) == (START, END)
+
+
+def test_an_interval_that_is_still_filling_does_not_move_the_end(tmp_path):
+    timing = timing_of(
+        Request("checkout"), [MetricsFile(folder=write_folder(tmp_path))], None, Thresholds(), END - 30
+    )
+    assert timing.window.end == END - 30

@@ -32,6 +32,8 @@ SERIES = [
     *traffic("one-error", START, [1000] * 15, [0] * 7 + [1] + [0] * 7, scrapes=4),
     raw("born", STEADY[:6]),
     raw("born", [None, None, None, 50, 50, 50], "500"),
+    raw("born-at-once", STEADY[:2]),
+    raw("born-at-once", [None, 50], "500"),
     raw("born-large", [0, 1, 2, 3]),
     raw("born-large", [None, None, None, 5000], "500"),
     raw("reborn", STEADY[:8]),
@@ -106,6 +108,7 @@ def look(url, service, **asked):
     ("service", "expected"),
     [
         ("flawless", [(1000, 0)] * 15),
+        ("born-at-once", [(1050, 50)]),
         ("quiet", [(1000, 0)] * 10 + [(0, 0)] * 5),
         ("dead", [(1000, 0)] * 5),
         ("one-error", [(1000, 0)] * 7 + [(1000, 1)] + [(1000, 0)] * 7),

@@ -201,3 +201,16 @@ def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, module, limit):
     (tmp_path / "metrics.csv").write_text(CLEAN)
     with pytest.raises(SourceError, match="export a shorter window"):
         read(MetricsFile(folder=tmp_path))
+
+
+def test_running_totals_are_refused():
+    rows = [f"{at(minute)},checkout,{90_000 + 1000 * minute},{400 + 4 * minute}" for minute in range(-60, 15)]
+    with pytest.raises(SourceError, match="not totals"):
+        parsed("\n".join(["time,service,requests,errors", *rows]))
+
+
+@pytest.mark.parametrize("name", ["metric.csv", "Metrics (1).csv"])
+def test_a_file_with_nearly_the_name_is_named(tmp_path, name):
+    (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(SourceError, match=r"rename it metrics\.csv"):
+        read(MetricsFile(folder=tmp_path))
