@@ -3,7 +3,6 @@
 import atexit
 import gc
 import sys
-from typing import Annotated
 
 import typer
 
@@ -22,8 +21,8 @@ from diagnose.commands import (
     schema,
     trust,
 )
+from diagnose.commands.options import Version
 from diagnose.errors import DiagnoseError
-from diagnose.version import __version__
 
 
 def _new_app() -> typer.Typer:
@@ -36,21 +35,11 @@ def _new_app() -> typer.Typer:
     )
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"diagnose {__version__}")
-        raise typer.Exit
-
-
 app = _new_app()
 
 
 @app.callback()
-def _about(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
+def _about(version: Version = False) -> None:
     """Errors rose: what is the likely cause, and should we roll back?
 
     \b

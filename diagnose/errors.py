@@ -13,3 +13,9 @@ class SettingsError(DiagnoseError):
 
 class RecordingError(DiagnoseError):
     """A stored run or a recording cannot be found, read or written."""
+
+
+class OutputError(DiagnoseError):
+    """The result cannot be written, as to a full disk."""
+
+    status = 1

@@ -18,7 +18,7 @@ from rules.changes import Rollouts
 from rules.evidence import Evidence
 from rules.readings import Reading, Role, Seen, Unseen, value_of
 from rules.redaction import Redactor
-from rules.statements import OPERATOR, with_deployment, with_migration
+from rules.statements import OPERATOR, with_deployment, with_migration, with_warning
 
 Progress = Callable[[Role, Reading[Any] | None], None]
 """Told of each source as it is asked (None), and again with what came of it."""
@@ -100,4 +100,5 @@ async def _completed(
     for state, says in (plan.request.migration, OPERATOR), (settings.keys.migration, "by the settings"):
         if state:
             reading = replace(reading, value=with_migration(reading.value, service, state, says))
-    return replace(reading, value=redacted(reading.value, query.redact))
+    rollouts = with_warning(reading.value, service, plan.request.migration)
+    return replace(reading, value=redacted(rollouts, query.redact))

@@ -1,7 +1,9 @@
 """A run as one portable, redacted document. Every later release must open what an earlier one wrote."""
 
 import gzip
+import stat
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +36,18 @@ class Recording:
     steps: tuple[Step, ...]
     assessment: dict[str, Any]
     """As the user got it. Plain JSON, so that it stays whole however the type changes."""
+
+
+def check_replaceable(path: Path) -> None:
+    """A slip after `--record` must not cost the user a file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return
+    with suppress(RecordingError):
+        if stat.S_ISREG(status.st_mode) and (not status.st_size or read_recording(path)):
+            return
+    raise RecordingError(f"{path} exists and is no recording; name another file for --record")
 
 
 def write_recording(recording: Recording, path: Path) -> None:

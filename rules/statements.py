@@ -1,4 +1,4 @@
-"""The operator's word on deployments and migrations. It fills gaps; what a source saw overrides it."""
+"""The operator's word on deployments and migrations. It can fill gaps and warn, but clears nothing seen."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -48,3 +48,19 @@ def with_migration(rollouts: Rollouts, service: str, state: StatedMigration, say
         for one in rollouts.deployments
     )
     return replace(rollouts, deployments=deployments)
+
+
+def with_warning(rollouts: Rollouts, service: str, state: StatedMigration | None) -> Rollouts:
+    """Whoever says that a migration runs, or breaks old code, may know more than a source that saw none."""
+    if state == "running":
+        return replace(rollouts, running_migration=rollouts.running_migration or OPERATOR)
+    own = [one for one in rollouts.deployments if one.service == service]
+    if state != "breaking" or not own:
+        return rollouts
+    latest = max(own, key=lambda one: one.time)
+    warned = (
+        latest if latest.migration == "running" else replace(latest, migration=state, migration_note=OPERATOR)
+    )
+    return replace(
+        rollouts, deployments=tuple(warned if one is latest else one for one in rollouts.deployments)
+    )

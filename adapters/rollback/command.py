@@ -40,8 +40,8 @@ class CommandRollback(Executor):
     folder: SettingsPath = Field(default=Path(), validate_default=True)
     timeout: Duration = 300.0
 
-    def describe(self, service: str, target: Deployment) -> str:
-        return shlex.join(_filled(self.command, service, target, key=None))
+    def describe(self, service: str, target: Deployment, key: str) -> str:
+        return shlex.join(_filled(self.command, service, target, key))
 
     async def authorize(self, service: str) -> str:
         user = system_user()
@@ -74,14 +74,13 @@ class CommandRollback(Executor):
         await asyncio.wait_for(run_command(words, self.folder), self.timeout)
 
 
-def _filled(words: Sequence[str], service: str, target: Deployment, key: str | None) -> list[str]:
-    """Without a key, its placeholder stays."""
+def _filled(words: Sequence[str], service: str, target: Deployment, key: str) -> list[str]:
     values = {"service": service, "version": target.version, "revision": target.revision, "key": key}
 
     def value(placeholder: re.Match[str]) -> str:
         text = values[placeholder[1]]
-        if text is not None and not re.fullmatch(_PLAIN, text):
+        if not re.fullmatch(_PLAIN, text):
             raise ExecutionError(f"the {placeholder[1]} {text!r} is not safe in a command; roll back by hand")
-        return text or placeholder[0]
+        return text
 
     return [re.sub(_PLACEHOLDER, value, word) for word in words]

@@ -28,7 +28,7 @@ class Executor(Frozen):
     """For each of `authorize`, `execute` and `happened`. The executor enforces it."""
 
     @abstractmethod
-    def describe(self, service: str, target: Deployment) -> str:
+    def describe(self, service: str, target: Deployment, key: str) -> str:
         """Exactly what `execute` will do. Raises `ExecutionError` for a target that it would refuse."""
 
     @abstractmethod

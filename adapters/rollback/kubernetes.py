@@ -33,7 +33,7 @@ class _Review(Shape):
 class KubernetesRollback(Kubectl, Executor):
     acts_at_most_once = True
 
-    def describe(self, service: str, target: Deployment) -> str:
+    def describe(self, service: str, target: Deployment, key: str) -> str:
         if not target.revision.isdecimal():
             raise ExecutionError(
                 f"{target.version} has no Kubernetes revision; read deployments from Kubernetes"

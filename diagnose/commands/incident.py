@@ -16,6 +16,7 @@ from diagnose.commands.options import (
     ShowPrompt,
     SourceOptions,
     Verbose,
+    Version,
     duration,
     with_source_options,
 )
@@ -53,6 +54,7 @@ def incident(
     record: Annotated[Path | None, Option(metavar="FILE", help="Also write the run to this file.")] = None,
     no_store: Annotated[bool, Option("--no-store", help="Keep this run out of the history.")] = False,
     exit_zero: ExitZero = False,
+    version: Version = False,
 ) -> None:
     """Errors rose: what is the likely cause, and should we roll back?
 
@@ -69,13 +71,15 @@ def incident(
     import asyncio
 
     from diagnose.incident import Mode, diagnose
-    from diagnose.recording import write_recording
+    from diagnose.recording import check_replaceable, write_recording
     from diagnose.render.output import emit, warn
     from diagnose.render.presenter import Presenter
     from diagnose.request import Request
 
     if wait and end_time:
         raise SettingsError("--wait looks for newer evidence, which --end-time would ignore; give one")
+    if record:
+        check_replaceable(record)
     setup = sources.load()
     service, fired = _subject(service, alert)
     request = Request(

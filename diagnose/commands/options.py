@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from diagnose.errors import SettingsError
+from diagnose.version import __version__
 
 if TYPE_CHECKING:
     from diagnose.settings.setup import Setup
@@ -36,6 +37,15 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"diagnose {__version__}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+]
 FormatOption = Annotated[
     Format, typer.Option("--format", metavar="FORMAT", case_sensitive=False, help="text, json or markdown.")
 ]

@@ -26,18 +26,24 @@ def rollback(
     Exit status: 0 done, 12 refused, 11 a person is needed, 1 failed.
     """
     import asyncio
+    import sys
 
-    from diagnose.render.output import emit, emit_json, printable
+    from diagnose.render.output import emit, emit_json, printable, tell, warn
     from diagnose.rollback.approval import approver_for
     from diagnose.rollback.job import roll_back
     from diagnose.store import locate_run
 
     approver = None if dry_run else approver_for(approve)
-    result = asyncio.run(roll_back(locate_run(run), sources.load(), approver, duration("--watch", watch)))
+    try:
+        result = asyncio.run(roll_back(locate_run(run), sources.load(), approver, duration("--watch", watch)))
+    except KeyboardInterrupt:
+        warn("interrupted. If it was approved, it may have taken effect: the same command finds out")
+        raise
     if as_json:
         emit_json(result.model_dump(mode="json"))
     else:
-        emit(printable(f"{result.outcome.upper()}  {result.service}  {result.message}"))
+        label = "DRY RUN" if dry_run and result.action else result.outcome.upper()
+        tell(printable(f"{label}  {result.service}  {result.message}"), sys.stdout)
         if dry_run and result.action:
             emit(printable(f"It would do: {result.action}"))
     raise typer.Exit(EXIT_STATUS[result.outcome])

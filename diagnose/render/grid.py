@@ -3,6 +3,8 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 from functools import cache
+from io import StringIO
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
@@ -16,7 +18,7 @@ LABEL = 10
 
 @cache
 def _console() -> Console:
-    return Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+    return Console()
 
 
 def width() -> int:
@@ -24,9 +26,13 @@ def width() -> int:
 
 
 def show(*parts: Iterable[Text]) -> None:
-    with _console().capture() as captured:
-        _console().print(Text("\n").join(line for part in parts for line in part))
-    emit(captured.get(), end="")
+    """Rich only colours the text. Writing it is left to `emit`, which knows what to do if that fails."""
+    text, real = StringIO(), _console()
+    colours: Any = real.color_system
+    Console(file=text, color_system=colours, no_color=real.no_color, soft_wrap=True).print(
+        Text("\n").join(line for part in parts for line in part)
+    )
+    emit(text.getvalue(), end="")
 
 
 def plain(text: str, style: str = "") -> list[Text]:

@@ -7,6 +7,8 @@ import sys
 import textwrap
 from typing import TextIO
 
+from diagnose.errors import OutputError
+
 _IN_ASCII = str.maketrans(
     {"×": "x", "→": ">", "·": "-", "…": "~", "–": "-", "✓": "+", "✗": "x", "▲": "^"}
     | dict(zip("▁▂▃▄▅▆▇█", "_.:-=+*#", strict=True))
@@ -30,8 +32,11 @@ def emit(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
     try:
         stream.write(text.encode(encoding, "replace").decode(encoding) + end)
         stream.flush()
-    except BrokenPipeError:
+    except OSError as error:
+        # Or Python would fail again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise OutputError(f"cannot write the result: {error.strerror}") from error
 
 
 def emit_json(document: object, indent: int | None = 2) -> None:
@@ -42,12 +47,13 @@ def warn(message: str) -> None:
     tell(f"diagnose: {message}")
 
 
-def tell(text: str) -> None:
-    """To standard error. On a terminal, lines break between words."""
+def tell(text: str, stream: TextIO | None = None) -> None:
+    """By default to standard error. On a terminal, lines break between words."""
+    stream = stream or sys.stderr
     lines = [printable(line) for line in text.split("\n")]
-    if sys.stderr.isatty():
+    if stream.isatty():
         columns = shutil.get_terminal_size().columns
         lines = [
             textwrap.fill(line, columns, break_long_words=False, break_on_hyphens=False) for line in lines
         ]
-    emit("\n".join(lines), sys.stderr)
+    emit("\n".join(lines), stream)

@@ -29,7 +29,7 @@ FOR_ROLLBACK = {
 ONLY_IF_FAILED = {"old version well": ["old_version_is_well"], "sources": ["other_sources_answered"]}
 FOR_HOLD = {
     "fresh metrics": ["metrics_complete", "has_baseline"],
-    "no real rise": ["no_recent_rise"],
+    "under threshold": ["no_recent_rise"],
     "low error rate": ["error_rate_is_low", "no_dead_endpoint"],
     "traffic": ["traffic_flows"],
     "4xx": ["requests_are_accepted"],
@@ -54,10 +54,10 @@ def headline(a: IncidentAssessment) -> str:
     return "  ".join(filter(None, [a.service_id, versions]))
 
 
-def verdict_rows(a: IncidentAssessment, now: float) -> list[Row]:
+def verdict_rows(a: IncidentAssessment, now: float, narrow: bool = False) -> list[Row]:
     """All that is known before the model has answered."""
     rows = [
-        Row("errors", _errors(a), clip=True),
+        Row("errors", _errors(a, narrow), clip=True),
         Row("worst", _worst(a), clip=True),
         Row("policy", ["  ".join(_policy(a))]),
         Row("cause", _suspects(a), clip=True),
@@ -73,6 +73,8 @@ def verdict_rows(a: IncidentAssessment, now: float) -> list[Row]:
         Row("runbook", _runbook(a), clip=True),
         Row("window", [_window(a, now)]),
     ]
+    if a.reason.endswith("_incomplete"):
+        rows.sort(key=lambda row: row.label != "MISSING")
     return [row for row in rows if row.lines]
 
 
@@ -108,7 +110,7 @@ def _clock(time: datetime) -> str:
     return clock(time.timestamp())
 
 
-def _errors(a: IncidentAssessment) -> list[str]:
+def _errors(a: IncidentAssessment, narrow: bool) -> list[str]:
     if not (a.counts and a.chart):
         return []
     now, usual = (
@@ -121,7 +123,8 @@ def _errors(a: IncidentAssessment) -> list[str]:
         " " if rate is None else BARS[int(rate / top * (len(BARS) - 0.5))] for rate in a.chart.rates
     )
     before = f"{percent(usual.rate)} → " if usual.requests else ""
-    lines = [f"{bars}  {before}{percent(now.rate)} ({out_of(now)})"]
+    figures = f"{before}{percent(now.rate)} ({out_of(now)})"
+    lines = [figures, bars] if narrow else [f"{bars}  {figures}"]
     marked = a.evidence.get(a.related_deployment_id or "")
     if marked and marked.time and marked.time >= a.chart.since:
         place = min(len(bars) - 1, int((marked.time - a.chart.since).total_seconds() / a.chart.step_seconds))
@@ -201,7 +204,7 @@ def _window(a: IncidentAssessment, now: float) -> str:
     time = "%H:%M:%S" if (end - start).total_seconds() < 300 else "%H:%M"
     until = end.strftime(time if start.date() == end.date() else f"%Y-%m-%d {time}")
     age = now - end.timestamp()
-    ago = f", {span(age)} ago" if age >= 60 else ""
+    ago = f", {span(age)} ago" if age >= 60 else ", in the future: see --timezone" * (age < -60)
     return f"{start:%Y-%m-%d {time}} to {until} UTC{ago} · run {a.run_id}"
 
 

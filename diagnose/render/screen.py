@@ -30,7 +30,7 @@ class Screen:
             *(plain(a.what_would_change) if a.what_would_change else []),
             Text(),
         ]
-        rows = verdict_rows(a, self._now)
+        rows = verdict_rows(a, self._now, narrow=width() < 80)
         room = HEIGHT - len(top) - len(grid(log_rows(a, 1)))
         body = grid(rows if self._verbose else _fitting(rows, room))
         show(top, body)

@@ -11,7 +11,7 @@ from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedEr
 from diagnose import store
 from diagnose.errors import RecordingError
 from diagnose.recording import read_recording
-from diagnose.rollback.ledger import Entry, alone_on, key_for, read_entry, write_entry
+from diagnose.rollback.ledger import Entry, alone_on, entry_path, key_for, read_entry, write_entry
 from diagnose.rollback.looks import deployments_now, watch_errors
 from diagnose.runtime import Answer, Budget, Grant, Run, RunEndedError, Tool, ToolCall, ToolError
 from diagnose.settings.setup import Setup
@@ -104,11 +104,12 @@ class _Job:
         """Whether a person is needed, and what to say."""
         happened = await self._run.call("find_out", self.service, alone)
         if happened is None:
-            return True, f"an earlier attempt may or may not have taken effect; check {self.service} by hand"
+            doubt = f"an earlier attempt may or may not have taken effect; check {self.service} by hand"
+            return True, f"{doubt}. To allow another, delete {entry_path(key_for(*self._move()))}"
         if not happened:
             proposal = await self._run.call("check", self.service)
             if self._approver is None:
-                return False, "dry run: every rule allows it, and nothing was done"
+                return False, "every rule allows it, and nothing was done"
             await self._run.call(
                 "rollback", self.service, proposal, key_for(proposal.current, proposal.target)
             )
@@ -171,13 +172,14 @@ class _Job:
         current, target = self._move()
         digest = self._recording.digest
         try:
-            action = Redactor(self._settings.keys.redact)(self._executor.describe(self.service, target))
+            action = self._executor.describe(self.service, target, key_for(current, target))
             user = await self._executor.authorize(self.service)
         except ExecutionError as error:
             return f"cannot_execute: {error}"
         except NotAuthorizedError as error:
             return f"not_authorized: {error}"
         caution = "" if digest.action == "rollback" else digest.summary
+        action = Redactor(self._settings.keys.redact)(action)
         self._proposal = Proposal(digest.run_id, current, target, action, user, caution)
         return ""
 

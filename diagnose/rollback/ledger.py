@@ -31,11 +31,13 @@ class Entry(Frozen):
 
 def key_for(current: Deployment, target: Deployment) -> str:
     """One for each deployment that is undone, so that two runs about one incident share it."""
-    return _digest(repr((current.service, current.id, current.time, current.version, target.version)))
+    return _digest(
+        repr((current.service.casefold(), current.id, current.time, current.version, target.version))
+    )
 
 
 def read_entry(key: str) -> Entry | None:
-    path = _path(key)
+    path = entry_path(key)
     try:
         return Entry.model_validate_json(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -46,15 +48,15 @@ def read_entry(key: str) -> Entry | None:
 
 def write_entry(entry: Entry) -> None:
     try:
-        write_private(_path(entry.key), entry.model_dump_json(indent=2).encode())
+        write_private(entry_path(entry.key), entry.model_dump_json(indent=2).encode())
     except OSError as error:
-        raise RecordingError(f"cannot write to {_path(entry.key).parent}: {error.strerror}") from error
+        raise RecordingError(f"cannot write to {entry_path(entry.key).parent}: {error.strerror}") from error
 
 
 @contextmanager
 def alone_on(service: str) -> Iterator[bool]:
     """False if another rollback of the service is under way. The system lets go if a process dies."""
-    lock = FileLock(_path(_digest(service)).with_suffix(".lock"), mode=0o600)
+    lock = FileLock(entry_path(_digest(service.casefold())).with_suffix(".lock"), mode=0o600)
     try:
         Path(lock.lock_file).parent.mkdir(mode=0o700, exist_ok=True)
         lock.acquire(blocking=False)
@@ -68,7 +70,7 @@ def alone_on(service: str) -> Iterator[bool]:
         lock.release()
 
 
-def _path(key: str) -> Path:
+def entry_path(key: str) -> Path:
     return home() / "rollbacks" / f"{key}.json"
 
 

@@ -94,6 +94,8 @@ def _in_words(shape: type[BaseModel], fault: ErrorDetails) -> str:
     key = ".".join(path) or "settings"
     if fault["type"] == "missing":
         return f"{key} is missing"
+    if fault["type"] == "tuple_type":
+        return f'{key} is a list, such as ["one", "two"]'
     if fault["type"] != "extra_forbidden":
         return f"{key}: {fault['msg'].removeprefix('Value error, ')}"
     known = _keys_at(shape, path[:-1])

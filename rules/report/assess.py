@@ -160,9 +160,12 @@ def _next_steps(analysis: Analysis, context: Context) -> tuple[str, ...]:
     facts, verdict, target = analysis.facts, analysis.verdict, analysis.facts.timeline.target
     if verdict.action == "rollback" and target:
         by_hand = target.way_back or f"roll {facts.service} back to {target.version}"
-        return tuple(filter(None, [context.rollback_command, by_hand]))
+        # Ours looks at the deployments again, which it cannot do for one that was only stated.
+        stated = any(one.stated for one in facts.timeline.history)
+        return tuple(filter(None, ["" if stated else context.rollback_command, by_hand]))
     if verdict.action == "hold":
         return ()
     if verdict.reason == "too_early":
         return ("look again in a few minutes",)
-    return (f"page {context.owner}" if context.owner else f"page whoever owns {facts.service}",)
+    page = f"page {context.owner}" if context.owner else f"page whoever owns {facts.service}"
+    return (f"run again with --migration, or {page}" if verdict.reason == "migration_unknown" else page,)

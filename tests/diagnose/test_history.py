@@ -125,3 +125,12 @@ def test_twenty_runs_at_once_some_killed_leave_every_finished_run_readable(tmp_p
     opened = {read_recording(path).digest.run_id for path in home.glob("runs/*.json.gz")}
     assert len(finished) >= 13
     assert finished <= opened == set(listed())
+
+
+def test_a_recording_replaces_only_another(tmp_path):
+    folder = write_folder(tmp_path / "evidence")
+    table = (folder / "metrics.csv").read_text()
+    statuses = [
+        incident(folder, "--record", folder / name).status for name in ("r.json", "r.json", "metrics.csv")
+    ]
+    assert (statuses, (folder / "metrics.csv").read_text()) == ([10, 10, 2], table)

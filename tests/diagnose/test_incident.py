@@ -136,10 +136,13 @@ STATED = {"deployed_at": at(-1), "deployed_version": "v2", "previous_version": "
             {"settings": {"migration": "none"}, "migration": "running"},
             "migration_running",
         ),
+        (deployments_csv("none"), {"migration": "running"}, "migration_running"),
+        (deployments_csv("none"), {"migration": "breaking"}, "migration_breaking"),
+        (deployments_csv("none"), {"settings": {"migration": "breaking"}}, "bad_deployment"),
         (deployments_csv("breaking"), STATED | {"migration": "none"}, "migration_breaking"),
     ],
 )
-def test_the_operator_s_word_fills_gaps_and_overrides_no_source(tmp_path, deployments, words, reason):
+def test_the_operator_s_word_fills_gaps_and_warns_but_clears_nothing(tmp_path, deployments, words, reason):
     got = diagnose_service_incident(
         "checkout", evidence=write_folder(tmp_path, deployments=deployments), **words
     )

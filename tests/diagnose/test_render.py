@@ -1,6 +1,7 @@
 import os
 import pty
 import subprocess
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -109,6 +110,15 @@ def test_a_closed_pipe_keeps_the_exit_status(tmp_path, words):
     done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, check=False)
     os.close(writing)
     assert (done.returncode, done.stderr) == (10, b"")
+
+
+def test_a_full_disk_behind_the_output_is_one_line_and_a_failure():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([DIAGNOSE, "demo"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (
+        1,
+        "diagnose: cannot write the result: No space left on device\n",
+    )
 
 
 def test_the_shell_completes_commands():

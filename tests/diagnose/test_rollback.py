@@ -81,6 +81,13 @@ def test_two_runs_about_one_deployment_share_the_key(site):
     assert (diagnose(*site.approved()).json["executed"], site.effects) == (False, ["v1"])
 
 
+def test_another_case_of_the_name_shares_the_key(site):
+    site.assess()
+    other = diagnose("incident", "Checkout", "--json").json["run_id"]
+    diagnose(*site.approved())
+    assert (diagnose("rollback", other, "--approve", other).status, site.effects) == (0, ["v1"])
+
+
 def test_a_dry_run_shows_the_action_and_cannot_act(site):
     site.assess()
     done = diagnose(*site.approved(), "--dry-run")

@@ -36,7 +36,7 @@ def test_it_runs_beside_the_settings_with_placeholders_filled_and_no_shell(tmp_p
 
 def test_it_describes_the_very_command(tmp_path):
     rollback = executor(tmp_path, command=["./deploy", "{service}", "back to {version}", "{key}"])
-    assert rollback.describe("checkout", deployment("v1")) == "./deploy checkout 'back to v1' '{key}'"
+    assert rollback.describe("checkout", deployment("v1"), "k1") == "./deploy checkout 'back to v1' k1"
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_it_describes_the_very_command(tmp_path):
 def test_an_outside_version_cannot_become_an_option_or_a_second_word(tmp_path, version):
     rollback = executor(tmp_path, command=[*RECORD, "{version}"])
     with pytest.raises(ExecutionError, match="not safe"):
-        rollback.describe("checkout", deployment(version))
+        rollback.describe("checkout", deployment(version), "k1")
     with pytest.raises(ExecutionError, match="not safe"):
         execute(rollback, version)
     assert not (tmp_path / "calls").exists()

@@ -62,7 +62,7 @@ def incident(cluster):
 
 
 def test_it_returns_to_the_named_revision_once(incident):
-    assert "--to-revision=1" in incident.executor().describe("checkout", incident.target)
+    assert "--to-revision=1" in incident.executor().describe("checkout", incident.target, "k1")
     assert incident.happened() is False
     incident.execute()
     assert incident.happened() is True
@@ -141,7 +141,7 @@ def test_the_cluster_decides_who_may(incident):
 def test_it_refuses_a_target_that_is_not_what_was_assessed_and_a_paused_deployment(incident):
     executor, assessed = incident.executor(), incident.target
     with pytest.raises(ExecutionError, match="no Kubernetes revision"):
-        executor.describe("checkout", replace(assessed, revision=""))
+        executor.describe("checkout", replace(assessed, revision=""), "k1")
     for target in (replace(assessed, revision="7"), replace(assessed, version="v0")):
         with pytest.raises(ExecutionError, match="has no revision"):
             asyncio.run(executor.execute("checkout", incident.current, target, "key"))
