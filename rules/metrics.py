@@ -1,17 +1,24 @@
 """Request counts per interval, as every metrics source gives them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+LARGEST = 1e100
+"""Beyond any real figure, and small enough that no product of two overflows."""
+
+Amount = Annotated[float, Field(ge=0, le=LARGEST)]
 
 
 class Point(NamedTuple):
     """Counts in the interval that starts at `time`. They may be fractional, and are never negative."""
 
     time: float
-    requests: float
-    errors: float
-    latency_ms: float | None = None
-    rejected: float = 0.0
+    requests: Amount
+    errors: Amount
+    latency_ms: Amount | None = None
+    rejected: Amount = 0.0
     """Requests answered with a 4xx, where the source can tell."""
 
 

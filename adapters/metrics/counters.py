@@ -9,7 +9,7 @@ from typing import NamedTuple
 from adapters.metrics.conventions import Rule
 from adapters.metrics.prometheus_api import Row
 from adapters.metrics.promql import MEMORY, Labels
-from rules.metrics import Point, Series, Traffic
+from rules.metrics import LARGEST, Point, Series, Traffic
 
 MOST_ARRIVING = 2
 """Counters that arrive in one step may bring this many times the requests of the busiest step."""
@@ -140,7 +140,7 @@ class _Latencies:
         shared = Split(*(value if label else "" for label, value in zip(self._split, key, strict=True)))
         spent, counts = _totals(self._sums.get(shared, [])), _totals(self._counts.get(shared, []))
         means = {end: spent[end] / counts[end] * self._unit_ms for end in spent if counts.get(end)}
-        return {end: round(mean, 6) for end, mean in means.items() if 0 <= mean < math.inf}
+        return {end: round(mean, 6) for end, mean in means.items() if 0 <= mean <= LARGEST}
 
 
 def _series(

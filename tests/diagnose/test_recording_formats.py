@@ -40,3 +40,11 @@ def test_it_is_shown_and_replays_to_the_same_answer(path):
     for field in ("recommended_action", "reason", "log_findings", "evidence_ids", "incomplete_sources"):
         assert now[field] == was[field]
     assert diagnose("history", "show", path).out.startswith(was["recommended_action"].upper())
+
+
+def test_an_impossible_figure_is_damage(tmp_path):
+    document = written(KEPT[0])
+    document["evidence"]["metrics"]["value"][0]["series"][0]["points"][0][3] = 1e308
+    (tmp_path / "edited.json").write_text(json.dumps(document))
+    done = diagnose("replay", tmp_path / "edited.json")
+    assert (done.status, "is damaged at evidence.metrics" in done.err) == (2, True)
