@@ -5,7 +5,7 @@ from abc import abstractmethod
 from dataclasses import replace
 from pathlib import Path
 from shlex import join
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic
 
 from pydantic import Field
 
@@ -14,7 +14,7 @@ from adapters.flags.files import FlagsFile
 from adapters.metrics.files import MetricsFile
 from adapters.process import run_command
 from adapters.runbooks.files import runbooks_from
-from adapters.source import Query, SettingsPath, Source, SourceError
+from adapters.source import Query, SettingsPath, Source, SourceError, T
 from adapters.tables.source import TableFile, Times
 from adapters.tables.table import parse_table
 from adapters.threads import in_thread
@@ -27,8 +27,6 @@ from rules.readings import Seen
 from rules.runbooks import Runbooks
 from rules.spans import Traces
 from rules.times import rfc3339
-
-T = TypeVar("T")
 
 OUTPUT = "the command's output"
 

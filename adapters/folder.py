@@ -3,14 +3,12 @@
 from abc import abstractmethod
 from datetime import tzinfo
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic
 
-from adapters.source import Query, SettingsPath, Source, SourceError
+from adapters.source import Query, SettingsPath, Source, SourceError, T
 from adapters.threads import in_thread
 from rules.readings import Seen
 from rules.times import Duration
-
-T = TypeVar("T")
 
 
 class FolderSource(Source[T], Generic[T]):

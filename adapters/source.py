@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, TypeAdapter, ValidationError, ValidationInfo
 
@@ -47,6 +47,10 @@ class Source(Frozen, Generic[T]):
 
     timeout: Duration = 10.0
     """For the whole read, retries included. The run enforces it."""
+
+    def __class_getitem__(cls, _: object) -> type["Source[Any]"]:
+        # `T` is for the type checker alone. Pydantic would build a class for each use, at every start.
+        return cls
 
     @abstractmethod
     async def read(self, query: Query) -> Seen[T]:

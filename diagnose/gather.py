@@ -3,8 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from adapters.source import Query
@@ -24,8 +24,7 @@ Progress = Callable[[Role, Reading[Any] | None], None]
 """Told of each source as it is asked (None), and again with what came of it."""
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """What will be asked of whom."""
 
     request: Request

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -59,6 +58,10 @@ class Diagnosis(NamedTuple):
     assessment: IncidentAssessment
     analysis: Analysis
     recording: Recording
+
+    def __repr__(self) -> str:
+        # `asyncio.run` takes the repr of its result as it restores Ctrl-C, and the whole evidence is long.
+        return f"Diagnosis({self.assessment.run_id})"
 
 
 async def diagnose(request: Request, setup: Setup, mode: Mode, observer: Observer | None = None) -> Diagnosis:
@@ -121,7 +124,7 @@ class _Job:
             self._observer.waiting(analysis.verdict.summary, left)
             await asyncio.sleep(min(left, plan.timing.window.between_looks))
             plan = await plan_for(first.request, self._settings)
-            plan = replace(plan, timing=plan.timing.continuing(first.timing, limits))
+            plan = plan._replace(timing=plan.timing.continuing(first.timing, limits))
 
     async def _look(self, call: ToolCall) -> object:
         return await gather(call.argument, self._time_left, self._observer.source)

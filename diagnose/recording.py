@@ -26,6 +26,8 @@ MAX_BYTES = 256 * 2**20
 
 @dataclass(frozen=True)
 class Recording:
+    """All that a replay needs."""
+
     format: int
     digest: Digest
     """With the review, if there is one."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from adapters.folder import FolderSource
 from adapters.metrics.files import MetricsFile
@@ -30,6 +30,8 @@ FAR_AHEAD = 600
 
 @dataclass(frozen=True)
 class Request:
+    """As the user gave it, with times still unread."""
+
     service: str
     start: When = None
     end: When = None
@@ -48,8 +50,7 @@ class Request:
             raise SettingsError("a stated version needs --deployed-at too, such as --deployed-at 10m")
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(NamedTuple):
     window: Window
     zone: tzinfo
     """For times without an offset in files."""

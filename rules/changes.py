@@ -18,6 +18,8 @@ def release_of(version: str) -> str:
 
 @dataclass(frozen=True)
 class Deployment:
+    """One rollout of one version."""
+
     id: str
     service: str
     version: str
@@ -53,6 +55,8 @@ class Crash:
 
 @dataclass(frozen=True)
 class Rollouts:
+    """All that a source of deployments saw."""
+
     deployments: tuple[Deployment, ...]
     """In any order: the service's own, back to one before the window, and any of other services."""
     running_migration: str = ""
@@ -62,6 +66,8 @@ class Rollouts:
 
 @dataclass(frozen=True)
 class FlagChange:
+    """A change, not a current value."""
+
     time: float
     flag: str
     service: str = ""

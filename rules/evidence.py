@@ -14,6 +14,8 @@ from rules.window import Window
 
 @dataclass(frozen=True)
 class Evidence:
+    """Small however large the incident: counts, groups and summaries."""
+
     service: str
     window: Window
     metrics: Reading[Metrics]

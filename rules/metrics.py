@@ -24,6 +24,8 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Series:
+    """The requests to one endpoint of one version. Either may be unnamed."""
+
     points: tuple[Point, ...]
     """In time order. An interval that was not measured has no point; one without traffic has zeros."""
     endpoint: str = ""

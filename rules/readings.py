@@ -11,6 +11,8 @@ T = TypeVar("T", covariant=True)
 
 @dataclass(frozen=True)
 class Seen(Generic[T]):
+    """The source answered, in whole or in part."""
+
     value: T
     gap: str = ""
     """What is missing from the value, and how to mend that. Any gap makes the source partial."""
@@ -26,6 +28,8 @@ class Seen(Generic[T]):
 
 @dataclass(frozen=True)
 class Unseen:
+    """Nothing is known from the source."""
+
     status: Literal["failed", "not_set_up", "unused"]
     cause: str
     query: str = ""

@@ -22,6 +22,8 @@ _ALSO_WRITTEN = {
 
 @dataclass(frozen=True)
 class RunbookSection:
+    """A heading and the text under it."""
+
     place: str
     """Such as `runbooks/checkout.md#rollback`."""
     title: str

@@ -40,6 +40,8 @@ class CallPoint(NamedTuple):
 
 @dataclass(frozen=True)
 class TracedCall:
+    """One operation of a service, as called by one caller."""
+
     caller: str
     """Empty for a request from outside."""
     callee: str
@@ -55,6 +57,8 @@ class TracedCall:
 
 @dataclass(frozen=True)
 class Traces:
+    """The calls between services that the spans showed."""
+
     calls: tuple[TracedCall, ...]
     step: float = 60.0
     services: tuple[str, ...] = ()

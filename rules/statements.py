@@ -1,7 +1,7 @@
 """The operator's word on deployments and migrations. It can fill gaps and warn, but clears nothing seen."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 from rules.changes import Deployment, Rollouts
 from rules.readings import Reading, Seen
@@ -11,8 +11,7 @@ StatedMigration = Literal["none", "compatible", "breaking", "running"]
 OPERATOR = "the operator's word"
 
 
-@dataclass(frozen=True)
-class StatedDeployment:
+class StatedDeployment(NamedTuple):
     time: float
     version: str
     previous_version: str = ""

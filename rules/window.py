@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Window:
+    """In Unix seconds."""
+
     since: float
     """How far back sources look: enough for an early onset and the baseline before it."""
     start: float

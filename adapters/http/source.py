@@ -5,15 +5,13 @@ import os
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated, ClassVar, Generic, TypeVar
+from typing import Annotated, ClassVar, Generic
 
 import httpx
 from pydantic import AfterValidator, Field
 
 from adapters.http.client import Client
-from adapters.source import SettingsPath, Source, SourceError
-
-T = TypeVar("T")
+from adapters.source import SettingsPath, Source, SourceError, T
 
 
 def _web_address(text: str) -> str:

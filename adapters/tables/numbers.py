@@ -22,7 +22,9 @@ class Numbers:
 
     def read(self, text: str, column: str) -> float:
         """Raises `ValueError`, in words for the user."""
-        plain = text if text.isdigit() else self._plain(_SPACING.sub("", text[:100]), column)
+        if len(text) < 15 and text.isascii() and text.isdigit():
+            return float(text)
+        plain = self._plain(_SPACING.sub("", text[:100]), column)
         if not _PLAIN.fullmatch(plain):
             raise ValueError(f"{column} is {'not a number' if text else 'empty'}")
         value = float(plain)

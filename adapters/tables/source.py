@@ -6,15 +6,13 @@ from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic
 
 from adapters.folder import FolderSource
-from adapters.source import Query, SourceError
+from adapters.source import Query, SourceError, T
 from adapters.tables.table import Columns, Row, Table, parse_table
 from rules.readings import Seen
 from rules.timestamps import day_comes_first, in_zone, parse_timestamp
-
-T = TypeVar("T")
 
 MAX_BYTES = 256 * 2**20
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")

@@ -5,7 +5,6 @@ import io
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 from typing import NamedTuple
@@ -30,8 +29,7 @@ class Row(NamedTuple):
     """Why its cells cannot be trusted."""
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     name: str
     rows: list[Row]
     separator: str = ","

@@ -22,7 +22,7 @@ async def deployments_now(facts: Facts, settings: Settings) -> Reading[Rollouts]
     plan = await plan_for(Request(facts.service, migration=migration), settings)
     window = replace(facts.window, end=time.time() + settings.keys.policy.clock_skew)
     skipped = {role: Unseen("unused", "") for role in plan.sources if role != "deployments"}
-    only = replace(plan, sources=plan.sources | skipped, timing=replace(plan.timing, window=window))
+    only = plan._replace(sources=plan.sources | skipped, timing=plan.timing._replace(window=window))
     return (await gather(only, settings.keys.deadline)).deployments
 
 

@@ -1,7 +1,6 @@
 """Finding and reading the settings file."""
 
 import os
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -55,6 +54,8 @@ def _read(path: Path) -> bytes:
 
 
 def _parse(content: bytes, path: Path) -> Tables:
+    import tomllib  # Many runs have no file.
+
     try:
         return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:

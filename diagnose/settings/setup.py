@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from adapters.dependencies import DependenciesFile
 from adapters.source import Source
@@ -26,14 +26,12 @@ NO_SOURCE = """there is nothing to read. Give at least one source:
 To see it work first, run: diagnose demo"""
 
 
-@dataclass(frozen=True)
-class Wired:
+class Wired(NamedTuple):
     backend: str
     source: Source[Any]
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     """All that holds for one service."""
 
     keys: Keys
@@ -57,7 +55,7 @@ class Settings:
                 f"{self.keys.folder} is not a folder; --from takes the folder that holds the files"
             )
         try:
-            return {role: self._source(role) for role in ROLES}
+            return {role: self._wire(role) for role in ROLES}
         except OSError as error:
             raise SettingsError(f"cannot read {error.filename}: {error.strerror}") from error
 
@@ -88,7 +86,7 @@ class Settings:
     def _folder_of(self, section: str) -> Path:
         return Path() if self.tables[section] == self.options.get(section) else self.file.folder
 
-    def _source(self, role: Role) -> Wired | Unseen:
+    def _wire(self, role: Role) -> Wired | Unseen:
         if role in self.given:
             return Wired(type(self.given[role]).__name__, self.given[role])
         if role in self.keys.unused and role not in self.options:

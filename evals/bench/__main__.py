@@ -47,7 +47,7 @@ def _diagnosis(folder: Path) -> Words:
 def start_up(scratch: Path) -> Iterator[Result]:
     usual = _diagnosis(write_folder(scratch / "usual"))
     commands = {"imports": IMPORTS, "help": (COMMAND, "--help"), "screen": usual, "json": (*usual, "--json")}
-    costs = costs_of(commands, scratch, rounds=15)
+    costs = costs_of(commands, scratch, rounds=31)
     floor = costs["imports"].seconds
     for name, what, limit in (
         ("help", "--help", 1.2),

@@ -8,6 +8,8 @@ Level = Literal["debug", "info", "warning", "error", "fatal", "unknown"]
 
 @dataclass(frozen=True)
 class Sample:
+    """An event that stands for its group."""
+
     text: str
     """One event, redacted and then shortened."""
     time: float | None
@@ -17,6 +19,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class LogGroup:
+    """One service's events of one level and template."""
+
     id: str
     """Its evidence id, such as `log-17`."""
     service: str
@@ -33,6 +37,8 @@ class LogGroup:
 
 @dataclass(frozen=True)
 class Logs:
+    """The groups of all services."""
+
     groups: tuple[LogGroup, ...]
     services: tuple[str, ...]
     """Every service whose log was looked at, even if it was empty."""

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rules.logs.events import Text, shortened, whole_text
 from rules.logs.groups import Sample
@@ -21,8 +22,7 @@ _ADDRESS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class _Kept:
+class _Kept(NamedTuple):
     sample: Sample
     addresses: frozenset[str]
     in_incident: bool

@@ -3,8 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rules.logs.groups import LogGroup, Logs
 from rules.logs.severity import is_trouble
@@ -21,8 +20,7 @@ _LEVEL_WEIGHTS = {"fatal": 4.0, "error": 3.0, "warning": 1.5}
 Change = Literal["new", "surging", "no_baseline"]
 
 
-@dataclass(frozen=True)
-class Unusual:
+class Unusual(NamedTuple):
     group: LogGroup
     before: int
     during: int

@@ -34,6 +34,8 @@ class Context:
 
 @dataclass(frozen=True)
 class ModelWork:
+    """All that a model contributed to a run."""
+
     findings: tuple[LogFinding, ...] = ()
     calls: tuple[ModelCall, ...] = ()
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rules.calls import Call, CallGraph
 from rules.citations import EvidenceItem
@@ -49,8 +49,7 @@ CHANGES: tuple[Signal, ...] = (deployment_clues, flag_clues)
 """Circumstantial too, and no clue at all unless something went wrong that the service has a part in."""
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(NamedTuple):
     suspects: tuple[Suspect, ...]
     items: dict[str, EvidenceItem]
     """Everything cited, except log groups and deployments, which have ids of their own."""

@@ -1,12 +1,12 @@
 """How much more a service fails, or keeps its callers waiting, since the onset."""
 
 import math
-from collections import defaultdict
 from itertools import accumulate
-from statistics import median, pstdev
+from statistics import fmean, median
 from typing import NamedTuple
 
 from rules.figures import percent
+from rules.measure.counts import merged
 from rules.metrics import Point, Traffic
 
 MIN_SCATTER = 0.05
@@ -30,14 +30,9 @@ class Rise(NamedTuple):
 
 
 def around(traffic: Traffic, onset: float) -> Sides:
-    intervals = defaultdict(list)
-    for series in traffic.series:
-        for point in series.points:
-            intervals[point.time].append(point)
     sides = Sides([], [], traffic.step)
-    for time, points in sorted(intervals.items()):
-        side = sides.since if time + traffic.step / 2 >= onset else sides.before
-        side.append(Point(time, *counted(points), _latency(points)))
+    for point in merged(traffic.series):
+        (sides.since if point.time + traffic.step / 2 >= onset else sides.before).append(point)
     return sides
 
 
@@ -75,10 +70,16 @@ def latency_rise(sides: Sides) -> Rise | None:
         return None
     return Rise(
         max(waited) / (len(sides.since) * sides.step),
-        (math.log(now) - math.log(was)) / max(MIN_SCATTER, pstdev(map(math.log, usual))),
+        (math.log(now) - math.log(was)) / max(MIN_SCATTER, _scatter([math.log(one) for one in usual])),
         f"its latency rose from {was:,.0f} to {now:,.0f} ms",
         {"latency_ms": round(now, 1), "latency_ms_before": round(was, 1)},
     )
+
+
+def _scatter(values: list[float]) -> float:
+    """The standard deviation. `statistics.pstdev` works in exact fractions, which is slow."""
+    mean = fmean(values)
+    return math.sqrt(fmean([(value - mean) ** 2 for value in values]))
 
 
 def _latency(points: list[Point]) -> float | None:

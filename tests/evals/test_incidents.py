@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from diagnose.cli import app
+from diagnose.cli import app_with
 from evals.lab.scenarios import SCENARIOS
 from rules.logs import explain, signatures
 from tests.support.cli import diagnose
@@ -48,7 +48,7 @@ def test_a_broken_threshold_fails_the_policy_layer():
 def test_a_broken_categorizer_fails_its_layer_and_not_the_policy(monkeypatch):
     for module in (explain, signatures):
         monkeypatch.setattr(module, "signature_of", lambda text: None)
-    done = CliRunner().invoke(app, EVERYTHING)
+    done = CliRunner().invoke(app_with(["eval"]), EVERYTHING)
     failed = layers_in(json.loads(done.stdout))
     assert done.exit_code == 1
     assert "categorizer" in failed

@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from diagnose.cli import app
+from diagnose.cli import app_with
 from diagnose.errors import SettingsError
 from tests.support.cli import diagnose
 from tests.support.fake_anthropic import HANG, error
@@ -24,7 +24,7 @@ def ask(folder, tmp_path):
         config.write_text(settings)
         with outer_model(*turns) as server:
             done = CliRunner().invoke(
-                app,
+                app_with(["ask"]),
                 ["ask", question, "--from", str(folder), "--config", str(config), *words],
                 env={"COLUMNS": "80"} | (environment(server) if turns else {}),
                 catch_exceptions=False,

@@ -7,7 +7,7 @@ from mcp import Client
 from typer.testing import CliRunner
 
 from diagnose import diagnose_service_incident
-from diagnose.cli import app
+from diagnose.cli import app_with
 from diagnose.outer.server import server_for
 from diagnose.outer.tool import TOOL, tool_for
 from diagnose.runtime import Run
@@ -38,7 +38,12 @@ def grants(monkeypatch):
 
 
 def test_the_main_job_gets_readers_for_one_service(config, grants):
-    assert CliRunner().invoke(app, ["incident", "checkout", "--config", str(config)]).exit_code == 10
+    assert (
+        CliRunner()
+        .invoke(app_with(["incident"]), ["incident", "checkout", "--config", str(config)])
+        .exit_code
+        == 10
+    )
     assert grants == [READERS]
 
 
@@ -57,5 +62,10 @@ def test_a_call_over_mcp_gets_readers_for_one_service(config, grants):
 
 
 def test_a_question_gets_one_tool_for_the_known_services(config, grants):
-    assert CliRunner().invoke(app, ["ask", "Roll checkout back", "--config", str(config)]).exit_code == 10
+    assert (
+        CliRunner()
+        .invoke(app_with(["ask"]), ["ask", "Roll checkout back", "--config", str(config)])
+        .exit_code
+        == 10
+    )
     assert grants == [([TOOL], ["checkout", "search"]), READERS]
