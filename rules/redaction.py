@@ -15,7 +15,7 @@ MASK = "[redacted]"
 _PROSE = frozenset(
     "a access an bad can cannot connection context could dial empty error expired failed false incorrect "  # noqa: SIM905
     "invalid is missing must nil no none not null open permission required set the timeout true unable "
-    "undefined unset yes".split()
+    "undefined unset yes invalid_client invalid_grant invalid_token".split()
 )
 _NEXT_WORD = re.compile(r" [a-z]+(?![\w=])")
 _CARD_BRAND = re.compile(r"(?:4|5[1-5]|2[2-7]|35|6)\d{14,18}|3[47]\d{13}|3[068]\d{12}")

@@ -1,8 +1,10 @@
 """How bad an event is: by its level, and by its words where the level does not tell."""
 
 import re
+from functools import lru_cache
 
 from rules.logs.groups import Level
+from rules.logs.signatures import signature_of
 
 _NAMES: dict[Level, str] = {
     "debug": "debug trace verbose fine finer finest dbg dbug trce trc vrb d v 10 20",
@@ -35,4 +37,12 @@ def level_named(name: str) -> Level:
 
 def is_trouble(level: Level, template: str) -> bool:
     """Whether an event tells of something going wrong. Services report failures at every level."""
-    return level in ("warning", "error", "fatal") or bool(_TROUBLE.search(template.lower()))
+    if level in ("warning", "error", "fatal") or _TROUBLE.search(template.lower()):
+        return True
+    return level == "unknown" and _has_signature(template)
+
+
+@lru_cache(maxsize=1024)
+def _has_signature(template: str) -> bool:
+    """A line such as `database is locked` has neither a level nor a word of failure."""
+    return signature_of(template) is not None

@@ -65,6 +65,8 @@ def role_of(message: str, headed: bool) -> Role:
         return Role.KEY
     found = _ROLE.match(text)
     role = Role[found.lastgroup] if found and found.lastgroup else Role.MESSAGE
+    if headed and "\n" in message and role is not Role.CRASH:
+        return Role.MESSAGE  # A record of several lines is whole, however it begins.
     if headed:
         # A journal puts its header before every line of a trace.
         is_frame = role is Role.FRAME and text.startswith(("at ", "... ", 'File "'))

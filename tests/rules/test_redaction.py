@@ -68,6 +68,7 @@ HARMLESS = [
     "https://registry.example.com:5000/app@sha256:" + "ab12" * 16,
     "pkg@1.2.3 @scope/pkg@1.2.3-rc.beta lib@v2.0.1.RELEASE action@main",
     "git@github.com:team/app.git at 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    "cannot refresh the access token: invalid_grant",
     "POST /api/v1/password/reset GET /oauth/token GET /users/{id}/sessions",
     "/api/v1/warehouseservice/inventory/reservations/pendingConfirmation/listAll",
     "new-password-flow reset_password=true token-refresh-v2 secret-santa",

@@ -90,3 +90,8 @@ def test_events_without_a_time_are_not_lost():
 )
 def test_words_tell_trouble_where_the_level_does_not(template, trouble):
     assert is_trouble("info", template) == trouble
+
+
+def test_a_known_failure_is_trouble_without_a_level():
+    lines = ["database is locked", "x509: certificate has expired", "listening on <*>"]
+    assert [is_trouble("unknown", line) for line in lines] == [True, True, False]
