@@ -35,10 +35,9 @@ def picture() -> str:
     )
     console = Console(record=True, width=80, file=StringIO())
     console.print(Text.from_ansi(screen.rstrip()))
-    # Without rich's web fonts, so that viewing the picture fetches nothing.
-    return re.sub(
-        r"(?s)@font-face \{.*?\}\s*", "", console.export_svg(title="diagnose demo", unique_id="demo")
-    )
+    svg = console.export_svg(title="diagnose demo", unique_id="demo")
+    # Without rich's web font, so that viewing the picture fetches nothing.
+    return re.sub(r"(?s)@font-face \{.*?\}\s*|Fira Code, ", "", svg)
 
 
 if __name__ == "__main__":
