@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 
+from rules.measure.counts import total
 from rules.spans import CallPoint, fails_more
 from rules.suspects.clue import clearness
-from rules.suspects.rises import Sides, counted, error_rise, latency_rise
+from rules.suspects.rises import Sides, error_rise, latency_rise
 from rules.suspects.scene import Scene
 
 MIN_CALLS = 10
@@ -30,7 +31,7 @@ def answered(before: CallPoint, since: CallPoint) -> bool:
 def looks_well(sides: Sides) -> bool:
     if not sides.before or not sides.since:
         return False
-    requests, errors = counted(sides.since)
-    usual = counted(sides.before)[0] / len(sides.before) * len(sides.since)
+    requests, errors = total(sides.since)
+    usual = total(sides.before).requests / len(sides.before) * len(sides.since)
     risen = any(rise and clearness(rise.deviations) for rise in (error_rise(sides), latency_rise(sides)))
     return not risen and requests > TRAFFIC_LEFT * usual and errors < HIGH_ERROR_RATE * requests

@@ -6,7 +6,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from rules.figures import percent
-from rules.measure.counts import merged
+from rules.measure.counts import merged, total
 from rules.metrics import Point, Traffic
 
 MIN_SCATTER = 0.05
@@ -36,13 +36,8 @@ def around(traffic: Traffic, onset: float) -> Sides:
     return sides
 
 
-def counted(points: list[Point]) -> tuple[float, float]:
-    """Requests and errors."""
-    return sum(point.requests for point in points), sum(point.errors for point in points)
-
-
 def error_rise(sides: Sides) -> Rise | None:
-    (served, failed), (requests, errors) = counted(sides.before), counted(sides.since)
+    (served, failed), (requests, errors) = total(sides.before), total(sides.since)
     if not served or not requests:
         return None
     expected = failed / served * requests
