@@ -12,21 +12,21 @@ from pydantic import Field
 from adapters.deployments.files import DeploymentsFile
 from adapters.flags.files import FlagsFile
 from adapters.metrics.files import MetricsFile
-from adapters.process import run_command
 from adapters.runbooks.files import runbooks_from
 from adapters.source import Query, SettingsPath, Source, SourceError, T
 from adapters.tables.source import TableFile, Times
 from adapters.tables.table import parse_table
-from adapters.threads import in_thread
 from adapters.traces.otlp import read_otlp
-from rules.changes import FlagChanges, Rollouts
-from rules.logs.collector import LogCollector
-from rules.logs.groups import Logs
-from rules.metrics import Metrics
-from rules.readings import Seen
-from rules.runbooks import Runbooks
-from rules.spans import Traces
-from rules.times import rfc3339
+from adapters.transport.process import run_command
+from adapters.transport.threads import in_thread
+from rules.assess.runbooks import Runbooks
+from rules.domain.changes import FlagChanges, Rollouts
+from rules.domain.logs import Logs
+from rules.domain.results import Available
+from rules.logs.group.collector import LogCollector
+from rules.measure.traffic import Traffics
+from rules.text.times import rfc3339
+from rules.traces.summary import Traces
 
 OUTPUT = "the command's output"
 
@@ -37,12 +37,12 @@ class Command(Source[T], Generic[T]):
     working_folder: SettingsPath = Field(Path(), validate_default=True)
 
     @abstractmethod
-    def parse(self, text: str, query: Query) -> Seen[T]: ...
+    def parse(self, text: str, query: Query) -> Available[T]: ...
 
     def needs_trust(self) -> bool:
         return True
 
-    async def read(self, query: Query) -> Seen[T]:
+    async def read(self, query: Query) -> Available[T]:
         words = [_filled(word, query) for word in self.command]
         try:
             text = (await run_command(words, self.working_folder)).decode("utf-8-sig", errors="replace")
@@ -60,14 +60,14 @@ def _filled(word: str, query: Query) -> str:
 class TableCommand(Command[T], Generic[T]):
     file: ClassVar[type[TableFile[Any]]]
 
-    def parse(self, text: str, query: Query) -> Seen[T]:
+    def parse(self, text: str, query: Query) -> Available[T]:
         table = parse_table(text, OUTPUT, self.file.columns)
         if not query.zone_is_stated and any(time.tzinfo is None for time in Times(table).parsed.values()):
             raise SourceError(f"{OUTPUT} has times without an offset; print one, or give --timezone")
         return self.file.from_table(table, query)
 
 
-class MetricsCommand(TableCommand[Metrics]):
+class MetricsCommand(TableCommand[Traffics]):
     file = MetricsFile
 
 
@@ -80,17 +80,17 @@ class FlagsCommand(TableCommand[FlagChanges]):
 
 
 class LogsCommand(Command[Logs]):
-    def parse(self, text: str, query: Query) -> Seen[Logs]:
+    def parse(self, text: str, query: Query) -> Available[Logs]:
         collector = LogCollector(query.window, query.redact, query.zone)
         collector.add_lines(query.service, (line.rstrip("\n") for line in io.StringIO(text)), "command")
-        return Seen(collector.logs(), gap=collector.gap)
+        return Available(collector.logs(), gap=collector.gap)
 
 
 class TracesCommand(Command[Traces]):
-    def parse(self, text: str, query: Query) -> Seen[Traces]:
+    def parse(self, text: str, query: Query) -> Available[Traces]:
         return read_otlp(io.StringIO(text), OUTPUT, query)
 
 
 class RunbooksCommand(Command[Runbooks]):
-    def parse(self, text: str, query: Query) -> Seen[Runbooks]:
+    def parse(self, text: str, query: Query) -> Available[Runbooks]:
         return runbooks_from({f"{query.service}.md": text}, query)

@@ -3,8 +3,8 @@
 from adapters.source import Query
 from adapters.tables.source import TableFile, listed, name_key
 from adapters.tables.table import Columns, Table
-from rules.calls import Call
-from rules.readings import Seen
+from rules.domain.results import Available
+from rules.traces.call_graph import Call
 
 
 class DependenciesFile(TableFile[tuple[Call, ...]]):
@@ -12,7 +12,7 @@ class DependenciesFile(TableFile[tuple[Call, ...]]):
     columns = Columns(("caller", "callee"))
 
     @classmethod
-    def from_table(cls, table: Table, query: Query) -> Seen[tuple[Call, ...]]:
+    def from_table(cls, table: Table, query: Query) -> Available[tuple[Call, ...]]:
         calls, faults = set(), []
         for row in table.rows:
             names = [row.cells.get(column, "") for column in cls.columns.required]
@@ -22,4 +22,4 @@ class DependenciesFile(TableFile[tuple[Call, ...]]):
                 calls.add(
                     Call(*(query.service if name_key(n) == name_key(query.service) else n for n in names))
                 )
-        return Seen(tuple(sorted(calls)), listed(faults), query=table.name)
+        return Available(tuple(sorted(calls)), listed(faults), query=table.name)

@@ -10,11 +10,11 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, TypeAdapter, ValidationError, ValidationInfo
 
-from rules.base import Frozen
-from rules.calls import Call
-from rules.readings import Seen
-from rules.times import Duration
-from rules.window import Window
+from rules.domain.base import Frozen
+from rules.domain.results import Available
+from rules.domain.window import Window
+from rules.text.times import Duration
+from rules.traces.call_graph import Call
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class Source(Frozen, Generic[T]):
         return cls
 
     @abstractmethod
-    async def read(self, query: Query) -> Seen[T]:
+    async def read(self, query: Query) -> Available[T]:
         """Look, without changing anything. Raises `SourceError` if it could not look."""
 
     async def services(self, query: Query) -> list[str]:

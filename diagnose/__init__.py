@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from diagnose.api import diagnose_service_incident, diagnose_service_incident_async
     from diagnose.errors import SettingsError
-    from rules.assessment import IncidentAssessment
+    from rules.domain.assessment import IncidentAssessment
 
 __all__ = [
     "IncidentAssessment",
@@ -15,7 +15,7 @@ __all__ = [
     "diagnose_service_incident_async",
 ]
 
-_HOMES = {"IncidentAssessment": "rules.assessment", "SettingsError": "diagnose.errors"}
+_HOMES = {"IncidentAssessment": "rules.domain.assessment", "SettingsError": "diagnose.errors"}
 
 
 def __getattr__(name: str) -> object:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from adapters.source import Source
-from diagnose.incident import Mode, diagnose
-from diagnose.request import Request, When
-from diagnose.settings.setup import load_setup
-from rules.assessment import IncidentAssessment
-from rules.readings import Role
-from rules.statements import StatedMigration
+from diagnose.config.loader import load_config
+from diagnose.pipeline.incident import Mode, diagnose
+from diagnose.pipeline.request import Request, When
+from rules.changes.stated import StatedMigration
+from rules.domain.assessment import IncidentAssessment
+from rules.domain.results import Role
 
 
 class Options(TypedDict, total=False):
@@ -47,7 +47,9 @@ async def diagnose_service_incident_async(
         keys["from"] = options["evidence"]
     if "prometheus" in options:
         keys["metrics"] = {**keys.get("metrics", {}), "backend": "prometheus", "url": options["prometheus"]}
-    setup = load_setup(Path(options["config"]) if "config" in options else None, keys, options.get("sources"))
+    setup = load_config(
+        Path(options["config"]) if "config" in options else None, keys, options.get("sources")
+    )
     request = Request(
         service=service_id,
         start=start_time,

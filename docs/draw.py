@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from diagnose.workflow import TERMINAL, TRANSITIONS, State
+from diagnose.runtime.workflow import TERMINAL, TRANSITIONS, State
 
 DOCS = Path(__file__).parent
 

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from random import Random
 
 from evals.synthetic import evidence_of, poisson
-from rules.changes import Deployment
+from rules.domain.changes import Deployment
+from rules.domain.thresholds import Thresholds
 from rules.measure.counts import Comparison, before, between, total
 from rules.measure.facts import measure
-from rules.metrics import Point, Series, Traffic
+from rules.measure.traffic import Point, Series, Traffic
 from rules.policy.verdict import decide
-from rules.thresholds import Thresholds
 
 DEPLOYED = 1_800_000_000.0
 ONE_LOOK = (10,)

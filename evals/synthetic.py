@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable
 from random import Random
 
-from diagnose.request import window_of
-from rules.changes import Deployment, FlagChange, Rollouts
-from rules.evidence import Evidence
-from rules.metrics import Traffic
-from rules.readings import Seen, Unseen
-from rules.thresholds import Thresholds
+from diagnose.pipeline.request import window_of
+from rules.domain.changes import Deployment, FlagChange, Rollouts
+from rules.domain.evidence import Evidence
+from rules.domain.results import Available, Unavailable
+from rules.domain.thresholds import Thresholds
+from rules.measure.traffic import Traffic, labelled
 
-NOT_SET_UP = Unseen("not_set_up", "not set up")
+NOT_SET_UP = Unavailable("not_set_up", "not set up")
 
 
 def poisson(random: Random, mean: float) -> int:
@@ -35,9 +35,9 @@ def evidence_of(
     return Evidence(
         service=metrics[0].service,
         window=window_of(start, end, Thresholds()),
-        metrics=Seen(metrics),
-        deployments=Seen(Rollouts(tuple(deployments))),
-        flags=Seen(tuple(flags)),
+        metrics=Available(labelled(metrics)),
+        deployments=Available(Rollouts(tuple(deployments))),
+        flags=Available(tuple(flags)),
         logs=NOT_SET_UP,
         traces=NOT_SET_UP,
         runbooks=NOT_SET_UP,

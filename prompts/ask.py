@@ -11,8 +11,8 @@ from prompts.call import Answer, call_model
 from prompts.exchange import Endpoint, Failure, Question
 from prompts.prompt import load_prompt
 from prompts.settings import ModelSettings
-from rules.base import Frozen
-from rules.findings import ModelCall
+from rules.domain.base import Frozen
+from rules.domain.findings import ModelCall
 
 _PROMPT = Path(__file__).with_name("ask-v1.txt")
 _REPLY_TOKENS = 2000

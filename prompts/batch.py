@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from prompts.budget import most_tokens, within
 from prompts.prompt import Prompt
-from rules.logs.explain import example_of
-from rules.logs.groups import LogGroup
-from rules.logs.phrases import without_frames
+from rules.domain.logs import LogGroup
+from rules.logs.classify.explain import example_of
+from rules.logs.classify.phrases import without_frames
 
 MOST_GROUPS = 12
 _TEXT_TOKENS = 3200

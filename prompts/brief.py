@@ -5,8 +5,8 @@ from datetime import datetime
 from itertools import islice
 
 from prompts.budget import within
-from rules.assessment import IncidentAssessment
-from rules.base import Frozen
+from rules.domain.assessment import IncidentAssessment
+from rules.domain.base import Frozen
 from rules.policy.check import Action
 
 _MOST = 3

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 from prompts.exchange import Endpoint, Exchange, Failure, Question, Reply
 from prompts.settings import ModelSettings
-from rules.findings import ModelCall
+from rules.domain.findings import ModelCall
 
 T = TypeVar("T")
 

@@ -15,12 +15,12 @@ from prompts.exchange import Endpoint, Failure, Question
 from prompts.findings_reply import SUMMARY_LENGTH, Findings, Label
 from prompts.prompt import load_prompt
 from prompts.settings import ModelSettings
-from rules.findings import LogFinding, ModelCall
-from rules.logs import signatures
-from rules.logs.explain import example_of
-from rules.logs.groups import LogGroup
-from rules.logs.unusual import Unusual
-from rules.redaction import Redactor
+from rules.domain.findings import LogFinding, ModelCall
+from rules.domain.logs import LogGroup
+from rules.logs.classify import signatures
+from rules.logs.classify.explain import example_of
+from rules.logs.classify.unusual import Unusual
+from rules.text.redaction import Redactor
 
 _PROMPT = Path(__file__).with_name("categorize-v1.txt")
 _REPLY_TOKENS = 2000

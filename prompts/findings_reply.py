@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from prompts.batch import MOST_GROUPS
-from rules.base import Frozen
-from rules.logs.categories import Category
+from rules.domain.base import Frozen
+from rules.logs.classify.categories import Category
 
 SUMMARY_LENGTH = 160
 

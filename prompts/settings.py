@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from rules.base import Frozen
-from rules.times import Duration
+from rules.domain.base import Frozen
+from rules.text.times import Duration
 
 MOST_PROMPT_BYTES = 2400
 """Leaves room for log events within the request's budget, however the prompt is written."""

@@ -14,14 +14,14 @@ from typing import get_args
 import pytest
 from markdown_it import MarkdownIt
 
-from diagnose.settings.schema import Keys
-from diagnose.settings.setup import load_setup
+from diagnose.config.loader import load_config
+from diagnose.config.schema import Config
 from docs.draw import picture, with_diagram
-from rules.assessment import IncidentAssessment
+from rules.domain.assessment import IncidentAssessment
+from rules.domain.thresholds import Thresholds
 from rules.measure.counts import Comparison, Counts
 from rules.policy import verdict
 from rules.policy.check import Reason
-from rules.thresholds import Thresholds
 from tests.support.cli import diagnose
 from tests.support.fake_http import serve
 
@@ -99,7 +99,7 @@ def test_commands_run(page, desk, nowhere):
 def test_settings_load(page, tmp_path):
     for block in blocks(page, "toml"):
         (path := tmp_path / "diagnose.toml").write_text(block, encoding="utf-8")
-        assert load_setup(path).for_service("checkout").tables
+        assert load_config(path).for_service("checkout").tables
 
 
 def test_the_python_example_runs(desk):
@@ -154,7 +154,7 @@ def test_the_readme_lists_every_page():
         ("policy.md", [rule.__name__ for rule in (*verdict.REAL_RISE, *verdict.SAFE_WAY_BACK)]),
         ("policy.md", [rule.__name__ for rule in (*verdict.NO_RIVAL_CAUSE, *verdict.NO_TROUBLE)]),
         ("output.md", IncidentAssessment.model_fields),
-        ("settings.md", [field.alias or name for name, field in Keys.model_fields.items()]),
+        ("settings.md", [field.alias or name for name, field in Config.model_fields.items()]),
     ],
 )
 def test_no_name_is_left_out(page, names):

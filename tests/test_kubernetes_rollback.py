@@ -15,7 +15,7 @@ import pytest
 import tomli_w
 
 from evals.processes import wait_until
-from rules.times import rfc3339
+from rules.text.times import rfc3339
 from tests.support.cli import diagnose
 from tests.support.kubernetes import kubernetes
 from tests.support.programs import program

@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from rules.times import rfc3339
+from rules.text.times import rfc3339
 from tests.support.cli import diagnose
 from tests.support.jaeger import jaeger, trace
 from tests.support.kubernetes import kubernetes

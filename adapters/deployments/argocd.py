@@ -10,15 +10,15 @@ from pydantic import Field
 
 from adapters.deployments.history import distinct_versions, interpreted, recent, short_commit
 from adapters.deployments.migrations import Counted, MigrationRun, named_like_migration, running_at, with_runs
-from adapters.http.client import StatusError
-from adapters.http.source import HttpSource
 from adapters.kubernetes.names import services_named
 from adapters.kubernetes.objects import Object
-from adapters.shapes import Shape, Stamp
 from adapters.source import Query, SourceError, parse_as
-from rules.changes import Deployment, Rollouts
-from rules.readings import Seen
-from rules.window import Window
+from adapters.transport.http.client import StatusError
+from adapters.transport.http.source import HttpSource
+from adapters.transport.json_models import Shape, Stamp
+from rules.domain.changes import Deployment, Rollouts
+from rules.domain.results import Available
+from rules.domain.window import Window
 
 _UNFINISHED = ("Pending", "Running", "Terminating")
 
@@ -123,7 +123,7 @@ class ArgoCD(HttpSource[Rollouts]):
         applications = parse_as(_Applications, reply.json()).items or []
         return services_named(self.application, (each.name for each in applications))
 
-    async def read(self, query: Query) -> Seen[Rollouts]:
+    async def read(self, query: Query) -> Available[Rollouts]:
         name, window = self.application.replace("{service}", query.service), query.window
         path = f"/applications/{quote(name, safe='')}"
         application = await self._application(name, path)
@@ -134,7 +134,7 @@ class ArgoCD(HttpSource[Rollouts]):
         history = recent(with_runs(history, runs, window.end, self.hooks), window.since)
         oldest = min(application.status.history, key=lambda each: each.id, default=None)
         trimmed = oldest is not None and oldest.id > 0 and oldest.deployed_at >= window.since
-        return Seen(
+        return Available(
             Rollouts(tuple(history), running_at(runs, window.end)),
             gap="earlier syncs are no longer kept; raise revisionHistoryLimit" if trimmed else "",
             query=f"GET {self.url}/api/v1{path}",
@@ -186,7 +186,7 @@ class ArgoCD(HttpSource[Rollouts]):
             status="succeeded" if done else "in_progress",
             migration_note="Argo CD keeps the hooks of its latest sync only",
             revision=str(entry.id),
-            way_back=f"revert in Git to {entry.name}: Argo CD refuses a rollback while auto-sync is on"
+            rollback_command=f"revert in Git to {entry.name}: Argo CD refuses a rollback under auto-sync"
             if application.syncs_itself
             else shlex.join(["argocd", "app", "rollback", name, str(entry.id)]),
         )

@@ -8,9 +8,9 @@ from typing import TypeVar
 from adapters.source import Query, suggest
 from adapters.tables.source import Sheet, TableFile
 from adapters.tables.table import Columns, Row, Table, key_of
-from rules.changes import Deployment, Migration, Rollouts, RolloutStatus
-from rules.readings import Seen
-from rules.times import moment
+from rules.domain.changes import Deployment, Migration, Rollouts, RolloutStatus
+from rules.domain.results import Available
+from rules.text.times import moment
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class DeploymentsFile(TableFile[Rollouts]):
     columns = Columns(("time", "service", "version"), ("id", "status", "migration"))
 
     @classmethod
-    def from_table(cls, table: Table, query: Query) -> Seen[Rollouts]:
+    def from_table(cls, table: Table, query: Query) -> Available[Rollouts]:
         sheet = Sheet(table, query, [query.service])
         rows = sorted(set(sheet.records(lambda row, time: _deployment(sheet, row, time))), key=_in_order)
         deployments = [

@@ -11,11 +11,11 @@ from pydantic import Field
 
 from adapters.deployments.history import recent
 from adapters.deployments.migrations import noted, observed
-from adapters.process import CommandFailedError, run_command
 from adapters.source import Query, SettingsPath, SourceError
-from rules.base import Frozen
-from rules.changes import Deployment, Rollouts, release_of
-from rules.times import Duration, span
+from adapters.transport.process import CommandFailedError, run_command
+from rules.domain.base import Frozen
+from rules.domain.changes import Deployment, Rollouts, release_of
+from rules.text.times import Duration, span
 
 FRAMEWORKS = {
     "alembic": ("**/alembic/versions/**", "**/migrations/versions/**"),

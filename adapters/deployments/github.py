@@ -24,11 +24,11 @@ from adapters.deployments.migrations import (
     running_at,
     with_runs,
 )
-from adapters.http.client import Client, Reply, StatusError
-from adapters.http.source import HttpSource, WebAddress
 from adapters.source import Query, SourceError, parse_as, suggest
-from rules.changes import Deployment, Rollouts
-from rules.readings import Seen
+from adapters.transport.http.client import Client, Reply, StatusError
+from adapters.transport.http.source import HttpSource, WebAddress
+from rules.domain.changes import Deployment, Rollouts
+from rules.domain.results import Available
 
 PUBLIC_API = "https://api.github.com"
 MAX_PAGES = 5
@@ -53,7 +53,7 @@ class GitHub(HttpSource[Rollouts]):
     def backend_headers(self) -> dict[str, str]:
         return {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
-    async def read(self, query: Query) -> Seen[Rollouts]:
+    async def read(self, query: Query) -> Available[Rollouts]:
         window, environment = query.window, self.environment.replace("{service}", query.service)
         async with self.connect() as client:
             requests, listed_all = await self._requests(client, environment, query)
@@ -66,7 +66,7 @@ class GitHub(HttpSource[Rollouts]):
         history = recent(with_runs(history, runs, window.end, self.migration_tasks), window.since)
         cut = [] if listed_all and read_all else ["not every deployment was read; narrow environment or task"]
         web = self.web_url or ("https://github.com" if self.url == PUBLIC_API else "")
-        return Seen(
+        return Available(
             Rollouts(tuple(history), running_at(runs, window.end)),
             gap="; ".join([*cut, *gaps(records, window)]),
             query=f"GET {self.url}{self._path}?environment={quote(environment, safe='')}",
@@ -161,7 +161,7 @@ class GitHub(HttpSource[Rollouts]):
             # One that failed may have shipped in part, so it stays a suspect.
             status="succeeded" if long_ago or record.first("success") else "in_progress",
             revision=request.sha,
-            way_back=f"deploy commit {version} of {self.repository} to {request.environment} again",
+            rollback_command=f"deploy commit {version} of {self.repository} to {request.environment} again",
         )
         return declared(rollout, request.said("migration"), "the payload's migration")
 

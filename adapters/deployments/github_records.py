@@ -9,8 +9,8 @@ from pydantic_core import from_json
 
 from adapters.deployments.history import short_commit
 from adapters.deployments.migrations import MigrationRun, named_like_migration
-from adapters.shapes import Stamp
-from rules.window import Window
+from adapters.transport.json_models import Stamp
+from rules.domain.window import Window
 
 
 class Request(BaseModel):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from rules.changes import Deployment, release_of
+from rules.domain.changes import Deployment, release_of
 
 
 def distinct_versions(releases: Iterable[tuple[str, str]]) -> list[str]:
@@ -46,7 +46,7 @@ def _without_repeats(deployments: Iterable[Deployment]) -> list[Deployment]:
     kept: list[Deployment] = []
     for each in deployments:
         if kept and kept[-1].version == each.version and kept[-1].status == "succeeded":
-            kept[-1] = replace(kept[-1], revision=each.revision, way_back=each.way_back)
+            kept[-1] = replace(kept[-1], revision=each.revision, rollback_command=each.rollback_command)
         else:
             kept.append(each)
     return kept

@@ -12,16 +12,16 @@ from adapters.deployments.history import distinct_versions, interpreted, recent
 from adapters.deployments.migrations import Counted, MigrationRun, declared, running_at, with_runs
 from adapters.kubernetes.crashes import crashes
 from adapters.kubernetes.jobs import as_run, likely_migration
-from adapters.kubernetes.kubectl import Kubectl, attempt, required
 from adapters.kubernetes.names import services_named
 from adapters.kubernetes.objects import Event, Items, Pod, Workload
 from adapters.kubernetes.revisions import Revision, revisions
 from adapters.source import Query, Source, SourceError
-from rules.calls import CallGraph
-from rules.changes import Deployment, Rollouts
-from rules.readings import Seen
-from rules.times import clock
-from rules.window import Window
+from adapters.transport.kubectl import Kubectl, attempt, required
+from rules.domain.changes import Deployment, Rollouts
+from rules.domain.results import Available
+from rules.domain.window import Window
+from rules.text.times import clock
+from rules.traces.call_graph import CallGraph
 
 ANNOTATION = "diagnose/migration"
 MAX_DEPENDENCIES = 6
@@ -54,7 +54,7 @@ class Kubernetes(Kubectl, Source[Rollouts]):
             self.deployment, (each.name for each in await self.workloads("deployments.apps"))
         )
 
-    async def read(self, query: Query) -> Seen[Rollouts]:
+    async def read(self, query: Query) -> Available[Rollouts]:
         listed, jobs, events = await asyncio.gather(
             attempt(self.workloads("deployments.apps")), attempt(self._jobs(query)), attempt(self._events())
         )
@@ -76,7 +76,7 @@ class Kubernetes(Kubectl, Source[Rollouts]):
         notes = [*_notes(own, window), *_unread(events, own.pods, *others)]
         if left_out := changed[MAX_DEPENDENCIES:]:
             notes.append(f"{len(left_out)} more dependencies changed and were not read")
-        return Seen(
+        return Available(
             Rollouts(
                 (*recent(history, window.since), *nearby),
                 running_at(runs, window.end),
@@ -157,7 +157,7 @@ class Kubernetes(Kubectl, Source[Rollouts]):
             status="in_progress" if unfinished else "succeeded",
             # A reused ReplicaSet answers to its latest number only.
             revision=replica_set.revision,
-            way_back=self.shown(
+            rollback_command=self.shown(
                 "rollout", "undo", f"deployment/{name}", f"--to-revision={replica_set.revision}"
             ),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from rules.changes import Deployment, Migration, release_of
+from rules.domain.changes import Deployment, Migration, release_of
 
 LEAD_SECONDS = 3600
 """A migration that ran longer than this before a rollout is not its own: the old code lived with it."""

@@ -3,8 +3,8 @@
 from adapters.source import Query
 from adapters.tables.source import Sheet, TableFile
 from adapters.tables.table import Columns, Row, Table
-from rules.changes import FlagChange, FlagChanges
-from rules.readings import Seen
+from rules.domain.changes import FlagChange, FlagChanges
+from rules.domain.results import Available
 
 
 class FlagsFile(TableFile[FlagChanges]):
@@ -12,7 +12,7 @@ class FlagsFile(TableFile[FlagChanges]):
     columns = Columns(("time", "flag"), ("service", "old", "new"))
 
     @classmethod
-    def from_table(cls, table: Table, query: Query) -> Seen[FlagChanges]:
+    def from_table(cls, table: Table, query: Query) -> Available[FlagChanges]:
         sheet = Sheet(table, query, [query.service])
 
         def change(row: Row, time: float) -> FlagChange:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from glob import escape
 
-from adapters.http.source import HttpSource
 from adapters.source import Query
-from rules.changes import FlagChange, FlagChanges
+from adapters.transport.http.source import HttpSource
+from rules.domain.changes import FlagChange, FlagChanges
 
 SEGMENT = "segment:"
 """Starts the name of a change to an audience, which may reach any flag."""

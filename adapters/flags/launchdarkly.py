@@ -7,15 +7,15 @@ from urllib.parse import quote
 from pydantic import Field
 
 from adapters.flags.history import PAGING_SHARE, SEGMENT, FlagHistory, told_apart
-from adapters.http.batch import read_each
-from adapters.http.client import Client, StatusError
-from adapters.http.source import WebAddress
-from adapters.shapes import Milliseconds, Shape, Text
 from adapters.source import Query, SourceError
-from rules.changes import FlagChange, FlagChanges
-from rules.readings import Seen
-from rules.times import rfc3339
-from rules.window import Window
+from adapters.transport.http.batch import read_each
+from adapters.transport.http.client import Client, StatusError
+from adapters.transport.http.source import WebAddress
+from adapters.transport.json_models import Milliseconds, Shape, Text
+from rules.domain.changes import FlagChange, FlagChanges
+from rules.domain.results import Available
+from rules.domain.window import Window
+from rules.text.times import rfc3339
 
 AUDIT_LOG = "/api/v2/auditlog"
 PAGE = 20
@@ -133,7 +133,7 @@ class LaunchDarkly(FlagHistory):
     def backend_headers(self) -> dict[str, str]:
         return {"LD-API-Version": "20240415"}
 
-    async def read(self, query: Query) -> Seen[FlagChanges]:
+    async def read(self, query: Query) -> Available[FlagChanges]:
         scope = f"proj/{self.project}:env/{self.environment}"
         async with self.connect() as client:
             await self._check_names(client)
@@ -144,7 +144,7 @@ class LaunchDarkly(FlagHistory):
         entries = reversed([*flags, *segments])
         changes, note = self.chosen((self._change(each, details.get(each.id)) for each in entries), query)
         page = f"/projects/{self.project}/flags?env={self.environment}"
-        return Seen(
+        return Available(
             changes,
             gap=gap or segment_gap,
             query=f"GET {AUDIT_LOG}?spec={scope}:flag/*",

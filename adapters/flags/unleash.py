@@ -6,13 +6,13 @@ from urllib.parse import urlencode
 from pydantic import AwareDatetime
 
 from adapters.flags.history import PAGING_SHARE, SEGMENT, FlagHistory, told_apart
-from adapters.http.client import Client
-from adapters.shapes import Shape, Text
 from adapters.source import Query, SourceError, parse_as, suggest
-from rules.changes import FlagChange, FlagChanges
-from rules.readings import Seen
-from rules.times import moment, rfc3339
-from rules.window import Window
+from adapters.transport.http.client import Client
+from adapters.transport.json_models import Shape, Text
+from rules.domain.changes import FlagChange, FlagChanges
+from rules.domain.results import Available
+from rules.domain.window import Window
+from rules.text.times import moment, rfc3339
 
 SEARCH = "/api/admin/search/events"
 PAGE = 1000
@@ -98,7 +98,7 @@ class Unleash(FlagHistory):
     project: str = ""
     """Empty means every project."""
 
-    async def read(self, query: Query) -> Seen[FlagChanges]:
+    async def read(self, query: Query) -> Available[FlagChanges]:
         async with self.connect() as client:
             await self._check_names(client)
             events, gap = await self._events(client, query.window)
@@ -106,7 +106,7 @@ class Unleash(FlagHistory):
         changes, note = self.chosen(filter(None, found), query)
         days = urlencode(_days(query.window), safe=":")
         link = f"{self.web_url}/history?{days}" if self.web_url else ""
-        return Seen(changes, gap=gap, query=f"GET {SEARCH}?{days}", note=note, link=link)
+        return Available(changes, gap=gap, query=f"GET {SEARCH}?{days}", note=note, link=link)
 
     async def _check_names(self, client: Client) -> None:
         """A misspelt name would look like a quiet day."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from adapters.kubernetes.objects import ContainerStatus, Pod
-from rules.changes import Crash
-from rules.window import Window
+from rules.domain.changes import Crash
+from rules.domain.window import Window
 
 MAX_CRASHES = 20
 LOOP_RESTARTS = 3

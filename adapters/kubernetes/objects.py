@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
 
-from adapters.shapes import Shape, Stamp
+from adapters.transport.json_models import Shape, Stamp
 
 REVISION = "deployment.kubernetes.io/revision"
 TEMPLATE_HASH = "pod-template-hash"

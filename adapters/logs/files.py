@@ -8,15 +8,15 @@ from collections.abc import Collection
 from datetime import tzinfo
 from pathlib import Path
 
-from adapters.folder import FolderSource
 from adapters.logs.stream import LogStream
-from adapters.packed import is_packed
 from adapters.source import Query, SourceError, suggest
-from rules.logs.collector import LogCollector
-from rules.logs.groups import Logs
-from rules.logs.lines import parse_line, without_colour
-from rules.logs.stamps import Clock
-from rules.readings import Seen
+from adapters.transport.folder import FolderSource
+from adapters.transport.gzipped import is_packed
+from rules.domain.logs import Logs
+from rules.domain.results import Available
+from rules.logs.group.collector import LogCollector
+from rules.logs.parse.lines import parse_line, without_colour
+from rules.logs.parse.stamps import Clock
 
 _NAME = re.compile(r"([^.].*?)\.log(?:\.\d+)?(?:\.gz)?", re.IGNORECASE)
 _TAIL_BYTES = 2**18
@@ -32,7 +32,7 @@ class LogFiles(FolderSource[Logs]):
     async def services(self, query: Query) -> list[str]:
         return sorted({_service_of(path, _known_services(query)) for path in self.files()})
 
-    def read_files(self, query: Query) -> Seen[Logs]:
+    def read_files(self, query: Query) -> Available[Logs]:
         collector = LogCollector(query.window, query.redact, query.zone)
         known = _known_services(query)
         problems = [_add(collector, path, _service_of(path, known)) for path in self.files()]
@@ -46,7 +46,7 @@ class LogFiles(FolderSource[Logs]):
             gaps.append(f"no log of {query.service} in the folder; {suggest(query.service, logs.services)}")
         if collector.outside and not any(group.counts for group in logs.groups):
             gaps.append("no line's time is within the window; check the times and --timezone")
-        return Seen(
+        return Available(
             logs, gap="; ".join(filter(None, [*gaps, collector.gap])), query=str(self.folder / "logs")
         )
 

@@ -12,10 +12,6 @@ from urllib.parse import quote_plus
 
 from pydantic import BeforeValidator, Field
 
-from adapters.grafana import explore_link
-from adapters.http.batch import read_each
-from adapters.http.client import Client, Fields, StatusError
-from adapters.http.source import HttpSource
 from adapters.logs.sampling import (
     FATAL_WORDS,
     NAME_LOOKBACK,
@@ -27,12 +23,16 @@ from adapters.logs.sampling import (
     read_logs,
 )
 from adapters.logs.weights import Line
-from adapters.shapes import Shape, Text
 from adapters.source import Query, SourceError, suggest
-from rules.logs.groups import Logs
-from rules.readings import Seen
-from rules.redaction import MASK
-from rules.window import Window
+from adapters.transport.grafana import explore_link
+from adapters.transport.http.batch import read_each
+from adapters.transport.http.client import Client, Fields, StatusError
+from adapters.transport.http.source import HttpSource
+from adapters.transport.json_models import Shape, Text
+from rules.domain.logs import Logs
+from rules.domain.results import Available
+from rules.domain.window import Window
+from rules.text.redaction import MASK
 
 T = TypeVar("T")
 
@@ -107,7 +107,7 @@ class Loki(HttpSource[Logs]):
         async with self.connect() as client:
             return next(filter(None, (await self._names(client, query.window)).values()), [])
 
-    async def read(self, query: Query) -> Seen[Logs]:
+    async def read(self, query: Query) -> Available[Logs]:
         name = self.name.replace("{service}", query.service)
         async with self.connect() as client:
             store = _Store(client, self._selector(self.label or USUAL_LABELS[0], name), query.window)

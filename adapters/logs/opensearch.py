@@ -8,8 +8,6 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from adapters.http.client import Client
-from adapters.http.source import HttpSource
 from adapters.logs.opensearch_fields import (
     DATE_TYPES,
     EXACT_TYPES,
@@ -33,11 +31,13 @@ from adapters.logs.sampling import (
 )
 from adapters.logs.weights import Line
 from adapters.source import Query, SourceError, suggest
-from rules.logs.groups import Logs
-from rules.readings import Seen
-from rules.redaction import MASK
-from rules.times import rfc3339
-from rules.window import Window
+from adapters.transport.http.client import Client
+from adapters.transport.http.source import HttpSource
+from rules.domain.logs import Logs
+from rules.domain.results import Available
+from rules.domain.window import Window
+from rules.text.redaction import MASK
+from rules.text.times import rfc3339
 
 SERVICE_FIELDS = ("service.name", "service", "app", "kubernetes.labels.app", "kubernetes.container_name")
 MESSAGE_FIELDS = ("message", "msg", "body", "log")
@@ -73,7 +73,7 @@ class OpenSearch(HttpSource[Logs]):
         async with self.connect() as client:
             return await (await self._store(client, query)).names()
 
-    async def read(self, query: Query) -> Seen[Logs]:
+    async def read(self, query: Query) -> Available[Logs]:
         name = self.name.replace("{service}", query.service)
         async with self.connect() as client:
             store = await self._store(client, query)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adapters.shapes import Shape
 from adapters.source import SourceError
+from adapters.transport.json_models import Shape
 
 Json = dict[str, Any]
 

@@ -5,8 +5,8 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
-from adapters.shapes import Shape, Text
 from adapters.source import SourceError
+from adapters.transport.json_models import Shape, Text
 
 T = TypeVar("T")
 

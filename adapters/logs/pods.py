@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from adapters.kubernetes.kubectl import Kubectl, attempt
 from adapters.kubernetes.objects import ContainerStatus, Pod
 from adapters.source import Query, Source, SourceError
-from adapters.threads import in_thread
-from rules.logs.collector import LogCollector
-from rules.logs.groups import Logs
-from rules.readings import Seen
-from rules.times import clock, rfc3339
+from adapters.transport.kubectl import Kubectl, attempt
+from adapters.transport.threads import in_thread
+from rules.domain.logs import Logs
+from rules.domain.results import Available
+from rules.logs.group.collector import LogCollector
+from rules.text.times import clock, rfc3339
 
 MAX_LOG_BYTES = 8 * 2**20
 
@@ -38,7 +38,7 @@ class PodLogs(Kubectl, Source[Logs]):
     def needs_trust(self) -> bool:
         return True
 
-    async def read(self, query: Query) -> Seen[Logs]:
+    async def read(self, query: Query) -> Available[Logs]:
         deployment = self.pick(await self.workloads("deployments.apps"), query.service)
         container = self.main_container(deployment, deployment).name
         pods = [pod for pod in await self.pods(deployment) if pod.created <= query.window.end]
@@ -58,7 +58,7 @@ class PodLogs(Kubectl, Source[Logs]):
             gaps.append(f"{len(failures)} of {len(wanted)} logs were not read: {failures[0]}")
         if len(by_pod) > self.max_pods:
             gaps.append(f"only {self.max_pods} of {len(by_pod)} pods were read; raise max_pods")
-        return Seen(
+        return Available(
             collected,
             gap="; ".join(gaps),
             query=self.shown(*self._arguments(wanted[0], query)),

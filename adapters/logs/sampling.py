@@ -12,17 +12,17 @@ from functools import cache, partial
 from itertools import pairwise
 from typing import Literal, NamedTuple, Protocol
 
-from adapters.http.batch import read_each
-from adapters.http.client import Client
 from adapters.logs.weights import Line, Weighed, weigh
 from adapters.source import Query
-from adapters.threads import in_thread
-from rules.logs.collector import LogCollector
-from rules.logs.events import EventReader
-from rules.logs.groups import Logs
-from rules.logs.stamps import Clock
-from rules.readings import Seen
-from rules.times import clock
+from adapters.transport.http.batch import read_each
+from adapters.transport.http.client import Client
+from adapters.transport.threads import in_thread
+from rules.domain.logs import Logs
+from rules.domain.results import Available
+from rules.logs.group.collector import LogCollector
+from rules.logs.parse.events import EventReader
+from rules.logs.parse.stamps import Clock
+from rules.text.times import clock
 
 Part = Literal["all", "fatal", "trouble", "other"]
 """`trouble` holds `fatal`, and `other` is what `trouble` leaves."""
@@ -77,7 +77,7 @@ class _Haul:
     gaps: list[str] = field(default_factory=list)
 
 
-async def read_logs(client: Client, store: LogStore, first: Page, query: Query) -> Seen[Logs]:
+async def read_logs(client: Client, store: LogStore, first: Page, query: Query) -> Available[Logs]:
     """`first` is the newest of all the lines, up to the limit."""
     haul = await _sample(client, store, first, query) if first.full else _whole(first.lines, query)
     collector = LogCollector(query.window, query.redact, query.zone)
@@ -90,7 +90,7 @@ async def read_logs(client: Client, store: LogStore, first: Page, query: Query) 
 
     logs = await in_thread(collect)
     gaps = dict.fromkeys(filter(None, [*haul.gaps, *store.gaps[:1], collector.gap]))
-    return Seen(logs, gap="; ".join(gaps), note=haul.note)
+    return Available(logs, gap="; ".join(gaps), note=haul.note)
 
 
 def _whole(lines: list[Line], query: Query) -> _Haul:

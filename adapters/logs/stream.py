@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from io import BufferedIOBase, BufferedReader
 from itertools import chain
 
-from adapters.packed import MAX_UNPACKED_BYTES, TOO_LARGE, is_packed, unpacks_too_large
-from rules.logs.events import MAX_LINE_CHARS
+from adapters.transport.gzipped import MAX_UNPACKED_BYTES, TOO_LARGE, is_packed, unpacks_too_large
+from rules.logs.parse.events import MAX_LINE_CHARS
 
 _BLOCK_BYTES = 2**16
 

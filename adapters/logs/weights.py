@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from rules.window import Window
+from rules.domain.window import Window
 
 MAX_BORROWED = 20
 

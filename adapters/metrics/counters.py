@@ -9,7 +9,7 @@ from typing import NamedTuple
 from adapters.metrics.conventions import Rule
 from adapters.metrics.prometheus_api import Row
 from adapters.metrics.promql import MEMORY, Labels
-from rules.metrics import LARGEST, Point, Series, Traffic
+from rules.measure.traffic import LARGEST, Point, Series, Traffic
 
 MOST_ARRIVING = 2
 """Counters that arrive in one step may bring this many times the requests of the busiest step."""

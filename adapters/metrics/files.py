@@ -11,10 +11,10 @@ from adapters.source import Query, SourceError, suggest
 from adapters.tables.numbers import Numbers
 from adapters.tables.source import Sheet, TableFile
 from adapters.tables.table import Columns, Row, Table
-from rules.calls import CallGraph
+from rules.domain.results import Available
 from rules.measure.counts import merged
-from rules.metrics import Metrics, Point, Series, Traffic
-from rules.readings import Seen
+from rules.measure.traffic import Point, Series, Traffic, Traffics
+from rules.traces.call_graph import CallGraph
 
 USUAL_STEP = 60.0
 PLACES = ("environment", "env", "namespace", "cluster")
@@ -30,12 +30,12 @@ class _Measurement(NamedTuple):
     point: Point
 
 
-class MetricsFile(TableFile[Metrics]):
+class MetricsFile(TableFile[Traffics]):
     stem = "metrics"
     columns = Columns(("time", "service", "requests", "errors"), ("endpoint", "version", "latency_ms"))
 
     @classmethod
-    def from_table(cls, table: Table, query: Query) -> Seen[Metrics]:
+    def from_table(cls, table: Table, query: Query) -> Available[Traffics]:
         # Overlapping exports repeat rows, and counting those twice would make up evidence.
         rows = list({tuple(row.cells.values()): row for row in reversed(table.rows)}.values())[::-1]
         unique = Table(table.name, rows, table.separator, table.unit)

@@ -7,7 +7,6 @@ from urllib.parse import quote, urlencode
 
 from pydantic import AfterValidator, Field
 
-from adapters.http.source import HttpSource
 from adapters.metrics import promql
 from adapters.metrics.conventions import CONVENTIONS, PROBES, Convention, convention_of
 from adapters.metrics.discovery import Counted, service_names, survey
@@ -15,9 +14,10 @@ from adapters.metrics.prometheus_api import Api
 from adapters.metrics.prometheus_neighbours import Neighbours, read_neighbours
 from adapters.metrics.prometheus_traffic import Detail, Reader
 from adapters.source import Query, SourceError, suggest
-from rules.metrics import Metrics, Traffic
-from rules.readings import Seen
-from rules.times import Duration, clock, moment, span
+from adapters.transport.http.source import HttpSource
+from rules.domain.results import Available
+from rules.measure.traffic import Traffic, Traffics
+from rules.text.times import Duration, clock, moment, span
 
 
 def _matchers(text: str) -> str:
@@ -33,7 +33,7 @@ MetricName = Annotated[str, Field(pattern=r"^([a-zA-Z_:][a-zA-Z0-9_:]*)?$")]
 LabelName = Annotated[str, Field(pattern=r"^([a-zA-Z_][a-zA-Z0-9_]*)?$")]
 
 
-class Prometheus(HttpSource[Metrics]):
+class Prometheus(HttpSource[Traffics]):
     """What is not set is found out. An empty label or latency metric means that there is none."""
 
     token_variable: ClassVar[str] = "PROMETHEUS_TOKEN"
@@ -58,7 +58,7 @@ class Prometheus(HttpSource[Metrics]):
         async with self.connect() as client:
             return await service_names(Api(client, query.window), self._conventions(), self._selector())
 
-    async def read(self, query: Query) -> Seen[Metrics]:
+    async def read(self, query: Query) -> Available[Traffics]:
         async with self.connect() as client:
             api = Api(client, query.window)
             reader = Reader(api, self.exclude_endpoints, self.step)
@@ -111,7 +111,9 @@ class Prometheus(HttpSource[Metrics]):
             )
         raise SourceError(f"{missing}; {suggest(name, known)}")
 
-    def _seen(self, api: Api, counted: Counted, detail: Detail, neighbours: Neighbours) -> Seen[Metrics]:
+    def _seen(
+        self, api: Api, counted: Counted, detail: Detail, neighbours: Neighbours
+    ) -> Available[Traffics]:
         tallies = [detail.tally, *neighbours.tallies]
         partial = [f"a partial reply ({hole}); try again" for hole in api.holes[:1]]
         gaps = [*partial, *filter(None, [detail.gap, neighbours.gap])]
@@ -130,7 +132,7 @@ class Prometheus(HttpSource[Metrics]):
                 "wait for the next scrape, or check that setting",
                 detail.query,
             )
-        return Seen(
+        return Available(
             tuple(each.traffic for each in tallies),
             gap="; ".join(gaps),
             query=detail.query,

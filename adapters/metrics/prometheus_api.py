@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from adapters.http.client import Client, Fields
 from adapters.metrics.promql import Labels
 from adapters.source import SourceError, parse_as
-from rules.window import Window
+from adapters.transport.http.client import Client, Fields
+from rules.domain.window import Window
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from adapters.metrics.discovery import Counted, survey
 from adapters.metrics.prometheus_traffic import Reader
 from adapters.metrics.promql import Matchers
 from adapters.source import Query, SourceError
-from rules.calls import CallGraph
+from rules.traces.call_graph import CallGraph
 
 MAX_NEIGHBOURS = 200
 

@@ -9,11 +9,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from adapters.process import CommandFailedError, run_command
 from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, system_user
 from adapters.source import SettingsPath, SourceError
-from rules.changes import Deployment
-from rules.times import Duration, span
+from adapters.transport.process import CommandFailedError, run_command
+from rules.domain.changes import Deployment
+from rules.text.times import Duration, span
 
 _PLACEHOLDER = r"\{(service|version|revision|key)\}"
 # Not an option or a path upwards, and harmless even where the command hands it to a shell, as ssh does.

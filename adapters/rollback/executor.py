@@ -5,9 +5,9 @@ import pwd
 from abc import abstractmethod
 from typing import ClassVar
 
-from rules.base import Frozen
-from rules.changes import Deployment
-from rules.times import Duration
+from rules.domain.base import Frozen
+from rules.domain.changes import Deployment
+from rules.text.times import Duration
 
 
 class NotAuthorizedError(Exception):

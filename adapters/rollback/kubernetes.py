@@ -7,13 +7,13 @@ JSON patch, whose conditions the API server checks in the same step in which it 
 import asyncio
 import json
 
-from adapters.kubernetes.kubectl import Kubectl, SilentRefusalError, attempt
 from adapters.kubernetes.objects import REVISION, Workload
 from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, system_user
-from adapters.shapes import Shape
 from adapters.source import SourceError
-from rules.changes import Deployment, release_of
-from rules.times import span
+from adapters.transport.json_models import Shape
+from adapters.transport.kubectl import Kubectl, SilentRefusalError, attempt
+from rules.domain.changes import Deployment, release_of
+from rules.text.times import span
 
 KEY = "diagnose/rollback-key"
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from adapters.folder import FolderSource
 from adapters.source import Query
-from rules.readings import Seen
-from rules.runbooks import Runbooks, RunbookSection, applies_to, is_about
+from adapters.transport.folder import FolderSource
+from rules.assess.runbooks import Runbooks, RunbookSection, applies_to, is_about
+from rules.domain.results import Available
 
 _MOST_BYTES = 1_000_000
 _MOST_SECTIONS = 100
@@ -22,7 +22,7 @@ class RunbookFiles(FolderSource[Runbooks]):
     def files(self) -> list[Path]:
         return sorted(path for path in (self.folder / "runbooks").glob("*.[mM][dD]") if path.is_file())
 
-    def read_files(self, query: Query) -> Seen[Runbooks]:
+    def read_files(self, query: Query) -> Available[Runbooks]:
         paths = self.files()
         large = [path for path in paths if path.stat().st_size > _MOST_BYTES]
         texts = {p.name: p.read_text(encoding="utf-8-sig", errors="replace") for p in paths if p not in large}
@@ -31,7 +31,7 @@ class RunbookFiles(FolderSource[Runbooks]):
         return replace(seen, gap="; ".join(filter(None, [*gaps, seen.gap])), query="runbooks/*.md")
 
 
-def runbooks_from(texts: dict[str, str], query: Query) -> Seen[Runbooks]:
+def runbooks_from(texts: dict[str, str], query: Query) -> Available[Runbooks]:
     """From Markdown by file name."""
     sections = [
         one for name in texts for one in _sections(name, texts[name]) if applies_to(one, query.service)
@@ -39,7 +39,9 @@ def runbooks_from(texts: dict[str, str], query: Query) -> Seen[Runbooks]:
     sections.sort(key=lambda section: not is_about(section, query.service))
     kept = tuple(_shortened(section, query.redact) for section in sections[:_MOST_SECTIONS])
     cut = len(kept) < len(sections)
-    return Seen(kept, gap=f"only the first {len(kept)} of {len(sections)} sections were kept" if cut else "")
+    return Available(
+        kept, gap=f"only the first {len(kept)} of {len(sections)} sections were kept" if cut else ""
+    )
 
 
 def _sections(name: str, markdown: str) -> Iterator[RunbookSection]:

@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Generic
 
-from adapters.folder import FolderSource
 from adapters.source import Query, SourceError, T
 from adapters.tables.table import Columns, Row, Table, parse_table
-from rules.readings import Seen
-from rules.timestamps import day_comes_first, in_zone, parse_timestamp
+from adapters.transport.folder import FolderSource
+from rules.domain.results import Available
+from rules.text.timestamps import day_comes_first, in_zone, parse_timestamp
 
 MAX_BYTES = 256 * 2**20
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
@@ -70,9 +70,11 @@ class Sheet:
                 elsewhere = sound and name_key(self.service(row)) not in self._matters
                 (self._asides if elsewhere else self._gaps).append(f"{self.table.place(row)}: {error}")
 
-    def seen(self, value: T, note: str = "") -> Seen[T]:
+    def seen(self, value: T, note: str = "") -> Available[T]:
         notes = [note, f"left out, of other services: {listed(self._asides)}" if self._asides else ""]
-        return Seen(value, listed(self._gaps), query=self.table.name, note="; ".join(filter(None, notes)))
+        return Available(
+            value, listed(self._gaps), query=self.table.name, note="; ".join(filter(None, notes))
+        )
 
 
 def name_key(service: str) -> str:
@@ -90,7 +92,7 @@ class TableFile(FolderSource[T], Generic[T]):
 
     @classmethod
     @abstractmethod
-    def from_table(cls, table: Table, query: Query) -> Seen[T]: ...
+    def from_table(cls, table: Table, query: Query) -> Available[T]: ...
 
     def files(self) -> list[Path]:
         names = [self.stem + suffix for suffix in (*SUFFIXES, ".xlsx", ".xls", ".ods")]
@@ -100,7 +102,7 @@ class TableFile(FolderSource[T], Generic[T]):
         near = [p for p in paths if p.name.casefold().startswith(root) and p.suffix.casefold() in SUFFIXES]
         return [path for path in paths if path.name.casefold() in names] or near[:1]
 
-    def read_files(self, query: Query) -> Seen[T]:
+    def read_files(self, query: Query) -> Available[T]:
         return self.from_table(self.table, query)
 
     def times(self) -> list[datetime]:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from datetime import tzinfo
 from pathlib import Path
 
-from adapters.folder import FolderSource
-from adapters.packed import TOO_LARGE, unpacks_too_large
 from adapters.source import Query, SourceError
 from adapters.traces.otlp import MAX_DOCUMENT, read_otlp
-from rules.readings import Seen
-from rules.spans import Traces
+from adapters.transport.folder import FolderSource
+from adapters.transport.gzipped import TOO_LARGE, unpacks_too_large
+from rules.domain.results import Available
+from rules.traces.summary import Traces
 
 MAX_CHARACTERS = 2**30
 """In a file, once decompressed."""
@@ -24,7 +24,7 @@ class TraceFiles(FolderSource[Traces]):
     def files(self) -> list[Path]:
         return [path for name in ("traces.jsonl", "traces.jsonl.gz") if (path := self.folder / name).exists()]
 
-    def read_files(self, query: Query) -> Seen[Traces]:
+    def read_files(self, query: Query) -> Available[Traces]:
         return read_otlp(self._lines(), " and ".join(path.name for path in self.files()), query)
 
     def newest(self, zone: tzinfo) -> float | None:

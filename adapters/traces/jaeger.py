@@ -7,10 +7,7 @@ from urllib.parse import urlencode
 
 from pydantic import Field
 
-from adapters.http.client import Client, Reply, StatusError
-from adapters.shapes import Shape, Text
 from adapters.source import Query, SourceError
-from adapters.threads import in_thread
 from adapters.traces.otlp import peer_in
 from adapters.traces.sampling import (
     SLICES_A_SIDE,
@@ -20,9 +17,12 @@ from adapters.traces.sampling import (
     sample_note,
     search_slices,
 )
-from rules.readings import Seen
-from rules.spans import Span, Traces
-from rules.times import moment
+from adapters.transport.http.client import Client, Reply, StatusError
+from adapters.transport.json_models import Shape, Text
+from adapters.transport.threads import in_thread
+from rules.domain.results import Available
+from rules.text.times import moment
+from rules.traces.summary import Span, Traces
 
 T = TypeVar("T")
 Microseconds = Annotated[float, Field(ge=0, lt=2**64)]
@@ -99,7 +99,7 @@ class Jaeger(TraceStore):
             names, _ = await _service_names(client)
         return sorted(map(self.service_of, names))
 
-    async def read(self, query: Query) -> Seen[Traces]:
+    async def read(self, query: Query) -> Available[Traces]:
         name, limit = self.name_of(query.service), self.limit // (2 * SLICES_A_SIDE)
         async with self.connect() as client:
             names, has_legacy_api = await _service_names(client)
@@ -108,7 +108,7 @@ class Jaeger(TraceStore):
             findings, gap = await search_slices(client, search, query.window)
         spans = [span for found, _ in findings for span in found]
         shown = urlencode(_legacy_search(name, limit, Slice(query.window.start, query.window.end)))
-        return Seen(
+        return Available(
             await self.summary(spans, query),
             gap=gap or next((problem for _, problem in findings if problem), ""),
             query=f"service={name}, {limit} traces from each of {2 * SLICES_A_SIDE} slices of the window",

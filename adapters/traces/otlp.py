@@ -8,8 +8,8 @@ from sys import intern
 from typing import Any
 
 from adapters.source import Query, SourceError
-from rules.readings import Seen
-from rules.spans import Span, Traces, summarize
+from rules.domain.results import Available
+from rules.traces.summary import Span, Traces, summarize
 
 MAX_SPANS = 500_000
 MAX_DOCUMENT = 64 * 2**20
@@ -50,7 +50,7 @@ def peer_in(attributes: Mapping[str, object]) -> str:
     return next((str(attributes[key]) for key in _PEER_KEYS if attributes.get(key)), "")
 
 
-def read_otlp(lines: Iterable[str], name: str, query: Query) -> Seen[Traces]:
+def read_otlp(lines: Iterable[str], name: str, query: Query) -> Available[Traces]:
     """JSON lines, or one pretty-printed document. `name` is what messages call them."""
     reader, window = _OtlpLines(lines), query.window
     near = (span for span in reader if window.since - _MARGIN <= span.start <= window.end + _MARGIN)
@@ -62,7 +62,7 @@ def read_otlp(lines: Iterable[str], name: str, query: Query) -> Seen[Traces]:
         gap = f"only the first {MAX_SPANS:,} spans of {name} were read; export a sample"
     elif reader.unreadable:
         gap = f"{reader.unreadable:,} of the lines of {name} are not OTLP JSON; export it again"
-    return Seen(traces, gap=gap, query=name)
+    return Available(traces, gap=gap, query=name)
 
 
 class _OtlpLines:

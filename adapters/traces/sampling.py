@@ -3,14 +3,14 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from adapters.http.batch import read_each
-from adapters.http.client import Client
-from adapters.http.source import HttpSource
 from adapters.source import Query, SourceError, suggest
-from adapters.threads import in_thread
 from adapters.traces.otlp import spans_in
-from rules.spans import Span, Traces, summarize
-from rules.window import Window
+from adapters.transport.http.batch import read_each
+from adapters.transport.http.client import Client
+from adapters.transport.http.source import HttpSource
+from adapters.transport.threads import in_thread
+from rules.domain.window import Window
+from rules.traces.summary import Span, Traces, summarize
 
 T = TypeVar("T")
 

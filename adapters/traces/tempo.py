@@ -8,12 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from adapters.grafana import explore_link
-from adapters.http.batch import read_each
-from adapters.http.client import Client, StatusError
-from adapters.shapes import Shape, Text
 from adapters.source import Query, SourceError
-from adapters.threads import in_thread
 from adapters.traces.sampling import (
     SLICES_A_SIDE,
     Slice,
@@ -22,9 +17,14 @@ from adapters.traces.sampling import (
     sample_note,
     search_slices,
 )
-from rules.readings import Seen
-from rules.spans import Span, Traces
-from rules.window import Window
+from adapters.transport.grafana import explore_link
+from adapters.transport.http.batch import read_each
+from adapters.transport.http.client import Client, StatusError
+from adapters.transport.json_models import Shape, Text
+from adapters.transport.threads import in_thread
+from rules.domain.results import Available
+from rules.domain.window import Window
+from rules.traces.summary import Span, Traces
 
 NAME_LOOKBACK = 86400
 
@@ -70,7 +70,7 @@ class Tempo(TraceStore):
         async with self.connect() as client:
             return sorted(map(self.service_of, await _service_names(client, query.window)))
 
-    async def read(self, query: Query) -> Seen[Traces]:
+    async def read(self, query: Query) -> Available[Traces]:
         # TraceQL quotes strings as JSON does.
         traceql = (
             f"{{ resource.service.name = {json.dumps(self.name_of(query.service), ensure_ascii=False)} }}"
@@ -84,7 +84,7 @@ class Tempo(TraceStore):
                 self.require_known(query, await _service_names(client, query.window))
             spans, fetch_gap = await _fetch_all(client, ids)
         shown = {"queryType": "traceql", "query": traceql}
-        return Seen(
+        return Available(
             await self.summary(spans, query),
             gap=gap or fetch_gap or _unfinished(searches, limit),
             query=traceql,

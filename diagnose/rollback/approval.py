@@ -2,11 +2,11 @@
 
 import sys
 
-from adapters.threads import in_thread
-from diagnose.render.output import emit, printable, tell
+from adapters.transport.threads import in_thread
+from diagnose.report.output import emit, printable, tell
 from diagnose.rollback.job import Approver, Proposal
-from diagnose.runtime import Answer
-from diagnose.workflow import Event
+from diagnose.runtime.run import Answer
+from diagnose.runtime.workflow import Event
 
 
 def approver_for(approved_run: str | None) -> Approver:

@@ -8,20 +8,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError
-from diagnose import store
+from diagnose.config.loader import ConfigLoader
 from diagnose.errors import RecordingError
-from diagnose.recording import read_recording
 from diagnose.rollback.ledger import Entry, alone_on, entry_path, key_for, read_entry, write_entry
 from diagnose.rollback.looks import deployments_now, watch_errors
-from diagnose.runtime import Answer, Budget, Grant, Run, RunEndedError, Tool, ToolCall, ToolError
-from diagnose.settings.setup import Setup
-from diagnose.workflow import Event
-from rules.base import Frozen
-from rules.changes import Deployment
+from diagnose.runtime.run import Answer, Budget, Grant, Run, RunEndedError, Tool, ToolCall, ToolError
+from diagnose.runtime.workflow import Event
+from diagnose.store import history as store
+from diagnose.store.recording import read_recording
+from rules.domain.base import Frozen
+from rules.domain.changes import Deployment
+from rules.domain.steps import Step
 from rules.measure.facts import measure
 from rules.policy.approval import changed_since, too_old
-from rules.redaction import Redactor
-from rules.steps import Step
+from rules.text.redaction import Redactor
 
 MOST_STEPS = 4
 SECONDS = 1800
@@ -56,7 +56,7 @@ class RollbackResult(Frozen):
 
 
 async def roll_back(
-    path: Path, setup: Setup, approver: Approver | None, watch: float = 0.0
+    path: Path, setup: ConfigLoader, approver: Approver | None, watch: float = 0.0
 ) -> RollbackResult:
     """Without an approver it is a dry run, whose grant does not hold the effect."""
     job = _Job(path, setup, approver, watch)
@@ -65,7 +65,7 @@ async def roll_back(
 
 
 class _Job:
-    def __init__(self, path: Path, setup: Setup, approver: Approver | None, watch: float) -> None:
+    def __init__(self, path: Path, setup: ConfigLoader, approver: Approver | None, watch: float) -> None:
         self._path, self._setup, self._approver, self._watch = path, setup, approver, watch
         self._recording = read_recording(path)
         self.service = self._recording.evidence.service

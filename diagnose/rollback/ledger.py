@@ -11,9 +11,9 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from diagnose.errors import RecordingError
-from diagnose.home import home, write_private
-from rules.base import Frozen
-from rules.changes import Deployment
+from diagnose.store.home import home, write_private
+from rules.domain.base import Frozen
+from rules.domain.changes import Deployment
 
 
 class Entry(Frozen):

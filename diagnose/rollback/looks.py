@@ -4,29 +4,29 @@ import asyncio
 import time
 from dataclasses import replace
 
-from diagnose.gather import gather, plan_for
-from diagnose.incident import Mode, diagnose
-from diagnose.request import Request
-from diagnose.settings.setup import Settings, Setup
-from rules.changes import Rollouts
+from diagnose.config.loader import ConfigLoader, Settings
+from diagnose.pipeline.collect import gather, plan_for
+from diagnose.pipeline.incident import Mode, diagnose
+from diagnose.pipeline.request import Request
+from rules.changes.stated import StatedMigration
+from rules.domain.changes import Rollouts
+from rules.domain.results import SourceResult, Unavailable
 from rules.measure.facts import Facts
-from rules.readings import Reading, Unseen
-from rules.statements import OPERATOR, StatedMigration
-from rules.times import clock, span
+from rules.text.times import clock, span
 
 
-async def deployments_now(facts: Facts, settings: Settings) -> Reading[Rollouts]:
+async def deployments_now(facts: Facts, settings: Settings) -> SourceResult[Rollouts]:
     """The operator's word on migrations still holds. Their word on a deployment is no new look."""
-    said = {one.migration for one in facts.timeline.since_target if one.migration_note == OPERATOR}
+    said = {one.migration for one in facts.timeline.since_target if one.migration_provenance == "option"}
     migration: StatedMigration | None = "compatible" if "compatible" in said else "none" if said else None
     plan = await plan_for(Request(facts.service, migration=migration), settings)
     window = replace(facts.window, end=time.time() + settings.keys.policy.clock_skew)
-    skipped = {role: Unseen("unused", "") for role in plan.sources if role != "deployments"}
+    skipped = {role: Unavailable("unused", "") for role in plan.sources if role != "deployments"}
     only = plan._replace(sources=plan.sources | skipped, timing=plan.timing._replace(window=window))
     return (await gather(only, settings.keys.deadline)).deployments
 
 
-async def watch_errors(facts: Facts, setup: Setup, seconds: float) -> tuple[bool | None, str]:
+async def watch_errors(facts: Facts, setup: ConfigLoader, seconds: float) -> tuple[bool | None, str]:
     """Whether the rollback helped, and what was seen. None if the metrics could not tell."""
     until = time.monotonic() + seconds
     while True:
@@ -37,9 +37,9 @@ async def watch_errors(facts: Facts, setup: Setup, seconds: float) -> tuple[bool
         calm = analysis.verdict.reason in ("not_recovered", "too_early") or analysis.verdict.action == "hold"
         ended = now.rise.spell.ended if now.rise else facts.window.end
         quiet_for = now.measured.points[-1].time + now.measured.step - ended if now.measured else 0
-        if calm and quiet_for >= analysis.limits.min_rise and not (now.rise and now.rise.spell.going_on):
+        if calm and quiet_for >= analysis.thresholds.min_rise and not (now.rise and now.rise.spell.going_on):
             return True, f"it helped: errors have been down since {clock(ended)} UTC"
         if time.monotonic() >= until:
             helped = False if now.sources["metrics"].complete else None
             return helped, f"after {span(seconds)} it has not been seen to help: {analysis.verdict.summary}"
-        await asyncio.sleep(min(until - time.monotonic(), now.window.between_looks))
+        await asyncio.sleep(min(until - time.monotonic(), now.window.poll_interval))

@@ -16,7 +16,7 @@ from diagnose import diagnose_service_incident
 from evals.bench.folders import ARGUMENTS, write_folder
 from evals.bench.logs import speed_against_drain3
 from evals.bench.processes import COMMAND, Words, costs_of
-from rules.readings import ROLES, Seen
+from rules.domain.results import ROLES, Available
 
 IMPORTS = (sys.executable, "-c", "import typer, rich, httpx, pydantic")
 
@@ -83,7 +83,7 @@ def growth(scratch: Path) -> Iterator[Result]:
 
 
 class _SlowSource(Source[Any]):
-    async def read(self, query: Query) -> Seen[Any]:
+    async def read(self, query: Query) -> Available[Any]:
         await asyncio.sleep(1)
         raise SourceError("it took its second")
 

@@ -7,7 +7,7 @@ from random import Random
 
 from evals.bench.logs import START, synthetic_lines
 from evals.synthetic import poisson
-from rules.times import rfc3339
+from rules.text.times import rfc3339
 
 MINUTES = 180
 ONSET = START + (MINUTES - 15) * 60

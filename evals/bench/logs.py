@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from rules.times import moment
+from rules.text.times import moment
 
 START = 1_772_359_200
 _SECONDS = 3 * 3600
@@ -40,9 +40,9 @@ _OURS = _MEASURE.format(
     setup="""
 from datetime import UTC
 from adapters.logs.stream import LogStream
-from rules.logs.collector import LogCollector
-from rules.redaction import Redactor
-from rules.window import Window
+from rules.logs.group.collector import LogCollector
+from rules.text.redaction import Redactor
+from rules.domain.window import Window
 """,
     work=f"""
 window = Window({START}, {START + _SECONDS - 900}, {START + _SECONDS}, 60)

@@ -18,7 +18,7 @@ def fuzz(name: str, seconds: str = "120") -> None:
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(TARGETS[name].seeds):
             (Path(corpus) / str(number)).write_text(seed, encoding="utf-8")
-        atheris.Setup([name, corpus, f"-max_total_time={seconds}", "-timeout=10"], TARGETS[name].run)
+        atheris.ConfigLoader([name, corpus, f"-max_total_time={seconds}", "-timeout=10"], TARGETS[name].run)
         atheris.Fuzz()
 
 

@@ -15,23 +15,23 @@ from pydantic_core import to_json
 
 from adapters.command import DeploymentsCommand, FlagsCommand, LogsCommand, MetricsCommand, TracesCommand
 from adapters.source import Query, SourceError
-from diagnose.collect import redacted
-from diagnose.commands.demo import DEMOS
+from diagnose.cli.demo import DEMOS
 from diagnose.errors import RecordingError
-from diagnose.recording import parse_recording, read_recording
-from diagnose.render.markdown import markdown
-from diagnose.replay import WhatIf, replay
-from diagnose.request import parse_time
+from diagnose.pipeline.read_source import redacted
+from diagnose.pipeline.request import parse_time
+from diagnose.report.markdown import markdown
+from diagnose.store.recording import parse_recording, read_recording
+from diagnose.store.replay import WhatIf, replay
 from evals.bench.folders import traces
 from evals.bench.logs import LAYOUTS, START, synthetic_lines
 from evals.synthetic import evidence_of
-from rules.assessment import IncidentAssessment
-from rules.metrics import Point, Series, Traffic
-from rules.redaction import Redactor
-from rules.report.analysis import analyse
-from rules.report.assess import Context, assess
-from rules.thresholds import Thresholds
-from rules.times import moment, rfc3339
+from rules.analyze import analyze
+from rules.assess.build import Context, assess
+from rules.domain.assessment import IncidentAssessment
+from rules.domain.thresholds import Thresholds
+from rules.measure.traffic import Point, Series, Traffic
+from rules.text.redaction import Redactor
+from rules.text.times import moment, rfc3339
 
 _POINTS = tuple(Point(START + 60 * n, 1000, 50 if n >= 0 else 2) for n in range(-6, 6))
 _EVIDENCE = evidence_of([Traffic("s0", 60, (Series(_POINTS),))], (), START, START + 360)
@@ -58,7 +58,7 @@ def _source(role: str, command: type[Any], *seeds: str) -> Target:
         except SourceError:
             return
         evidence = replace(_EVIDENCE, **{role: redacted(reading, _QUERY.redact)})
-        _render(assess(analyse(evidence, Thresholds()), Context("0", "0", "0")))
+        _render(assess(analyze(evidence, Thresholds()), Context("0", "0", "0")))
 
     return Target(run, list(seeds))
 

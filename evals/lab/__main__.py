@@ -15,7 +15,7 @@ from evals.lab.lab import BASELINE, COMMAND, open_lab
 from evals.lab.load import USUAL_RATE
 from evals.lab.scenarios import DEMOS, SCENARIOS
 from evals.processes import find_program
-from rules.times import rfc3339
+from rules.text.times import rfc3339
 
 _ROOT = Path(__file__).parents[2]
 

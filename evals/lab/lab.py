@@ -19,8 +19,8 @@ from evals.lab.load import USUAL_RATE, Load
 from evals.lab.shop import database
 from evals.lab.shop.services import CALLS, SERVICES
 from evals.lab.shop.world import DATABASE, Defect, World
-from rules.changes import Migration, RolloutStatus
-from rules.times import moment, rfc3339
+from rules.domain.changes import Migration, RolloutStatus
+from rules.text.times import moment, rfc3339
 
 BASELINE = 25.0
 """Seconds of healthy traffic that a lab has behind it when it is handed over."""

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from evals.lab.lab import Lab
 from evals.lab.load import USUAL_RATE
-from rules.logs.categories import Category
+from rules.logs.classify.categories import Category
 
 
 class Label(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
-from rules.metrics import Point, Series
+from rules.measure.traffic import Point, Series
 
 
 class Counts(NamedTuple):

@@ -6,11 +6,11 @@ from itertools import pairwise
 from statistics import median
 from typing import Literal, NamedTuple
 
-from rules.metrics import Point, Series, Traffic
-from rules.readings import Reading, Seen
-from rules.thresholds import Thresholds
-from rules.times import clock, span
-from rules.window import Window
+from rules.domain.results import Available, SourceResult
+from rules.domain.thresholds import Thresholds
+from rules.domain.window import Window
+from rules.measure.traffic import Point, Series, Traffic
+from rules.text.times import clock, span
 
 Status = Literal["complete", "partial", "stale", "failed", "not_set_up", "unused"]
 
@@ -32,8 +32,8 @@ class Coverage(NamedTuple):
         return self.status in ("partial", "stale", "failed")
 
 
-def coverage_of(reading: Reading[object]) -> Coverage:
-    if isinstance(reading, Seen):
+def coverage_of(reading: SourceResult[object]) -> Coverage:
+    if isinstance(reading, Available):
         return Coverage("partial" if reading.gap else "complete", reading.gap)
     return Coverage(reading.status, reading.cause)
 
@@ -49,12 +49,12 @@ def finished(traffic: Traffic, window: Window) -> Traffic:
 
 
 def metrics_coverage(
-    points: Sequence[Point], step: float, since: float, end: float, limits: Thresholds
+    points: Sequence[Point], step: float, since: float, end: float, thresholds: Thresholds
 ) -> Coverage:
     """`since` is where a hole would begin to matter."""
     if not points:
         return Coverage("stale", "no finished interval in the window; check --end-time and --timezone")
-    allowed, newest = max(limits.stale_after, 2 * step), points[-1].time + step
+    allowed, newest = max(thresholds.stale_after, 2 * step), points[-1].time + step
     if end - newest > allowed:
         return Coverage("stale", f"they stop at {clock(newest)} UTC, {span(end - newest)} before the end")
     if median(point.requests for point in points) >= BUSY:

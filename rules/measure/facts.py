@@ -2,19 +2,19 @@
 
 from typing import NamedTuple
 
-from rules.calls import CallGraph
-from rules.changes import Crash, FlagChange, Rollouts
-from rules.evidence import Evidence
+from rules.domain.changes import Crash, FlagChange, Rollouts
+from rules.domain.evidence import Evidence
+from rules.domain.results import ROLES, Available, value_of
+from rules.domain.thresholds import Thresholds
+from rules.domain.window import Window
 from rules.measure.coverage import Coverage, coverage_of, finished, metrics_coverage
 from rules.measure.errors import Measured, measure_traffic
 from rules.measure.neighbours import Neighbourhood, Outage
 from rules.measure.rise import Rise
 from rules.measure.timeline import Timeline, flags_before, flags_of, history_of, timeline_of
-from rules.metrics import Traffic
-from rules.readings import ROLES, Seen, value_of
-from rules.spans import began_to_fail, call_graph
-from rules.thresholds import Thresholds
-from rules.window import Window
+from rules.measure.traffic import Traffic, traffic_of
+from rules.traces.call_graph import CallGraph
+from rules.traces.summary import began_to_fail, call_graph
 
 
 class Facts(NamedTuple):
@@ -39,42 +39,42 @@ class Facts(NamedTuple):
         return self.measured.spell.onset if self.measured and self.measured.spell else None
 
 
-def measure(evidence: Evidence, limits: Thresholds) -> Facts:
+def measure(evidence: Evidence, thresholds: Thresholds) -> Facts:
     service, window = evidence.service, evidence.window
     rollouts = value_of(evidence.deployments) or Rollouts(())
     history = history_of(rollouts, service, window.end)
-    traffic = {one.service: finished(one, window) for one in value_of(evidence.metrics) or ()}
+    traffic = {one.service: finished(one, window) for one in traffic_of(value_of(evidence.metrics))}
     traffic = {name: one for name, one in traffic.items() if one.series}
     deployed = [one.version for one in history if one.status != "failed"]
-    measured = measure_traffic(traffic[service], deployed, window, limits) if service in traffic else None
+    measured = measure_traffic(traffic[service], deployed, window, thresholds) if service in traffic else None
     spell = measured.spell if measured else None
-    timeline = timeline_of(history, rollouts.running_migration, spell, limits)
+    timeline = timeline_of(history, rollouts.running_migration, spell, thresholds)
     flags = flags_of(value_of(evidence.flags) or (), service, window.end)
     traces = value_of(evidence.traces)
     graph = CallGraph([*(value_of(evidence.dependencies) or ()), *(call_graph(traces) if traces else ())])
     return Facts(
         service=service,
         window=window,
-        sources=_sources(evidence, measured, limits),
+        sources=_sources(evidence, measured, thresholds),
         measured=measured,
         timeline=timeline,
         crashes=[
             crash for crash in rollouts.crashes if crash.service == service and crash.time <= window.end
         ],
         flags=flags,
-        related_flags=flags_before(flags, spell, limits) if spell else [],
+        related_flags=flags_before(flags, spell, thresholds) if spell else [],
         dependencies=graph.dependencies(service),
-        outages=_outages(evidence, graph, traffic, measured.rise if measured else None, timeline, limits),
+        outages=_outages(evidence, graph, traffic, measured.rise if measured else None, timeline, thresholds),
     )
 
 
-def _sources(evidence: Evidence, measured: Measured | None, limits: Thresholds) -> dict[str, Coverage]:
+def _sources(evidence: Evidence, measured: Measured | None, thresholds: Thresholds) -> dict[str, Coverage]:
     sources = {name: coverage_of(getattr(evidence, name)) for name in (*ROLES, "dependencies")}
     if sources["metrics"].complete:
         window = evidence.window
         points, step = (measured.points, measured.step) if measured else ((), window.resolution)
         since = measured.spell.onset if measured and measured.spell else window.start
-        sources["metrics"] = metrics_coverage(points, step, since, window.end, limits)
+        sources["metrics"] = metrics_coverage(points, step, since, window.end, thresholds)
     return sources
 
 
@@ -84,7 +84,7 @@ def _outages(
     traffic: dict[str, Traffic],
     rise: Rise | None,
     timeline: Timeline,
-    limits: Thresholds,
+    thresholds: Thresholds,
 ) -> list[Outage] | None:
     if rise is None:
         return None
@@ -92,9 +92,9 @@ def _outages(
     failing = set(began_to_fail(traces, rise.spell.onset)) if traces else set()
     rollout = timeline.related.time if timeline.related else rise.spell.onset
     around = Neighbourhood(evidence.service, graph, traffic, failing)
-    outages = around.outages(rise, rollout, evidence.window, limits)
+    outages = around.outages(rise, rollout, evidence.window, thresholds)
     dependencies = graph.dependencies(evidence.service)
     could_tell = any(name in traffic for name in dependencies) or (
-        isinstance(evidence.traces, Seen) and dependencies
+        isinstance(evidence.traces, Available) and dependencies
     )
     return outages if outages or could_tell else None

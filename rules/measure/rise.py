@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from rules.domain.thresholds import Thresholds
+from rules.domain.window import Window
 from rules.measure.baseline import Baseline, Burst, baseline_of
 from rules.measure.counts import Comparison, before, between, by_endpoint, merged, total
 from rules.measure.onset import Spell, latest_rise
-from rules.metrics import Point, Series, Traffic
-from rules.thresholds import Thresholds
-from rules.window import Window
+from rules.measure.traffic import Point, Series, Traffic
 
 CLEARLY_WORSE = 1.5
 
@@ -22,53 +22,55 @@ class Rise(NamedTuple):
     versions: tuple[str, str] | None = None
     """New and old, if the comparison is between two versions rather than with the past."""
 
-    def ratio_at_same_mix(self, limits: Thresholds) -> float | None:
+    def ratio_at_same_mix(self, thresholds: Thresholds) -> float | None:
         """Errors over those that each endpoint's own usual rate would give on today's traffic."""
         overall = self.comparison.baseline.rate
         expected = math.fsum(
             one.current.requests
-            * (one.baseline.rate if one.baseline.requests >= limits.min_errors else overall)
+            * (one.baseline.rate if one.baseline.requests >= thresholds.min_errors else overall)
             for one in self.endpoints.values()
         )
         return self.comparison.current.errors / expected if expected else None
 
-    def has_enough_events(self, limits: Thresholds) -> bool:
+    def has_enough_events(self, thresholds: Thresholds) -> bool:
         current = self.comparison.current
-        return current.errors >= limits.min_errors and current.requests >= limits.min_requests
+        return current.errors >= thresholds.min_errors and current.requests >= thresholds.min_requests
 
-    def is_beyond_chance(self, limits: Thresholds) -> bool:
-        return self.comparison.lower_bound(limits.confidence) > 1
+    def is_beyond_chance(self, thresholds: Thresholds) -> bool:
+        return self.comparison.lower_bound(thresholds.confidence) > 1
 
-    def is_beyond_bursts(self, limits: Thresholds) -> bool:
+    def is_beyond_bursts(self, thresholds: Thresholds) -> bool:
         return (
             self.burst is None
-            or self.comparison.current.errors > limits.raised * self.burst.errors
-            or self.spell.seconds > limits.ratio * self.burst.seconds
+            or self.comparison.current.errors > thresholds.raised * self.burst.errors
+            or self.spell.seconds > thresholds.ratio * self.burst.seconds
         )
 
-    def is_mix_shift(self, limits: Thresholds) -> bool:
-        adjusted = self.ratio_at_same_mix(limits)
+    def is_mix_shift(self, thresholds: Thresholds) -> bool:
+        adjusted = self.ratio_at_same_mix(thresholds)
         # The margin keeps rounding from turning a rise just past the threshold into a shift.
-        return adjusted is not None and adjusted <= limits.ratio and self.comparison.exceeds(1.1 * adjusted)
+        return (
+            adjusted is not None and adjusted <= thresholds.ratio and self.comparison.exceeds(1.1 * adjusted)
+        )
 
-    def is_real(self, limits: Thresholds) -> bool:
+    def is_real(self, thresholds: Thresholds) -> bool:
         """Past the threshold and not to be explained away. It may be over."""
         return (
-            self.comparison.exceeds(limits.ratio)
-            and self.has_enough_events(limits)
-            and self.is_beyond_chance(limits)
-            and self.is_beyond_bursts(limits)
-            and not self.is_mix_shift(limits)
+            self.comparison.exceeds(thresholds.ratio)
+            and self.has_enough_events(thresholds)
+            and self.is_beyond_chance(thresholds)
+            and self.is_beyond_bursts(thresholds)
+            and not self.is_mix_shift(thresholds)
         )
 
 
-def rise_in(traffic: Traffic, window: Window, limits: Thresholds) -> Rise | None:
+def rise_in(traffic: Traffic, window: Window, thresholds: Thresholds) -> Rise | None:
     """The service against its own past."""
     points = merged(traffic.series)
-    spell = latest_rise(points, traffic.step, window, limits)
+    spell = latest_rise(points, traffic.step, window, thresholds)
     if spell is None:
         return None
-    baseline = baseline_of(before(points, spell.onset), traffic.step, limits)
+    baseline = baseline_of(before(points, spell.onset), traffic.step, thresholds)
     endpoints = endpoints_against(baseline, traffic.series, spell.onset, spell.ended)
     return Rise(spell, baseline.compare(between(points, spell.onset, spell.ended)), endpoints, baseline.burst)
 
@@ -98,7 +100,7 @@ def compare_endpoints(
 
 
 def worse_endpoints(
-    endpoints: dict[str, Comparison], overall: Comparison, limits: Thresholds
+    endpoints: dict[str, Comparison], overall: Comparison, thresholds: Thresholds
 ) -> dict[str, Comparison]:
     """Those that clearly got worse, most excess errors first. A new one is held to the service's rate."""
     judged = {
@@ -106,12 +108,12 @@ def worse_endpoints(
         for name, one in endpoints.items()
     }
     ranked = sorted(judged.items(), key=lambda item: -item[1].excess)
-    return {name: one for name, one in ranked if name and is_clearly_worse(one, limits)}
+    return {name: one for name, one in ranked if name and is_clearly_worse(one, thresholds)}
 
 
-def is_clearly_worse(comparison: Comparison, limits: Thresholds) -> bool:
+def is_clearly_worse(comparison: Comparison, thresholds: Thresholds) -> bool:
     return (
-        comparison.current.errors >= limits.few_errors
+        comparison.current.errors >= thresholds.few_errors
         and comparison.exceeds(CLEARLY_WORSE)
-        and comparison.lower_bound(limits.confidence) > 1
+        and comparison.lower_bound(thresholds.confidence) > 1
     )

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from rules.domain.thresholds import Thresholds
 from rules.measure.counts import Counts, total
-from rules.metrics import Point
-from rules.thresholds import Thresholds
+from rules.measure.traffic import Point
 
 MIN_GAIN = 6.0
 """The log-likelihood that a cut must gain. Chance gives this much about once in 2,000 cuts."""
@@ -20,11 +20,11 @@ class Stretch(NamedTuple):
     end: float
     counts: Counts
 
-    def above(self, factor: float, usual: float, limits: Thresholds) -> bool:
+    def above(self, factor: float, usual: float, thresholds: Thresholds) -> bool:
         """Whether its rate is over `factor` times the usual one, by more than chance or strays."""
         expected = usual * self.counts.requests
         floor = max(factor * expected, expected + 3 * math.sqrt(expected))
-        return self.counts.errors > floor and self.counts.errors >= limits.few_errors
+        return self.counts.errors > floor and self.counts.errors >= thresholds.few_errors
 
 
 def stretches_of(points: Sequence[Point], step: float) -> list[Stretch]:

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from rules.changes import Deployment, FlagChange, FlagChanges, Rollouts
+from rules.domain.changes import Deployment, FlagChange, FlagChanges, Rollouts
+from rules.domain.thresholds import Thresholds
 from rules.measure.onset import Spell
-from rules.thresholds import Thresholds
 
 
 class Timeline(NamedTuple):
@@ -39,26 +39,26 @@ def history_of(rollouts: Rollouts, service: str, end: float) -> tuple[Deployment
 
 
 def timeline_of(
-    history: tuple[Deployment, ...], running: str, spell: Spell | None, limits: Thresholds
+    history: tuple[Deployment, ...], running: str, spell: Spell | None, thresholds: Thresholds
 ) -> Timeline:
     served = [one for one in history if one.status != "failed"]
-    related = _related(served, spell, limits) if spell else None
+    related = _related(served, spell, thresholds) if spell else None
     target = _target(served, served.index(related)) if related else None
     running = running or next((f"that of {one.id}" for one in history if one.migration == "running"), "")
     return Timeline(history, related, target, running)
 
 
-def _related(served: list[Deployment], spell: Spell, limits: Thresholds) -> Deployment | None:
+def _related(served: list[Deployment], spell: Spell, thresholds: Thresholds) -> Deployment | None:
     near = [
         one
         for one, later in zip(served, [*served[1:], None], strict=False)
-        if one.time <= spell.began + limits.clock_skew
-        and spell.onset <= _rollout_end(one, later) + limits.deployment_window
+        if one.time <= spell.began + thresholds.clock_skew
+        and spell.onset <= _rollout_end(one, later) + thresholds.deployment_window
     ]
     earlier = [one for one in near if one.time <= spell.began]
     skewed = near[len(earlier) :]
     # One stamped just after the onset is the cause only if the one before it had time to prove itself.
-    if skewed and not (earlier and spell.began - earlier[-1].time < limits.min_observation):
+    if skewed and not (earlier and spell.began - earlier[-1].time < thresholds.min_observation):
         return skewed[0]
     while len(earlier) > 1 and earlier[-2].version == earlier[-1].version:
         earlier.pop()  # A restart brought no new code.
@@ -89,10 +89,10 @@ def flags_of(changes: FlagChanges, service: str, end: float) -> list[FlagChange]
     return sorted(own, key=lambda change: (change.time, change.flag, change.service, change.old, change.new))
 
 
-def flags_before(flags: list[FlagChange], spell: Spell, limits: Thresholds) -> list[FlagChange]:
+def flags_before(flags: list[FlagChange], spell: Spell, thresholds: Thresholds) -> list[FlagChange]:
     return [
         change
         for change in flags
-        if spell.onset - limits.flag_window <= change.time <= spell.began + limits.clock_skew
+        if spell.onset - thresholds.flag_window <= change.time <= spell.began + thresholds.clock_skew
         and not (change.old and change.old == change.new)
     ]

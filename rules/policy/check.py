@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from rules.base import Frozen
+from rules.domain.base import Frozen
 
 Action = Literal["rollback", "hold", "escalate"]
 
@@ -48,6 +48,11 @@ class Check(Frozen):
     """A rule passes when it does not stand in the way of the action that it guards."""
 
     rule: str
+    label: str = ""
+    """A few words for the screen, true when it passes. Rules that share one are shown as one."""
+    group: Literal["anomaly", "rollback_target", "rival", "hold"] = "hold"
+    shown: bool = False
+    """Whether it bears on this verdict, so that a short report shows its label."""
     guards: Literal["rollback", "hold"]
     status: Literal["pass", "fail", "unknown"]
     value: Figure
@@ -55,7 +60,7 @@ class Check(Frozen):
     text: str
 
 
-class Ruling(NamedTuple):
+class RuleResult(NamedTuple):
     """What a rule found. Unless it passed, it names the reason that it would give the verdict."""
 
     status: Literal["pass", "fail", "unknown"]
@@ -67,19 +72,21 @@ class Ruling(NamedTuple):
     """What would change the answer."""
 
 
-def passed(text: str, value: Figure = None, threshold: Figure = None) -> Ruling:
-    return Ruling("pass", text, value, threshold)
+def passed(text: str, value: Figure = None, threshold: Figure = None) -> RuleResult:
+    return RuleResult("pass", text, value, threshold)
 
 
-def failed(reason: Reason, text: str, remedy: str, value: Figure = None, threshold: Figure = None) -> Ruling:
-    return Ruling("fail", text, value, threshold, reason, remedy)
+def failed(
+    reason: Reason, text: str, remedy: str, value: Figure = None, threshold: Figure = None
+) -> RuleResult:
+    return RuleResult("fail", text, value, threshold, reason, remedy)
 
 
-def unknown(reason: Reason, text: str, remedy: str, threshold: Figure = None) -> Ruling:
+def unknown(reason: Reason, text: str, remedy: str, threshold: Figure = None) -> RuleResult:
     """It could not be told, and that stands in the way."""
-    return Ruling("unknown", text, None, threshold, reason, remedy)
+    return RuleResult("unknown", text, None, threshold, reason, remedy)
 
 
-def not_checked(text: str, threshold: Figure = None) -> Ruling:
+def not_checked(text: str, threshold: Figure = None) -> RuleResult:
     """It could not be told, and another rule says whether that matters."""
-    return Ruling("unknown", text, None, threshold)
+    return RuleResult("unknown", text, None, threshold)

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from functools import wraps
 
-from rules.changes import Deployment, release_of
-from rules.figures import against, percent
+from rules.domain.changes import Deployment, release_of
+from rules.domain.thresholds import Thresholds
 from rules.measure.counts import before, between, total
 from rules.measure.errors import Measured
 from rules.measure.facts import Facts
 from rules.measure.onset import Spell
-from rules.policy.check import Figure, Reason, Ruling, failed, not_checked, passed, unknown
-from rules.thresholds import Thresholds
-from rules.times import clock, span
+from rules.policy.check import Figure, Reason, RuleResult, failed, not_checked, passed, unknown
+from rules.text.figures import against, percent
+from rules.text.times import clock, span
 
 
-def metrics_complete(facts: Facts, _: Thresholds) -> Ruling:
+def metrics_complete(facts: Facts, _: Thresholds) -> RuleResult:
     source = facts.sources["metrics"]
     if source.complete:
         return passed("metrics are complete and fresh", source.status, "complete")
@@ -27,19 +27,21 @@ def metrics_complete(facts: Facts, _: Thresholds) -> Ruling:
 
 
 def _of_the_metrics(
-    rule: Callable[[Measured, Facts, Thresholds], Ruling],
-) -> Callable[[Facts, Thresholds], Ruling]:
+    rule: Callable[[Measured, Facts, Thresholds], RuleResult],
+) -> Callable[[Facts, Thresholds], RuleResult]:
     @wraps(rule)
-    def applied(facts: Facts, limits: Thresholds) -> Ruling:
-        return rule(facts.measured, facts, limits) if facts.measured else not_checked("there are no metrics")
+    def applied(facts: Facts, thresholds: Thresholds) -> RuleResult:
+        return (
+            rule(facts.measured, facts, thresholds) if facts.measured else not_checked("there are no metrics")
+        )
 
     return applied
 
 
 def _trouble(
-    reason: Reason, text: str, spell: Spell, limits: Thresholds, value: Figure, limit: Figure
-) -> Ruling:
-    remedy = f"It counts as recovered after {span(limits.recovery)} without that."
+    reason: Reason, text: str, spell: Spell, thresholds: Thresholds, value: Figure, limit: Figure
+) -> RuleResult:
+    remedy = f"It counts as recovered after {span(thresholds.recovery)} without that."
     if spell.going_on:
         return failed(reason, text, remedy, value, limit)
     return failed(
@@ -48,80 +50,91 @@ def _trouble(
 
 
 @_of_the_metrics
-def no_recent_rise(measured: Measured, facts: Facts, limits: Thresholds) -> Ruling:
+def no_recent_rise(measured: Measured, facts: Facts, thresholds: Thresholds) -> RuleResult:
     rise = measured.rise
-    if rise is None or not rise.is_real(limits):
-        return passed("no real rise past the threshold", None, limits.recovery)
+    if rise is None or not rise.is_real(thresholds):
+        return passed("no real rise past the threshold", None, thresholds.recovery)
     quiet = facts.window.end - rise.spell.ended
-    if quiet > limits.recovery and not rise.spell.going_on:
-        return passed(f"the rise ended {span(quiet)} ago", quiet, limits.recovery)
+    if quiet > thresholds.recovery and not rise.spell.going_on:
+        return passed(f"the rise ended {span(quiet)} ago", quiet, thresholds.recovery)
     text = f"errors {'are' if rise.spell.going_on else 'were'} {against(rise.comparison)}"
-    return _trouble("not_recovered", text, rise.spell, limits, quiet, limits.recovery)
+    return _trouble("not_recovered", text, rise.spell, thresholds, quiet, thresholds.recovery)
 
 
 @_of_the_metrics
-def error_rate_is_low(measured: Measured, _: Facts, limits: Thresholds) -> Ruling:
+def error_rate_is_low(measured: Measured, _: Facts, thresholds: Thresholds) -> RuleResult:
     if trouble := measured.troubles.high_error_rate:
         text = f"{percent(trouble.value)} of requests failed, which is high in itself"
-        return _trouble("high_error_rate", text, trouble.spell, limits, trouble.value, limits.high_error_rate)
-    lately = total(between(measured.points, measured.points[-1].time - limits.recent + 0.001))
-    return passed("the error rate is not high in itself", lately.rate, limits.high_error_rate)
+        return _trouble(
+            "high_error_rate", text, trouble.spell, thresholds, trouble.value, thresholds.high_error_rate
+        )
+    lately = total(between(measured.points, measured.points[-1].time - thresholds.recent + 0.001))
+    return passed("the error rate is not high in itself", lately.rate, thresholds.high_error_rate)
 
 
 @_of_the_metrics
-def no_dead_endpoint(measured: Measured, _: Facts, limits: Thresholds) -> Ruling:
+def no_dead_endpoint(measured: Measured, _: Facts, thresholds: Thresholds) -> RuleResult:
     if trouble := measured.troubles.dead_endpoint:
         text = f"{trouble.endpoint} failed {percent(trouble.value)} of its requests"
         return _trouble(
-            "dead_endpoint", text, trouble.spell, limits, trouble.value, limits.dead_endpoint_rate
+            "dead_endpoint", text, trouble.spell, thresholds, trouble.value, thresholds.dead_endpoint_rate
         )
-    return passed("no endpoint fails outright", None, limits.dead_endpoint_rate)
+    return passed("no endpoint fails outright", None, thresholds.dead_endpoint_rate)
 
 
 @_of_the_metrics
-def traffic_flows(measured: Measured, _: Facts, limits: Thresholds) -> Ruling:
+def traffic_flows(measured: Measured, _: Facts, thresholds: Thresholds) -> RuleResult:
     if (trouble := measured.troubles.traffic_vanished) and trouble.usual:
         usual, now = (requests * 60 / measured.step for requests in (trouble.usual, trouble.value))
         text = f"traffic fell from {usual:,.0f} to {now:,.0f} requests a minute"
-        return _trouble("traffic_vanished", text, trouble.spell, limits, now / usual, limits.vanished_traffic)
+        return _trouble(
+            "traffic_vanished", text, trouble.spell, thresholds, now / usual, thresholds.vanished_traffic
+        )
     if not total(measured.points).requests:
         text = "no request was served in the whole window"
-        return failed("traffic_vanished", text, "Only traffic can show health.", 0, limits.vanished_traffic)
-    return passed("traffic has not vanished", None, limits.vanished_traffic)
+        return failed(
+            "traffic_vanished", text, "Only traffic can show health.", 0, thresholds.vanished_traffic
+        )
+    return passed("traffic has not vanished", None, thresholds.vanished_traffic)
 
 
 @_of_the_metrics
-def requests_are_accepted(measured: Measured, _: Facts, limits: Thresholds) -> Ruling:
+def requests_are_accepted(measured: Measured, _: Facts, thresholds: Thresholds) -> RuleResult:
     if trouble := measured.troubles.requests_rejected:
         usual = trouble.usual or 0.0
         text = f"{percent(trouble.value)} of requests got a 4xx, usually {percent(usual)}"
         return _trouble(
-            "requests_rejected", text, trouble.spell, limits, trouble.value - usual, limits.rejected_share
+            "requests_rejected",
+            text,
+            trouble.spell,
+            thresholds,
+            trouble.value - usual,
+            thresholds.rejected_share,
         )
     if not measured.shows_rejected:
-        return not_checked("the metrics do not count 4xx answers", limits.rejected_share)
-    return passed("4xx answers have not replaced successes", None, limits.rejected_share)
+        return not_checked("the metrics do not count 4xx answers", thresholds.rejected_share)
+    return passed("4xx answers have not replaced successes", None, thresholds.rejected_share)
 
 
 @_of_the_metrics
-def latency_is_usual(measured: Measured, _: Facts, limits: Thresholds) -> Ruling:
+def latency_is_usual(measured: Measured, _: Facts, thresholds: Thresholds) -> RuleResult:
     if (trouble := measured.troubles.latency_regression) and trouble.usual:
         ratio = trouble.value / trouble.usual
         text = f"latency rose from {trouble.usual:,.0f} to {trouble.value:,.0f} ms"
-        limit = limits.latency_jump if ratio >= limits.latency_jump else limits.latency_creep
-        return _trouble("latency_regression", text, trouble.spell, limits, ratio, limit)
+        limit = thresholds.latency_jump if ratio >= thresholds.latency_jump else thresholds.latency_creep
+        return _trouble("latency_regression", text, trouble.spell, thresholds, ratio, limit)
     if all(point.latency_ms is None for point in measured.points):
-        return not_checked("the metrics have no latency", limits.latency_jump)
-    return passed("latency is within its usual range", None, limits.latency_jump)
+        return not_checked("the metrics have no latency", thresholds.latency_jump)
+    return passed("latency is within its usual range", None, thresholds.latency_jump)
 
 
 @_of_the_metrics
-def observed_long_enough(measured: Measured, facts: Facts, limits: Thresholds) -> Ruling:
-    latest, needed = facts.timeline.latest, limits.min_observation
-    if limits.gate and facts.sources["deployments"].broken:
+def observed_long_enough(measured: Measured, facts: Facts, thresholds: Thresholds) -> RuleResult:
+    latest, needed = facts.timeline.latest, thresholds.min_observation
+    if thresholds.gate and facts.sources["deployments"].broken:
         text = "without the deployment history, these figures may describe the old version"
         return unknown("deployments_incomplete", text, "Mend that source and look again.", needed)
-    advice = "wait longer" if limits.gate else "look again, or use --wait"
+    advice = "wait longer" if thresholds.gate else "look again, or use --wait"
     remedy = f"It takes {span(needed)} of finished intervals: {advice}."
     if (covered := measured.points[-1].time + measured.step - measured.points[0].time) < needed:
         text = f"too early to say: the metrics cover only {span(covered)}"
@@ -150,12 +163,12 @@ def _began_to_serve(latest: Deployment, measured: Measured, facts: Facts) -> flo
 
 
 @_of_the_metrics
-def has_baseline(measured: Measured, facts: Facts, limits: Thresholds) -> Ruling:
+def has_baseline(measured: Measured, facts: Facts, thresholds: Thresholds) -> RuleResult:
     latest, window = facts.timeline.latest, facts.window
     # What followed a recent deployment cannot vouch for it.
-    recent = latest and latest.time >= window.start - limits.deployment_window
+    recent = latest and latest.time >= window.start - thresholds.deployment_window
     requests = total(before(measured.points, latest.time if latest and recent else window.start)).requests
-    if requests or measured.rise or total(measured.points).errors < limits.min_errors:
+    if requests or measured.rise or total(measured.points).errors < thresholds.min_errors:
         return passed("there is a baseline, or no errors that need one", requests)
     text = f"there are errors, and no metrics before {clock(measured.points[0].time)} UTC to compare with"
     return unknown("no_baseline", text, "Give earlier metrics, or a later --start-time.")

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from rules.figures import against
+from rules.domain.thresholds import Thresholds
 from rules.measure.facts import Facts
 from rules.policy import hold_rules, rise_rules, rollback_rules
-from rules.policy.check import Action, Check, Reason, Ruling
-from rules.thresholds import Thresholds
-from rules.times import clock
+from rules.policy.check import Action, Check, Reason, RuleResult
+from rules.text.figures import against
+from rules.text.times import clock
 
-Rule = Callable[[Facts, Thresholds], Ruling]
+Rule = Callable[[Facts, Thresholds], RuleResult]
 
 REAL_RISE: Sequence[Rule] = (
     rise_rules.past_threshold,
@@ -53,12 +53,12 @@ class Verdict(NamedTuple):
     checks: tuple[Check, ...]
 
 
-def decide(facts: Facts, limits: Thresholds) -> Verdict:
-    rollback = {rule: rule(facts, limits) for rule in (*REAL_RISE, *SAFE_WAY_BACK, *NO_RIVAL_CAUSE)}
-    hold = {rule: rule(facts, limits) for rule in (hold_rules.metrics_complete, *NO_TROUBLE)}
+def decide(facts: Facts, thresholds: Thresholds) -> Verdict:
+    rollback = {rule: rule(facts, thresholds) for rule in (*REAL_RISE, *SAFE_WAY_BACK, *NO_RIVAL_CAUSE)}
+    hold = {rule: rule(facts, thresholds) for rule in (hold_rules.metrics_complete, *NO_TROUBLE)}
     checks = (*_checks(rollback, "rollback"), *_checks(hold, "hold"))
 
-    def objections(rules: Sequence[Rule]) -> list[Ruling]:
+    def objections(rules: Sequence[Rule]) -> list[RuleResult]:
         return [ruling for rule in rules if (ruling := (rollback | hold)[rule]).reason]
 
     blind = objections([hold_rules.metrics_complete])
@@ -66,7 +66,7 @@ def decide(facts: Facts, limits: Thresholds) -> Verdict:
     rivals, trouble = objections(NO_RIVAL_CAUSE), objections(NO_TROUBLE)
     allowed = not blind and all(rollback[rule].status == "pass" for rule in (*REAL_RISE, *SAFE_WAY_BACK))
 
-    def because(action: Action, ruling: Ruling, lead: str = "") -> Verdict:
+    def because(action: Action, ruling: RuleResult, lead: str = "") -> Verdict:
         assert ruling.reason
         return Verdict(action, allowed, ruling.reason, _sentence(lead + ruling.text), ruling.remedy, checks)
 
@@ -85,7 +85,7 @@ def decide(facts: Facts, limits: Thresholds) -> Verdict:
     return because("hold", not_real[0])
 
 
-def _least_telling_last(ruling: Ruling) -> int:
+def _least_telling_last(ruling: RuleResult) -> int:
     """A cause tells more than the lack of one. An unknown migration is named only if it alone blocks."""
     ranks = {"flag_changed": 0, "dependency_failing": 0, "old_version_failing": 0, "source_incomplete": 2}
     return 3 if ruling.reason == "migration_unknown" else ranks.get(ruling.reason or "", 1)
@@ -106,7 +106,7 @@ def _sentence(text: str) -> str:
     return (text[0].upper() + text[1:] if text.split()[0].rstrip(",").isalpha() else text) + "."
 
 
-def _checks(rulings: dict[Rule, Ruling], guards: Literal["rollback", "hold"]) -> list[Check]:
+def _checks(rulings: dict[Rule, RuleResult], guards: Literal["rollback", "hold"]) -> list[Check]:
     return [
         Check(
             rule=rule.__name__,

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from adapters import process
 from adapters.command import (
     DeploymentsCommand,
     FlagsCommand,
@@ -13,7 +12,8 @@ from adapters.command import (
     RunbooksCommand,
     TracesCommand,
 )
-from diagnose.collect import read_source
+from adapters.transport import process
+from diagnose.pipeline.read_source import read_source
 from tests.support.folders import at, deployments_csv, log_text, metrics_csv
 from tests.support.queries import START, query, read
 

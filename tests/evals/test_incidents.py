@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from diagnose.cli import app_with
+from diagnose.cli.main import app_with
 from evals.lab.scenarios import SCENARIOS
-from rules.logs import explain, signatures
+from rules.logs.classify import explain, signatures
 from tests.support.cli import diagnose
 from tests.support.fake_anthropic import fake_anthropic, says
 from tests.support.outer_models import behaves, environment, outer_model

@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from diagnose.cache import FileCache
+from diagnose.store.cache import FileCache
 from prompts.budget import most_tokens
 from prompts.categorize import categorize, render_prompt
 from prompts.settings import MOST_PROMPT_BYTES, ModelSettings
-from rules.redaction import Redactor
+from rules.text.redaction import Redactor
 from tests.support.fake_anthropic import (
     HANG,
     error,
@@ -212,7 +212,7 @@ def test_another_template_model_or_prompt_or_a_damaged_entry_is_asked_again(tmp_
 def test_the_sdk_is_not_loaded_without_a_request(tmp_path):
     script = """
 import asyncio, pathlib, sys
-from diagnose.cache import FileCache
+from diagnose.store.cache import FileCache
 from prompts.categorize import ModelSettings, categorize, render_prompt
 from tests.support.unusual_logs import unusual
 for groups in ([], unusual("known")):

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlencode
 
-from rules.times import rfc3339
+from rules.text.times import rfc3339
 from tests.support.fake_http import Response
 
 

@@ -1,6 +1,6 @@
 """Small synthetic evidence folders. By default: a bad deployment of `checkout` at 10:00, seen until 10:15."""
 
-from rules.times import rfc3339
+from rules.text.times import rfc3339
 from tests.support.queries import START
 
 END = START + 15 * 60

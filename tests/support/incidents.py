@@ -4,11 +4,11 @@ from dataclasses import replace
 from random import Random
 
 from evals.synthetic import evidence_of, poisson
-from rules.changes import Deployment, FlagChange
-from rules.metrics import Point, Series, Traffic
-from rules.report.analysis import analyse
-from rules.report.assess import Context, assess
-from rules.thresholds import Thresholds
+from rules.analyze import analyze
+from rules.assess.build import Context, assess
+from rules.domain.changes import Deployment, FlagChange
+from rules.domain.thresholds import Thresholds
+from rules.measure.traffic import Point, Series, Traffic
 from tests.support.queries import START
 
 USUAL = 0.004
@@ -83,7 +83,7 @@ def evidence(*parts, deployments=(V1, V2), flags=(), others=(), start=3, end=15,
 
 
 def assessed(seen, **limits):
-    return assess(analyse(seen, Thresholds(**limits)), Context("0" * 8, "0", "0"))
+    return assess(analyze(seen, Thresholds(**limits)), Context("0" * 8, "0", "0"))
 
 
 def judged(*parts, **more):

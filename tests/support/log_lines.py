@@ -1,8 +1,8 @@
 from datetime import UTC
 
-from rules.logs.collector import LogCollector
-from rules.logs.single import group_log
-from rules.redaction import Redactor
+from rules.logs.group.collector import LogCollector
+from rules.logs.group.single import group_log
+from rules.text.redaction import Redactor
 from tests.support.queries import query
 
 WINDOW = query().window

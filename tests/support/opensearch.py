@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from evals.processes import SERVERS, answers, free_port, running
-from rules.times import moment
+from rules.text.times import moment
 from tests.support.accounts import unprivileged
 
 INSTALL = SERVERS / "opensearch"

@@ -2,8 +2,8 @@ import asyncio
 from datetime import UTC, datetime
 
 from adapters.source import Query
-from rules.redaction import Redactor
-from rules.window import Window
+from rules.domain.window import Window
+from rules.text.redaction import Redactor
 
 START = datetime(2026, 3, 1, 10, 0, tzinfo=UTC).timestamp()
 

@@ -2,16 +2,16 @@
 
 from itertools import count
 
-from rules.calls import Call
-from rules.changes import Deployment, Rollouts
-from rules.evidence import Evidence
-from rules.logs.groups import LogGroup, Logs, Sample
-from rules.logs.unusual import find_unusual
-from rules.metrics import Point, Series, Traffic
-from rules.readings import ROLES, Seen, Unseen
-from rules.spans import summarize
-from rules.suspects.ranking import rank_suspects
-from rules.thresholds import Thresholds
+from rules.cause.ranking import rank_suspects
+from rules.domain.changes import Deployment, Rollouts
+from rules.domain.evidence import Evidence
+from rules.domain.logs import LogGroup, Logs, Sample
+from rules.domain.results import ROLES, Available, Unavailable
+from rules.domain.thresholds import Thresholds
+from rules.logs.classify.unusual import find_unusual
+from rules.measure.traffic import Point, Series, Traffic, labelled
+from rules.traces.call_graph import Call
+from rules.traces.summary import summarize
 from tests.support.queries import START, query
 
 WINDOW = query().window
@@ -44,8 +44,13 @@ def rank(onset=None, calls=(), lines=(), empty=(), spans=(), **seen):
     logs = Logs(tuple(lines), tuple(sorted({*empty, *(group.service for group in lines)})))
     seen |= {"logs": logs} if logs.services else {}
     seen |= {"traces": summarize(spans, WINDOW)} if spans else {}
-    readings = {role: Seen(seen[role]) if role in seen else Unseen("not_set_up", "") for role in ROLES}
-    graph = Seen(tuple(Call(*call.split(">")) for call in calls))
+    readings = {
+        role: Available(labelled(tuple(seen[role])) if role == "metrics" else seen[role])
+        if role in seen
+        else Unavailable("not_set_up", "")
+        for role in ROLES
+    }
+    graph = Available(tuple(Call(*call.split(">")) for call in calls))
     evidence = Evidence("web", WINDOW, dependencies=graph, **readings)
     ranking = rank_suspects(evidence, onset, find_unusual(logs, WINDOW, onset), Thresholds())
     deployments = seen["deployments"].deployments if "deployments" in seen else ()

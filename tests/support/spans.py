@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from rules.spans import Span
+from rules.traces.summary import Span
 
 _ids = count(1)
 

@@ -1,5 +1,5 @@
-from rules.logs.groups import LogGroup, Sample
-from rules.logs.unusual import Unusual
+from rules.domain.logs import LogGroup, Sample
+from rules.logs.classify.unusual import Unusual
 
 
 def unusual(*texts, service="checkout", first_id=1, count=40):

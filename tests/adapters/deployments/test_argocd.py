@@ -4,7 +4,7 @@ import pytest
 
 from adapters.deployments.argocd import ArgoCD
 from adapters.source import SourceError
-from rules.times import rfc3339
+from rules.text.times import rfc3339
 from tests.support.fake_http import Response, serve
 from tests.support.queries import START, query, read
 
@@ -77,13 +77,13 @@ def test_syncs_span_from_their_start_and_the_first_has_id_zero():
     seen = look(argo(FIRST, entry(1, "b" * 40, START), latest=operation("Succeeded", WORKLOAD)))
     old, new = seen.value.deployments
     assert (new.version, new.time, new.finished, new.migration) == ("b" * 12, START, START + 120, "unknown")
-    assert (old.way_back, old.revision, seen.gap) == ("argocd app rollback checkout 0", "0", "")
+    assert (old.rollback_command, old.revision, seen.gap) == ("argocd app rollback checkout 0", "0", "")
 
 
 def test_it_never_asks_for_a_refresh():
     with serve(argo(FIRST)) as server:
         source = ArgoCD(url=server.url, project="shop", app_namespace="team")
-        assert read(source).value.deployments[0].way_back == "argocd app rollback team/checkout 0"
+        assert read(source).value.deployments[0].rollback_command == "argocd app rollback team/checkout 0"
         (request,) = server.requests
         assert asyncio.run(source.services(query())) == ["checkout"]
     assert (request.method, request.params) == ("GET", {"project": "shop", "appNamespace": "team"})
@@ -100,7 +100,11 @@ def test_it_never_asks_for_a_refresh():
     ],
 )
 def test_under_auto_sync_the_way_back_is_through_git(automated, start):
-    assert look(argo(FIRST, policy={"automated": automated})).value.deployments[0].way_back.startswith(start)
+    assert (
+        look(argo(FIRST, policy={"automated": automated}))
+        .value.deployments[0]
+        .rollback_command.startswith(start)
+    )
 
 
 def test_a_revision_that_returns_is_a_rollback_and_a_resync_is_nothing():

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from adapters.deployments.git import GitMigrations
-from rules.changes import Deployment, Rollouts
+from rules.domain.changes import Deployment, Rollouts
 from tests.support.queries import START, query
 
 

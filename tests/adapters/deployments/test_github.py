@@ -44,7 +44,7 @@ def test_times_come_from_the_statuses_and_inactive_hides_no_success(github):
     old, new = seen.value.deployments
     assert story(seen) == [("a", "succeeded"), ("b", "succeeded")]
     assert (new.time, new.finished, new.migration, seen.gap) == (START, START + 60, "unknown", "")
-    assert old.way_back == "deploy commit aaaaaaaaaaaa of shop/checkout to production again"
+    assert old.rollback_command == "deploy commit aaaaaaaaaaaa of shop/checkout to production again"
 
 
 def test_it_only_reads_sends_the_token_and_stops_at_a_good_version_before_the_window(github):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.deployments.history import distinct_versions, interpreted, recent
-from rules.changes import Deployment, release_of
+from rules.domain.changes import Deployment, release_of
 
 MARKS = {"succeeded": "", "rolled_back": "-", "in_progress": "?", "failed": "!"}
 

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from adapters.deployments.kubernetes import Kubernetes
 from adapters.source import SourceError
 from evals.processes import free_port, wait_until
-from rules.calls import Call
-from rules.times import rfc3339
+from rules.text.times import rfc3339
+from rules.traces.call_graph import Call
 from tests.support.kubernetes import kubernetes, next_second, pod_template, write_kubeconfig
 from tests.support.queries import query, read
 
@@ -82,9 +82,9 @@ def test_revisions_are_deployments_and_the_way_back_works_as_printed(space):
     assert old.time < new.time <= new.finished <= time.time()
     assert "made-up-secret" not in repr(seen)
 
-    assert " rollout undo deployment/checkout --to-revision=1 --namespace=" in old.way_back
-    way_back = look(space, **space.settings("operator")).value.deployments[0].way_back
-    subprocess.run(shlex.split(way_back), check=True, capture_output=True)
+    assert " rollout undo deployment/checkout --to-revision=1 --namespace=" in old.rollback_command
+    rollback_command = look(space, **space.settings("operator")).value.deployments[0].rollback_command
+    subprocess.run(shlex.split(rollback_command), check=True, capture_output=True)
     assert space.image("checkout").endswith(":v1")
 
 
@@ -128,7 +128,7 @@ def test_an_undo_from_before_the_window_is_no_gap_and_can_be_returned_to(space):
     expire_events(space)
     seen = look(space, now(since=since))
     assert (seen.gap, story(seen)) == ("", [("v1", "succeeded"), ("v3", "succeeded")])
-    assert "--to-revision=3" in seen.value.deployments[0].way_back
+    assert "--to-revision=3" in seen.value.deployments[0].rollback_command
 
 
 def test_scaling_to_nothing_and_back_does_not_move_an_undo(space):

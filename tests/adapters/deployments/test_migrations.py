@@ -1,7 +1,7 @@
 import pytest
 
 from adapters.deployments.migrations import MigrationRun, declared, running_at, with_runs
-from rules.changes import Deployment
+from rules.domain.changes import Deployment
 
 DAY = 86400
 HISTORY = [Deployment("1", "checkout", "v1", DAY), Deployment("2", "checkout", "v2", 2 * DAY)]

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from adapters.flags import launchdarkly as adapter
 from adapters.flags.launchdarkly import LaunchDarkly
 from adapters.source import SourceError
-from rules.changes import FlagChange
+from rules.domain.changes import FlagChange
 from tests.support.fake_http import Response, serve
 from tests.support.queries import START, query, read
 

@@ -5,7 +5,7 @@ import pytest
 from adapters.flags import unleash as adapter
 from adapters.flags.unleash import Unleash
 from adapters.source import SourceError
-from rules.times import rfc3339
+from rules.text.times import rfc3339
 from tests.support.fake_http import serve
 from tests.support.queries import START, query, read
 from tests.support.unleash import FEATURES, TOKEN, unleash

@@ -7,7 +7,7 @@ import pytest
 from adapters.logs import pods
 from adapters.logs.pods import PodLogs
 from adapters.source import SourceError
-from rules.times import rfc3339
+from rules.text.times import rfc3339
 from tests.support.fake_http import Response, serve
 from tests.support.kubernetes import isolated_kubectl, pod_template, write_kubeconfig
 from tests.support.programs import program

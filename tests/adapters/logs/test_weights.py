@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.logs.weights import Line, weigh
-from rules.window import Window
+from rules.domain.window import Window
 
 WINDOW = Window(since=-300, start=0, end=300, resolution=60)
 

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from adapters.rollback.command import CommandRollback
 from adapters.rollback.executor import ExecutionError, NotAuthorizedError, system_user
-from rules.changes import Deployment
+from rules.domain.changes import Deployment
 
 RECORD = [sys.executable, "-c", "import sys, json; print(json.dumps(sys.argv[1:]), file=open('calls', 'a'))"]
 

@@ -16,7 +16,7 @@ from adapters.metrics.files import MetricsFile
 from adapters.source import SourceError
 from adapters.tables import source, table
 from adapters.tables.table import parse_table
-from rules.metrics import Point
+from rules.measure.traffic import Point
 from tests.support.folders import at, metrics_csv
 from tests.support.queries import START, query, read
 

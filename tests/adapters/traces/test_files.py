@@ -11,8 +11,8 @@ from opentelemetry.trace import SpanKind, StatusCode, set_span_in_context
 from adapters.source import SourceError
 from adapters.traces import files
 from adapters.traces.files import TraceFiles
-from rules.calls import Call
-from rules.spans import began_to_fail
+from rules.traces.call_graph import Call
+from rules.traces.summary import began_to_fail
 from tests.support.queries import START, read
 
 

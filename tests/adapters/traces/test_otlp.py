@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from adapters.source import SourceError
 from adapters.traces import otlp
 from adapters.traces.otlp import read_otlp, spans_in
-from rules.spans import Span
+from rules.traces.summary import Span
 from tests.support.queries import START, query
 
 TRACE, SPAN = "03f9c01d2aa4b47e08c11d0e5b6a7f20", "0a1b2c3d4e5f6071"

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from adapters.traces.jaeger import Jaeger
 from adapters.traces.sampling import slices_of
-from rules.window import Window
+from rules.domain.window import Window
 
 
 @given(before=st.integers(60, 86400), after=st.integers(60, 86400))

@@ -3,8 +3,8 @@ from datetime import UTC
 import pytest
 
 from evals.bench.logs import LAYOUTS, our_seconds, synthetic_lines, write_log
-from rules.logs.single import group_log
-from rules.redaction import Redactor
+from rules.logs.group.single import group_log
+from rules.text.redaction import Redactor
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -3,9 +3,10 @@ import tracemalloc
 
 import pytest
 
-from rules.logs import reader, table
-from rules.logs.table import OTHER
-from rules.times import rfc3339
+from rules.logs.group import table
+from rules.logs.group.table import OTHER
+from rules.logs.parse import reader
+from rules.text.times import rfc3339
 from tests.support.log_lines import WINDOW, collector, groups_of, word
 from tests.support.queries import START
 

@@ -3,9 +3,9 @@ from datetime import UTC
 
 import pytest
 
-from rules.logs.events import MAX_LINE_CHARS, MAX_SAMPLE_CHARS
-from rules.logs.single import group_log
-from rules.redaction import Redactor
+from rules.logs.group.single import group_log
+from rules.logs.parse.events import MAX_LINE_CHARS, MAX_SAMPLE_CHARS
+from rules.text.redaction import Redactor
 from tests.support.log_lines import collector, grouped_lines, groups_of
 
 FRAMES = "".join(f"\tat com.example.Step{n}.run(Step{n}.java:{n})\n" for n in range(40))

@@ -1,4 +1,4 @@
-from rules.logs.explain import findings_by_rules
+from rules.logs.classify.explain import findings_by_rules
 from tests.support.unusual_logs import unusual
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rules.logs.masking import template_of
-from rules.logs.reader import LineReader
-from rules.logs.single import group_log
-from rules.redaction import Redactor
+from rules.logs.group.masking import template_of
+from rules.logs.group.single import group_log
+from rules.logs.parse.reader import LineReader
+from rules.text.redaction import Redactor
 from tests.support.log_lines import grouped_lines, word
 
 

@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from rules.logs.lines import parse_line
-from rules.logs.stamps import Clock
+from rules.logs.parse.lines import parse_line
+from rules.logs.parse.stamps import Clock
 from tests.support.log_lines import groups_of
 from tests.support.queries import START
 

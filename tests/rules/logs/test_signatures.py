@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from rules.logs.signatures import categorize
+from rules.logs.classify.signatures import categorize
 
 LABELLED = Path(__file__).parents[3] / "evals" / "categories" / "v1.jsonl"
 

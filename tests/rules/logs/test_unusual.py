@@ -1,8 +1,8 @@
 import pytest
 
-from rules.logs.groups import LogGroup, Logs
-from rules.logs.severity import is_trouble
-from rules.logs.unusual import find_unusual
+from rules.domain.logs import LogGroup, Logs
+from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.unusual import find_unusual
 from tests.support.log_lines import WINDOW
 from tests.support.queries import START
 

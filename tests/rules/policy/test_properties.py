@@ -5,14 +5,14 @@ from typing import get_args
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rules.findings import LogFinding
-from rules.logs.categories import Category
-from rules.logs.groups import LogGroup, Logs
-from rules.metrics import Point, Series
-from rules.readings import Seen, Unseen
-from rules.report.analysis import analyse
-from rules.report.assess import Context, ModelWork, assess
-from rules.thresholds import Thresholds
+from rules.analyze import analyze
+from rules.assess.build import Context, ModelWork, assess
+from rules.domain.findings import LogFinding
+from rules.domain.logs import LogGroup, Logs
+from rules.domain.results import Available, Unavailable
+from rules.domain.thresholds import Thresholds
+from rules.logs.classify.categories import Category
+from rules.measure.traffic import Point, Series, labelled, traffic_of
 from tests.support.incidents import V1, assessed, deploy, evidence, flag, jump, minute, series, traffic
 
 minutes = st.integers(-25, 14)
@@ -34,7 +34,7 @@ def incidents(draw):
 def broken(seen, role, partly):
     reading = getattr(seen, role)
     return replace(
-        seen, **{role: replace(reading, gap="cut short") if partly else Unseen("failed", "HTTP 500")}
+        seen, **{role: replace(reading, gap="cut short") if partly else Unavailable("failed", "HTTP 500")}
     )
 
 
@@ -56,11 +56,13 @@ def test_unrelated_services_change_nothing(seen, at):
     rollouts = seen.deployments.value
     noisy = replace(
         seen,
-        metrics=Seen((*seen.metrics.value, traffic(series(jump(0.5, at=at)), service="stranger"))),
-        deployments=Seen(
+        metrics=Available(
+            labelled((*traffic_of(seen.metrics.value), traffic(series(jump(0.5, at=at)), service="stranger")))
+        ),
+        deployments=Available(
             replace(rollouts, deployments=(deploy("v9", at, service="stranger"), *rollouts.deployments))
         ),
-        flags=Seen((*seen.flags.value, flag("theirs", at, service="stranger"))),
+        flags=Available((*seen.flags.value, flag("theirs", at, service="stranger"))),
     )
     assert assessed(noisy) == assessed(seen)
 
@@ -102,7 +104,7 @@ findings = st.builds(
 @given(incidents(), st.lists(findings, max_size=3))
 def test_no_model_reply_changes_anything_but_the_findings(seen, said):
     group = LogGroup("log-1", "checkout", "connection to ledger refused", "error", ((minute(14), 50),), 0, ())
-    analysis = analyse(replace(seen, logs=Seen(Logs((group,), ("checkout",)))), Thresholds())
+    analysis = analyze(replace(seen, logs=Available(Logs((group,), ("checkout",)))), Thresholds())
     context, interpreted = Context("0", "0", "0"), {"log_findings", "log_groups_left_out", "evidence"}
     got = assess(analysis, context, ModelWork(tuple(said)))
     assert got.model_dump(exclude=interpreted) == assess(analysis, context).model_dump(exclude=interpreted)

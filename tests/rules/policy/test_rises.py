@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from rules.times import moment
+from rules.text.times import moment
 from tests.support import incidents
 from tests.support.incidents import (
     USUAL,

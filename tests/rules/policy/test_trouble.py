@@ -6,9 +6,9 @@ from functools import partial
 
 import pytest
 
-from rules.changes import Crash, Rollouts
-from rules.metrics import Series
-from rules.readings import Seen, Unseen
+from rules.domain.changes import Crash, Rollouts
+from rules.domain.results import Available, Unavailable
+from rules.measure.traffic import Series
 from tests.support import incidents
 from tests.support.incidents import V1, assessed, deploy, evidence, judged, jump, minute, rate, verdict
 
@@ -106,12 +106,12 @@ def test_a_rollout_whose_pods_crash_has_not_been_seen_to_serve():
     stuck = Rollouts(
         (V1, deploy("v2", -1, "in_progress")), crashes=(Crash(minute(2), "checkout", "OOMKilled"),)
     )
-    assert assessed(replace(evidence(incidents.series()), deployments=Seen(stuck))).reason == "too_early"
+    assert assessed(replace(evidence(incidents.series()), deployments=Available(stuck))).reason == "too_early"
 
 
 @pytest.mark.parametrize(("gate", "action"), [(False, "hold"), (True, "escalate")])
 def test_a_gate_does_not_pass_on_a_broken_deployment_history(gate, action):
-    blind = replace(evidence(incidents.series()), deployments=Unseen("failed", "HTTP 500"))
+    blind = replace(evidence(incidents.series()), deployments=Unavailable("failed", "HTTP 500"))
     assert assessed(blind, gate=gate).recommended_action == action
 
 

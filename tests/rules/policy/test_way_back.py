@@ -6,9 +6,9 @@ from functools import partial
 
 import pytest
 
-from rules.calls import Call
-from rules.changes import Rollouts
-from rules.readings import Seen, Unseen
+from rules.domain.changes import Rollouts
+from rules.domain.results import Available, Unavailable
+from rules.traces.call_graph import Call
 from tests.support import incidents
 from tests.support.incidents import (
     V1,
@@ -26,7 +26,7 @@ from tests.support.incidents import (
 )
 
 BAD = incidents.series(jump(0.04))
-FAILED = Unseen("failed", "HTTP 500")
+FAILED = Unavailable("failed", "HTTP 500")
 
 
 @pytest.fixture(params=range(int(os.environ.get("SEEDS", "3"))))
@@ -114,7 +114,7 @@ def test_a_compatible_migration_allows_a_rollback():
 
 
 def test_a_migration_job_blocks_whichever_deployment_it_belongs_to():
-    got = assessed(replace(evidence(BAD), deployments=Seen(Rollouts((V1, V2), "job/migrate"))))
+    got = assessed(replace(evidence(BAD), deployments=Available(Rollouts((V1, V2), "job/migrate"))))
     assert (got.reason, "job/migrate" in got.summary) == ("migration_running", True)
 
 
@@ -158,11 +158,11 @@ def test_a_flag_long_after_a_deployment_is_named_alone():
     ("gap", "action", "allowed"),
     [
         ({"deployments": FAILED}, "escalate", False),
-        ({"deployments": Unseen("not_set_up", "")}, "escalate", False),
-        ({"deployments": Seen(Rollouts((V1, V2)), gap="cut")}, "escalate", False),
+        ({"deployments": Unavailable("not_set_up", "")}, "escalate", False),
+        ({"deployments": Available(Rollouts((V1, V2)), gap="cut")}, "escalate", False),
         ({"flags": FAILED}, "escalate", True),
-        ({"flags": Seen((), gap="cut")}, "escalate", True),
-        ({"flags": Unseen("not_set_up", "")}, "rollback", True),
+        ({"flags": Available((), gap="cut")}, "escalate", True),
+        ({"flags": Unavailable("not_set_up", "")}, "rollback", True),
         ({"dependencies": FAILED}, "escalate", True),
         ({"logs": FAILED, "traces": FAILED, "runbooks": FAILED}, "rollback", True),
     ],
@@ -229,7 +229,7 @@ def test_metrics_tell_whether_a_rollback_is_whole(series, until, action):
     assert got.recommended_action == action
 
 
-CALLS = Seen(
+CALLS = Available(
     (Call("checkout", "ledger"), Call("invoices", "ledger"), Call("web", "checkout"), Call("web", "ledger"))
 )
 
@@ -267,7 +267,7 @@ def test_an_escalation_lists_changes_in_time_order_with_those_of_dependencies():
 
 def test_a_dependency_s_deployment_with_the_same_id_is_another_item(series):
     theirs = replace(deploy("p7", -2, service="payments"), id=V2.id)
-    calls = Seen((Call("checkout", "payments"),))
+    calls = Available((Call("checkout", "payments"),))
     got = judged(series(jump(0.05)), deployments=(V1, V2, theirs), dependencies=calls)
     cited = {one.service: got.evidence[one.reasons[0].evidence_ids[0]].text for one in got.suspects}
     assert cited == {"checkout": "checkout deployed v2", "payments": "payments deployed p7"}

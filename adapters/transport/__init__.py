@@ -1,0 +1,1 @@
+"""The ways to reach a backend: HTTP, processes, kubectl and files."""

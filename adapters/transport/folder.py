@@ -1,0 +1,39 @@
+"""What the readers of an evidence folder share."""
+
+from abc import abstractmethod
+from datetime import tzinfo
+from pathlib import Path
+from typing import Generic
+
+from adapters.source import Query, SettingsPath, Source, SourceError, T
+from adapters.transport.threads import in_thread
+from rules.domain.results import Available
+from rules.text.times import Duration
+
+
+class FolderSource(Source[T], Generic[T]):
+    """One role's files in an evidence folder."""
+
+    folder: SettingsPath
+    timeout: Duration = 600.0
+    """Files are read whole; this only ends a read that hangs, as on a dead network share."""
+
+    @abstractmethod
+    def files(self) -> list[Path]:
+        """This role's files. With none, the role is not set up."""
+
+    @abstractmethod
+    def read_files(self, query: Query) -> Available[T]:
+        """The blocking read."""
+
+    def newest(self, zone: tzinfo) -> float | None:
+        """The time of the newest evidence here, if it can be told. It never raises."""
+        return None
+
+    async def read(self, query: Query) -> Available[T]:
+        try:
+            return await in_thread(lambda: self.read_files(query))
+        except OSError as error:
+            raise SourceError(
+                f"cannot read {error.filename or self.folder}: {error.strerror or error}"
+            ) from error

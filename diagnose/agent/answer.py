@@ -1,0 +1,28 @@
+"""What came of a question."""
+
+from prompts.ask_reply import Call, Explanation
+from rules.domain.assessment import IncidentAssessment, Outcome
+from rules.domain.base import Frozen
+from rules.domain.findings import ModelCall
+from rules.domain.steps import Step
+
+
+class Answer(Frozen):
+    run_id: str
+    outcome: Outcome
+    rule: str
+    """Why the run ended as it did."""
+    question: str
+    """Redacted."""
+    named_services: tuple[str, ...]
+    assessment: IncidentAssessment | None
+    """Of the service that was asked about. Code chose it."""
+    other_assessments: tuple[IncidentAssessment, ...]
+    explanation: Explanation | None
+    explanation_dropped: str | None
+    """Why there is none, if a model was asked."""
+    command: str | None
+    """What to run, if there is no assessment."""
+    proposed_calls: tuple[Call, ...]
+    model_calls: tuple[ModelCall, ...]
+    steps: tuple[Step, ...]

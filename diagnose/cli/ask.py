@@ -1,0 +1,55 @@
+"""`diagnose ask`."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument
+
+from diagnose.cli.options import EXIT_STATUS, Json, NoModel, SourceOptions, with_source_options
+
+
+@with_source_options
+def ask(
+    sources: SourceOptions,
+    question: Annotated[list[str], Argument(metavar="QUESTION", help="In your own words.")],
+    as_json: Json = False,
+    no_model: NoModel = False,
+) -> None:
+    """Ask in words: a model explains, and code gives the verdict.
+
+    \b
+    Example:
+      diagnose ask "Checkout errors rose 20 minutes ago. Should we roll back?"
+
+    Without ANTHROPIC_API_KEY, it assesses the services that the question names.
+
+    Exit status: 0 hold, 10 rollback, 11 escalate or no verdict, 12 refused, 1 out of budget.
+    """
+    import asyncio
+    import time
+
+    from diagnose.agent import ask as outer
+    from diagnose.agent.question import checked
+    from diagnose.agent.tool import catalogue_of, redactor_for, tool_for
+    from diagnose.pipeline.categorize import api_key
+    from diagnose.pipeline.services import ANY_SERVICE
+    from diagnose.report.output import emit_json
+    from diagnose.report.progress import StatusLine
+
+    words, setup, began = checked(" ".join(question)), sources.load(), time.monotonic()
+    keys, assess = setup.for_service(ANY_SERVICE).keys, tool_for(setup, sources.as_typed())
+    model = keys.model if api_key() and not no_model else None
+    with StatusLine() as status:
+        status.say("listing the services")
+        catalogue = asyncio.run(catalogue_of(setup, keys.ask.deadline))
+        budget = outer.budget_of(keys.ask, spent=time.monotonic() - began)
+        means = outer.AskContext(assess, catalogue, budget, model, redactor_for(setup), sources.as_typed())
+        answer = asyncio.run(outer.ask(words, means, status.say))
+    if as_json:
+        emit_json(answer.model_dump(mode="json"))
+    else:
+        from diagnose.report.answer import show_answer
+
+        show_answer(answer, catalogue, time.time())
+    verdict = answer.assessment if answer.outcome == "succeeded" else None
+    raise typer.Exit(EXIT_STATUS[verdict.recommended_action if verdict else answer.outcome])

@@ -1,0 +1,40 @@
+"""`diagnose demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from diagnose.cli.options import Format, FormatOption, Json, NoModel, Verbose
+from diagnose.errors import SettingsError
+
+DEMOS = Path(__file__).parent.parent / "demos"
+
+
+def demo(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="bad-deployment, good-deployment or dependency-outage.")
+    ] = "bad-deployment",
+    output: FormatOption = Format.TEXT,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    no_model: NoModel = False,
+) -> None:
+    """See a diagnosis, with no set-up, key or network.
+
+    It measures and decides anew, on evidence captured from a small shop of real processes.
+    """
+    import asyncio
+
+    from diagnose.report.presenter import Presenter
+    from diagnose.store.recording import read_recording
+    from diagnose.store.replay import WhatIf, replay
+
+    demos = {path.name.removesuffix(".json.gz"): path for path in sorted(DEMOS.glob("*.json.gz"))}
+    if name not in demos:
+        raise SettingsError(f"there is no demo {name}; there are {', '.join(demos)}")
+    recording = read_recording(demos[name])
+    assessment = asyncio.run(replay(recording, WhatIf(by_rules=no_model)))
+    Presenter("json" if as_json else output.value, verbose, now=recording.evidence.window.end).result(
+        assessment
+    )

@@ -1,0 +1,59 @@
+"""`diagnose eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from diagnose.cli.options import Json, ModelName, NoModel, PolicyFile, PromptFile, SetPolicy
+from diagnose.errors import SettingsError
+
+
+def evaluate(
+    folder: Annotated[
+        Path | None, Argument(metavar="FOLDER", help="Recordings. Default: your stored runs.")
+    ] = None,
+    categories: Annotated[
+        Path | None, Option(metavar="FILE", help="Labelled messages, as JSON lines.")
+    ] = None,
+    baseline: Annotated[Path | None, Option(metavar="FILE", help="Default: FOLDER/baseline.json.")] = None,
+    save_baseline: Annotated[bool, Option("--save-baseline", help="Make these scores the baseline.")] = False,
+    assignments: SetPolicy = None,
+    config: PolicyFile = None,
+    model: ModelName = None,
+    prompt: PromptFile = None,
+    no_model: NoModel = False,
+    as_json: Json = False,
+) -> None:
+    """Score reviewed incidents, layer by layer.
+
+    It exits 0 only if it ran cases and they met the gate. With a key, the live model is scored too.
+    """
+    import asyncio
+    from dataclasses import asdict
+
+    from diagnose.pipeline.categorize import api_key
+    from diagnose.report.output import emit, emit_json
+    from diagnose.report.progress import StatusLine
+    from diagnose.report.scores import scores_text
+    from diagnose.store.replay import what_if_from
+    from diagnose.store.scoring import suite
+
+    usual = folder / suite.BASELINE if folder else None
+    if save_baseline and not (baseline or usual):
+        raise SettingsError("--save-baseline needs a FOLDER, or --baseline FILE")
+    what_if = what_if_from(
+        config, assignments or [], model, prompt, ask_model=bool(api_key()) and not no_model
+    )
+    with StatusLine() as status:
+        layers = asyncio.run(suite.score(folder, categories, what_if, status.say))
+    if save_baseline and (path := baseline or usual):
+        suite.write_baseline(layers, path)
+    scores = suite.gated(layers, baseline or (usual if usual and usual.exists() else None))
+    if as_json:
+        report = {layer.name: asdict(layer) for layer in layers}
+        emit_json({"passed": not scores.failures, "failures": scores.failures, "layers": report})
+    else:
+        emit(scores_text(scores))
+    raise typer.Exit(1 if scores.failures else 0)

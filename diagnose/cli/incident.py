@@ -1,0 +1,117 @@
+"""`diagnose incident`, which is also `diagnose_service_incident`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from diagnose.cli.options import (
+    EXIT_STATUS,
+    ExitZero,
+    Format,
+    FormatOption,
+    Json,
+    NoModel,
+    ShowPrompt,
+    SourceOptions,
+    Verbose,
+    Version,
+    duration,
+    with_source_options,
+)
+from diagnose.errors import RecordingError, SettingsError
+
+
+@with_source_options
+def incident(
+    sources: SourceOptions,
+    service: Annotated[str | None, Argument(metavar="SERVICE", help="The service whose errors rose.")] = None,
+    start_time: Annotated[
+        str | None, Option(metavar="T", help="About when it began: 20m, 14:30, RFC 3339. Default: 15m.")
+    ] = None,
+    end_time: Annotated[str | None, Option(metavar="T", help="Ignore what came later. Default: now.")] = None,
+    alert: Annotated[
+        Path | None, Option(metavar="FILE", help="Service and start from an Alertmanager body.")
+    ] = None,
+    wait: Annotated[
+        str | None, Option(metavar="DURATION", help="For a gate: look again until it can tell.")
+    ] = None,
+    deployed_at: Annotated[
+        str | None, Option(metavar="T", help="State a deployment that no source has.")
+    ] = None,
+    deployed_version: Annotated[str, Option(metavar="V", help="The version that it brought.")] = "",
+    previous_version: Annotated[str, Option(metavar="V", help="The version before it.")] = "",
+    migration: Annotated[
+        Literal["none", "compatible", "breaking", "running"] | None,
+        Option(metavar="STATE", case_sensitive=False, help="none, compatible, breaking or running."),
+    ] = None,
+    output: FormatOption = Format.TEXT,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    no_model: NoModel = False,
+    show_prompt: ShowPrompt = False,
+    record: Annotated[Path | None, Option(metavar="FILE", help="Also write the run to this file.")] = None,
+    no_store: Annotated[bool, Option("--no-store", help="Keep this run out of the history.")] = False,
+    exit_zero: ExitZero = False,
+    version: Version = False,
+) -> None:
+    """Errors rose: what is the likely cause, and should we roll back?
+
+    \b
+    Examples:
+      diagnose_service_incident checkout --start-time 20m --from ./evidence
+      diagnose_service_incident checkout --prometheus http://localhost:9090 \\
+        --deployed-at 12m --deployed-version v42 --previous-version v41 \\
+        --migration none
+      diagnose_service_incident checkout --wait 10m --format markdown
+
+    Exit status: 0 hold, 10 rollback, 11 escalate, 2 bad usage or settings.
+    """
+    import asyncio
+
+    from diagnose.pipeline.incident import Mode, diagnose
+    from diagnose.pipeline.request import Request
+    from diagnose.report.output import emit, warn
+    from diagnose.report.presenter import Presenter
+    from diagnose.store.recording import check_replaceable, write_recording
+
+    if wait and end_time:
+        raise SettingsError("--wait looks for newer evidence, which --end-time would ignore; give one")
+    if record:
+        check_replaceable(record)
+    setup = sources.load()
+    service, fired = _subject(service, alert)
+    request = Request(
+        service, start_time or fired, end_time, deployed_at, deployed_version, previous_version, migration
+    )
+    mode = Mode(
+        not (no_model or show_prompt),
+        not (no_store or show_prompt),
+        duration("--wait", wait),
+        sources.as_typed(),
+    )
+    with Presenter("json" if as_json else output.value, verbose) as presenter:
+        result = asyncio.run(diagnose(request, setup, mode, presenter))
+    if show_prompt:
+        from diagnose.pipeline.categorize import prompt_for
+
+        emit(prompt_for(result.analysis.relevant_logs, setup.for_service(service).model()))
+        return
+    presenter.result(result.assessment)
+    if record:
+        try:
+            write_recording(result.recording, record)
+        except RecordingError as error:
+            warn(str(error))
+    raise typer.Exit(0 if exit_zero else EXIT_STATUS[result.assessment.recommended_action])
+
+
+def _subject(service: str | None, alert: Path | None) -> tuple[str, str | None]:
+    if alert:
+        from diagnose.pipeline.alert import read_alert
+
+        return read_alert(alert, service)
+    if service is None:
+        raise SettingsError("name the service, as in: diagnose_service_incident checkout --from ./evidence")
+    return service, None

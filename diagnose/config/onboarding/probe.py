@@ -1,0 +1,19 @@
+"""What `diagnose doctor` finds out about one part of the set-up."""
+
+from typing import Literal
+
+from rules.domain.base import Frozen
+
+Health = Literal["ok", "warning", "failed", "off"]
+"""`failed` is set up and does not work. `warning` limits what a diagnosis can say. `off` is not set up."""
+
+
+class Probe(Frozen):
+    status: Health
+    text: str
+    """What was found; else the cause, and how to mend it."""
+    backend: str = ""
+    seconds: float = 0.0
+    query: str = ""
+    note: str = ""
+    link: str = ""

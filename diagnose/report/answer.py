@@ -1,0 +1,67 @@
+"""The answer to a question, on one screen. Code prints the verdict; the model's words are marked as such."""
+
+from collections.abc import Iterator
+
+from diagnose.agent.answer import Answer
+from diagnose.agent.tool import Catalogue
+from diagnose.report.grid import grid, plain, show
+from diagnose.report.rows import NEXT, Row, log_rows
+from diagnose.report.screen import Screen
+from prompts.ask_reply import Explanation
+from rules.domain.assessment import IncidentAssessment
+
+MOST_CITED = 2
+MOST_SERVICES = 12
+
+
+def show_answer(answer: Answer, catalogue: Catalogue, now: float) -> None:
+    verdict = answer.assessment
+    if answer.outcome in ("refused", "failed"):
+        show(plain(f"{answer.outcome.upper()}  {answer.rule}", "bold red"))
+    elif verdict is None:
+        show(plain(f"NO VERDICT  {answer.rule}", "bold yellow"))
+    elif not answer.named_services:
+        show(plain(f"The question names no known service. The model chose {verdict.service_id}.", "yellow"))
+    if verdict:
+        Screen(now).verdict(verdict)
+    rows = _about(answer, verdict) if verdict else _what_to_do(answer, catalogue)
+    others = [f"{a.service_id}: {a.recommended_action}. {a.summary}" for a in answer.other_assessments]
+    if shown := [row for row in [Row("also", others, clip=True), *rows] if row.lines]:
+        show(grid(shown))
+
+
+def _about(answer: Answer, verdict: IncidentAssessment) -> Iterator[Row]:
+    if said := answer.explanation:
+        yield Row("model", [f'"{said.text}"'])
+        yield Row("cites", _citations(said, verdict, answer), clip=True)
+        return
+    yield from log_rows(verdict, 1)
+    yield from _why_no_explanation(answer)
+
+
+def _citations(said: Explanation, verdict: IncidentAssessment, answer: Answer) -> list[str]:
+    """With what they say, because a valid id does not prove a claim."""
+    items = {
+        key: item.text
+        for one in (*answer.other_assessments, verdict)
+        for name, item in one.evidence.items()
+        for key in (f"{one.service_id}:{name}", name)
+        if key != name or one.service_id == verdict.service_id
+    }
+    first, rest = said.evidence_ids[:MOST_CITED], said.evidence_ids[MOST_CITED:]
+    return [*(f"{name}  {items[name]}" for name in first), *([", ".join(rest)] if rest else [])]
+
+
+def _what_to_do(answer: Answer, catalogue: Catalogue) -> Iterator[Row]:
+    if not answer.named_services:
+        more = len(catalogue.services) - MOST_SERVICES
+        names = ", ".join(catalogue.services[:MOST_SERVICES]) + (f" and {more:,} more" if more > 0 else "")
+        yield Row("known", [names or "none: no source lists its services, and the settings name none"])
+        yield Row("MISSING", catalogue.gaps)
+    yield from _why_no_explanation(answer)
+    yield Row(NEXT, [answer.command or ""])
+
+
+def _why_no_explanation(answer: Answer) -> Iterator[Row]:
+    if answer.explanation_dropped not in (None, answer.rule):
+        yield Row("model", [f"no explanation: {answer.explanation_dropped}"])

@@ -1,0 +1,35 @@
+"""The groups of one log, on the screen."""
+
+from collections.abc import Iterator
+
+from diagnose.pipeline.log_report import GroupReport, LogReport
+from diagnose.report.grid import grid, plain, show
+from diagnose.report.rows import Row
+
+MOST_TROUBLE, MOST_HARMLESS = 8, 3
+
+
+def show_log(report: LogReport, *, everything: bool) -> None:
+    trouble = [group for group in report.groups if group.trouble]
+    harmless = [group for group in report.groups if not group.trouble]
+    shown = list(report.groups) if everything else trouble[:MOST_TROUBLE] + harmless[:MOST_HARMLESS]
+    events = sum(group.count for group in report.groups)
+    heading = f"{events:,} events in {len(report.groups):,} groups, {len(trouble):,} of trouble. No baseline."
+    rows = [Row(f"{group.count:>8,}", list(_lines(group)), clip=not everything) for group in shown]
+    if left := len(report.groups) - len(shown):
+        rows.append(Row("", [f"and {left:,} more groups; --all lists them"]))
+    rows += [
+        Row("model", [f"{call.validation.replace('_', ' ')}; rules stand in"])
+        for call in report.model_calls
+        if call.fallback
+    ]
+    rows += [Row("MISSING", [report.gap])] if report.gap else []
+    show(plain(heading, "bold"), grid(rows))
+
+
+def _lines(group: GroupReport) -> Iterator[str]:
+    if not group.trouble:
+        yield group.template
+        return
+    yield f"{group.category} (by {group.origin}) · {group.summary or group.template}"
+    yield f"  line {group.lines[0]}: {group.example}"

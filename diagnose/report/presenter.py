@@ -1,0 +1,63 @@
+"""Shows a run as it goes, and its result in the chosen format."""
+
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from diagnose.pipeline.incident import Observer
+from diagnose.report.output import emit, emit_json, warn
+from diagnose.report.progress import StatusLine
+from rules.domain.assessment import IncidentAssessment
+from rules.domain.results import Role, SourceResult
+from rules.text.times import span
+
+if TYPE_CHECKING:
+    from diagnose.report.screen import Screen
+
+
+class Presenter(Observer):
+    def __init__(self, output: str, verbose: bool = False, now: float | None = None) -> None:
+        self._output, self._verbose, self._now = output, verbose, now
+        self._status = StatusLine()
+        self._waiting_for = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._status.clear()
+
+    def source(self, role: Role, reading: SourceResult[Any] | None) -> None:
+        self._status.source(role, reading)
+
+    def waiting(self, why: str, seconds_left: float) -> None:
+        # A line for each change, not for each look: this goes into a CI job's log.
+        if why != self._waiting_for:
+            self.warn(f"{why} Looking again for up to {span(seconds_left)}.")
+        self._waiting_for = why
+
+    def decided(self, assessment: IncidentAssessment) -> None:
+        self._status.clear()
+        if self._output == "text":
+            self._screen.verdict(assessment)
+        self._status.say("the model is reading the logs; the verdict does not wait for it")
+
+    def warn(self, message: str) -> None:
+        self._status.clear()
+        warn(message)
+
+    def result(self, assessment: IncidentAssessment) -> None:
+        if self._output == "json":
+            emit_json(assessment.model_dump(mode="json"))
+        elif self._output == "markdown":
+            from diagnose.report.markdown import markdown
+
+            emit(markdown(assessment, self._now or time.time()))
+        else:
+            self._screen.whole(assessment)
+
+    @cached_property
+    def _screen(self) -> "Screen":
+        from diagnose.report.screen import Screen  # JSON needs no rich.
+
+        return Screen(self._now or time.time(), self._verbose)

@@ -1,0 +1,1 @@
+"""The transitions, grants and budgets that every run follows."""

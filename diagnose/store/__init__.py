@@ -1,0 +1,1 @@
+"""Recordings, the history of runs, replay and scoring."""

@@ -1,0 +1,114 @@
+"""A recording, assessed again: as it was, or under another policy, prompt or model."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from diagnose.config.loader import ConfigLoader, load_config
+from diagnose.config.schema import validated
+from diagnose.errors import RecordingError, SettingsError
+from diagnose.pipeline.categorize import ask_inner_model
+from diagnose.store.recording import Recording
+from prompts.settings import ModelSettings
+from rules.analyze import analyze
+from rules.assess.build import ModelWork, assess
+from rules.domain.assessment import IncidentAssessment
+from rules.domain.thresholds import Thresholds
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    setup: ConfigLoader | None = None
+    """Its policy takes the place of the recorded one."""
+    policy: dict[str, Any] = field(default_factory=dict)
+    model: ModelSettings | None = None
+    """Asked anew. Without it, the recorded answers stand."""
+    by_rules: bool = False
+
+    def thresholds(self, recording: Recording) -> Thresholds:
+        service = recording.evidence.service
+        base = self.setup.for_service(service).keys.policy if self.setup else recording.thresholds
+        return (
+            validated(Thresholds, base.model_dump() | self.policy, Path(), "--set ") if self.policy else base
+        )
+
+
+def policy_changes(assignments: Sequence[str]) -> dict[str, Any]:
+    """From words such as `ratio=5` and `recovery=20m`."""
+    changes: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise SettingsError(f"--set takes KEY=VALUE, such as ratio=5, not {assignment}")
+        name = key.strip().removeprefix("policy.")
+        changes[name] = text
+        with suppress(tomllib.TOMLDecodeError):
+            changes[name] = tomllib.loads(f"value = {text}")["value"]
+    return changes
+
+
+async def replay(recording: Recording, what_if: WhatIf) -> IncidentAssessment:
+    with _blaming_the_file(recording):
+        analysis = analyze(recording.evidence, what_if.thresholds(recording))
+    model = ModelWork() if what_if.by_rules else recording.model
+    if what_if.model:
+        model = await ask_inner_model(analysis.relevant_logs, what_if.model, cached=False)
+    with _blaming_the_file(recording):
+        return assess(analysis, recording.context, model)
+
+
+@contextmanager
+def _blaming_the_file(recording: Recording) -> Iterator[None]:
+    """An edited file can have the right types, and yet a step of 0 or a time past the calendar."""
+    try:
+        yield
+    except (ArithmeticError, LookupError, OSError, ValueError) as error:
+        raise RecordingError(
+            f"run {recording.digest.run_id} is damaged: it holds figures that cannot be"
+        ) from error
+
+
+def differences(recording: Recording, now: IncidentAssessment) -> dict[str, tuple[str, str]]:
+    """What a person would care about, as it was and as it is, where the two differ."""
+    was, new = _gist(recording.assessment), _gist(now.model_dump(mode="json"))
+    return {name: (was[name], new[name]) for name in new if was[name] != new[name]}
+
+
+def _gist(assessment: dict[str, Any]) -> dict[str, str]:
+    plain = (
+        "recommended_action",
+        "reason",
+        "rollback_allowed",
+        "rollback_target",
+        "onset",
+        "error_rate_ratio",
+    )
+    lists = {"suspects": "service", "log_findings": "category"}
+    return {name: str(assessment.get(name)) for name in plain} | {
+        name: ", ".join(item[key] for item in assessment.get(name, [])) or "none"
+        for name, key in lists.items()
+    }
+
+
+def what_if_from(
+    config: Path | None,
+    assignments: Sequence[str],
+    model: str | None,
+    prompt: Path | None,
+    *,
+    ask_model: bool,
+) -> WhatIf:
+    """Only a file that is named counts: a replay must not depend on the folder that it runs in."""
+    setup = load_config(config) if config else None
+    if (model or prompt) and not ask_model:
+        raise SettingsError("--model and --prompt need ANTHROPIC_API_KEY, and cannot go with --no-model")
+    table = {"name": model, "prompt": prompt and prompt.absolute()}
+    below = setup.file.defaults.get("model", {}) if setup else {}
+    folder = setup.file.folder if setup else Path()
+    settings = validated(
+        ModelSettings, below | {key: value for key, value in table.items() if value}, folder, "model "
+    )
+    return WhatIf(setup, policy_changes(assignments), settings if ask_model else None)

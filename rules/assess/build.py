@@ -1,0 +1,175 @@
+"""Putting the assessment together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rules.analyze import Analysis
+from rules.assess.changes import nearby_changes
+from rules.assess.chart import chart_of
+from rules.assess.items import deployment_item, log_items, metric_items
+from rules.assess.runbooks import matching_section
+from rules.assess.similar import SimilarIncident
+from rules.domain.assessment import ErrorCounts, IncidentAssessment, Period, Runbook, SourceReport
+from rules.domain.changes import Rollouts
+from rules.domain.citations import EvidenceItem
+from rules.domain.findings import LogFinding, ModelCall
+from rules.domain.results import ROLES, Available, value_of
+from rules.logs.classify.explain import findings_by_rules
+from rules.measure.facts import Facts
+from rules.text.times import moment
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the run knows that the evidence does not."""
+
+    run_id: str
+    tool_version: str
+    settings_hash: str
+    owner: str = ""
+    rollback_command: str = ""
+    """Ours, if the settings name an executor."""
+    similar_incidents: tuple[SimilarIncident, ...] = ()
+
+
+@dataclass(frozen=True)
+class ModelWork:
+    """All that a model contributed to a run."""
+
+    findings: tuple[LogFinding, ...] = ()
+    calls: tuple[ModelCall, ...] = ()
+
+
+def assess(analysis: Analysis, context: Context, model: ModelWork | None = None) -> IncidentAssessment:
+    facts, verdict, timeline = analysis.facts, analysis.verdict, analysis.facts.timeline
+    window, measured = facts.window, facts.measured
+    findings = _findings(analysis, model.findings if model else ())
+    changes, change_items = nearby_changes(analysis)
+    grounds = _grounds(facts) | change_items
+    cited = {name for finding in findings for name in finding.event_ids}
+    ratio = measured.overall.ratio if measured else None
+    return IncidentAssessment(
+        service_id=facts.service,
+        error_rate_ratio=None if ratio is None else round(ratio, 3),
+        related_deployment_id=timeline.related.id if timeline.related else None,
+        affected_endpoints=tuple(measured.worse_endpoints) if measured else (),
+        log_findings=findings,
+        rollback_allowed=verdict.rollback_allowed,
+        recommended_action=verdict.action,
+        evidence_ids=tuple(grounds),
+        incomplete_sources=tuple(r for r in ROLES if facts.sources[r].status not in ("complete", "unused")),
+        run_id=context.run_id,
+        outcome="escalated" if verdict.action == "escalate" else "succeeded",
+        reason=verdict.reason,
+        summary=verdict.summary,
+        what_would_change=verdict.remedy,
+        next_steps=_next_steps(analysis, context),
+        window=Period(since=moment(window.since), start=moment(window.start), end=moment(window.end)),
+        onset=None if facts.onset is None else moment(facts.onset),
+        counts=_counts(analysis),
+        chart=chart_of(facts),
+        current_version=timeline.serving.version if timeline.serving else None,
+        rollback_target=timeline.target.version if timeline.target and verdict.action != "hold" else None,
+        related_flags=tuple(dict.fromkeys(change.flag for change in facts.related_flags)),
+        active_flags={change.flag: change.new for change in facts.flags},
+        nearby_changes=changes,
+        suspects=analysis.ranking.suspects,
+        owner=context.owner or None,
+        runbook=_runbook(analysis),
+        similar_incidents=context.similar_incidents,
+        log_groups_left_out=sum(item.group.id not in cited for item in analysis.relevant_logs),
+        sources=_sources(analysis),
+        policy=verdict.checks,
+        evidence=_cited_items(analysis, cited) | grounds,
+        model_calls=model.calls if model else (),
+        tool_version=context.tool_version,
+        settings_hash=context.settings_hash,
+    )
+
+
+def _findings(analysis: Analysis, by_model: Sequence[LogFinding]) -> tuple[LogFinding, ...]:
+    """The model's, if it gave any for groups that are unusual here; else the rules'."""
+    telling = analysis.relevant_logs
+    known = {item.group.id for item in telling}
+    return tuple(one for one in by_model if known.issuperset(one.event_ids)) or findings_by_rules(telling)
+
+
+def _grounds(facts: Facts) -> dict[str, EvidenceItem]:
+    timeline = facts.timeline
+    deployments = (timeline.related, timeline.target, *timeline.since_target)
+    return metric_items(facts) | {one.id: deployment_item(one) for one in deployments if one}
+
+
+def _cited_items(analysis: Analysis, by_findings: set[str]) -> dict[str, EvidenceItem]:
+    reasons = [reason for suspect in analysis.ranking.suspects for reason in suspect.reasons]
+    cited = by_findings | {name for reason in reasons for name in reason.evidence_ids}
+    logs = value_of(analysis.evidence.logs)
+    rollouts = value_of(analysis.evidence.deployments) or Rollouts(())
+    deployments = {one.evidence_id(analysis.facts.service): one for one in rollouts.deployments}
+    return (
+        {name: deployment_item(one) for name, one in deployments.items() if name in cited}
+        | analysis.ranking.items
+        | log_items((group for group in (logs.groups if logs else ()) if group.id in cited), analysis.unusual)
+    )
+
+
+def _counts(analysis: Analysis) -> ErrorCounts | None:
+    if analysis.facts.measured is None:
+        return None
+    overall = analysis.facts.measured.overall
+    return ErrorCounts(
+        requests=overall.current.requests,
+        errors=overall.current.errors,
+        baseline_requests=overall.baseline.requests,
+        baseline_errors=overall.baseline.errors,
+        ratio_lower_bound=round(overall.lower_bound(analysis.thresholds.confidence), 3),
+        dispersion=round(overall.dispersion, 3),
+    )
+
+
+def _sources(analysis: Analysis) -> dict[str, SourceReport]:
+    reports = {}
+    for name, coverage in analysis.facts.sources.items():
+        reading = getattr(analysis.evidence, name)
+        note, link = (reading.note, reading.link) if isinstance(reading, Available) else ("", "")
+        if name in ROLES or coverage.status != "not_set_up":
+            reports[name] = SourceReport(
+                status=coverage.status,
+                backend=reading.backend,
+                query=reading.query,
+                seconds=reading.seconds,
+                cause=coverage.cause,
+                note=note,
+                link=link,
+            )
+    return reports
+
+
+def _runbook(analysis: Analysis) -> Runbook | None:
+    verdict, facts = analysis.verdict, analysis.facts
+    if verdict.action == "hold":
+        return None
+    # By the rules' categories, so that no model chooses what a person is told to do.
+    topics = [
+        finding.category
+        for finding in findings_by_rules(analysis.relevant_logs)
+        if finding.category != "unknown"
+    ]
+    words = [verdict.action, *topics] if verdict.action == "rollback" else [*topics, verdict.action]
+    section = matching_section(value_of(analysis.evidence.runbooks) or (), facts.service, words)
+    return Runbook(place=section.place, title=section.title, text=section.text) if section else None
+
+
+def _next_steps(analysis: Analysis, context: Context) -> tuple[str, ...]:
+    facts, verdict, target = analysis.facts, analysis.verdict, analysis.facts.timeline.target
+    if verdict.action == "rollback" and target:
+        by_hand = target.rollback_command or f"roll {facts.service} back to {target.version}"
+        # Ours looks at the deployments again, which it cannot do for one that was only stated.
+        stated = any(one.provenance == "option" for one in facts.timeline.history)
+        return tuple(filter(None, ["" if stated else context.rollback_command, by_hand]))
+    if verdict.action == "hold":
+        return ()
+    if verdict.reason == "too_early":
+        return ("look again in a few minutes",)
+    page = f"page {context.owner}" if context.owner else f"page whoever owns {facts.service}"
+    return (f"run again with --migration, or {page}" if verdict.reason == "migration_unknown" else page,)

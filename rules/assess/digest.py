@@ -1,0 +1,39 @@
+"""A run in brief."""
+
+from datetime import datetime
+
+from rules.analyze import Analysis
+from rules.assess.similar import Digest
+from rules.logs.classify.explain import findings_by_rules
+from rules.text.times import moment
+
+
+def digest_of(analysis: Analysis, run_id: str, ran_at: datetime) -> Digest:
+    facts, verdict = analysis.facts, analysis.verdict
+    return Digest(
+        run_id=run_id,
+        ran_at=ran_at,
+        service=facts.service,
+        time=moment(facts.onset or facts.window.start),
+        action=verdict.action,
+        reason=verdict.reason,
+        summary=verdict.summary,
+        signs=_signs(analysis) if facts.onset else (),
+    )
+
+
+def _signs(analysis: Analysis) -> tuple[str, ...]:
+    """From measurements and rules alone, so that a model's wording changes no match."""
+    facts = analysis.facts
+    endpoints = list(facts.measured.worse_endpoints) if facts.measured else []
+    findings = [one for one in findings_by_rules(analysis.relevant_logs) if one.category != "unknown"]
+    signs = (
+        f"service {facts.service}",
+        f"reason {analysis.verdict.reason}",
+        *(f"suspect {suspect.service}" for suspect in analysis.ranking.suspects[:1]),
+        *(f"endpoint {endpoint}" for endpoint in endpoints[:2]),
+        *(f"flag {change.flag}" for change in facts.related_flags[:2]),
+        *(f"logs {finding.category}" for finding in findings[:2]),
+        *(f"message {item.group.template[:80]}" for item in analysis.relevant_logs[:2]),
+    )
+    return tuple(dict.fromkeys(signs))

@@ -1,0 +1,88 @@
+"""Past incidents that look like this one."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from rules.domain.base import Frozen
+from rules.logs.classify.categories import Category
+from rules.policy.check import Action
+
+MOST = 3
+LEAST_OVERLAP = 0.4
+SAME_INCIDENT_SECONDS = 600
+
+
+class Review(Frozen):
+    """What a person says was right."""
+
+    action: Action
+    cause: str | None = None
+    """The service in which the fault lay."""
+    category: Category | None = None
+    note: str = ""
+
+
+class Digest(Frozen):
+    """A run in brief: enough to list it, and to compare it with another."""
+
+    run_id: str
+    ran_at: datetime
+    service: str
+    time: datetime
+    """The onset, or else the start time."""
+    action: Action
+    reason: str
+    summary: str
+    signs: tuple[str, ...]
+    """What it showed, such as `endpoint POST /pay`. None for a healthy service."""
+    review: Review | None = None
+    rolled_back: str = ""
+
+
+class SimilarIncident(Frozen):
+    run_id: str
+    service: str
+    time: datetime
+    shared: tuple[str, ...]
+    ended: str
+
+
+def similar_to(this: Digest, past: Iterable[Digest]) -> tuple[SimilarIncident, ...]:
+    """By the share of signs in common. Many looks at one incident count once, and a reviewed one first."""
+    alike = [one for one in past if one.time < this.time and _overlap(this, one) >= LEAST_OVERLAP]
+    alike.sort(key=lambda one: (bool(one.review), bool(one.rolled_back), one.ran_at), reverse=True)
+    distinct = [this]
+    for one in alike:
+        if not any(_same_incident(one, other) for other in distinct):
+            distinct.append(one)
+    best = sorted(distinct[1:], key=lambda one: (_overlap(this, one), one.time), reverse=True)[:MOST]
+    return tuple(
+        SimilarIncident(
+            run_id=one.run_id,
+            service=one.service,
+            time=one.time,
+            shared=tuple(sign for sign in this.signs if sign in one.signs),
+            ended=how_it_ended(one),
+        )
+        for one in best
+    )
+
+
+def how_it_ended(run: Digest) -> str:
+    if run.review is None:
+        return run.rolled_back or f"{run.action} was advised; not reviewed"
+    cause = f"the cause was {run.review.cause}" if run.review.cause else ""
+    return "; ".join(
+        filter(None, [f"{run.review.action} was right", cause, run.review.note, run.rolled_back])
+    )
+
+
+def _overlap(one: Digest, other: Digest) -> float:
+    together = {*one.signs, *other.signs}
+    return len(set(one.signs) & set(other.signs)) / len(together) if together else 0.0
+
+
+def _same_incident(one: Digest, other: Digest) -> bool:
+    return (
+        one.service == other.service and abs((one.time - other.time).total_seconds()) < SAME_INCIDENT_SECONDS
+    )

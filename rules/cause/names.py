@@ -1,0 +1,89 @@
+"""Which service an error's text points to: by name, by address, or by a word of its name."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+
+from rules.domain.logs import LogGroup
+
+_GENERIC = r"(?:service|server|svc|api|app)$"
+_SHORTEST_PART = 4
+_LISTENS = r"(?i)\b(?:listen|serving|started|running|bound|binding|ready|port=)"
+_PORT = r"(?i)(?:\bport\W{0,3}(?:s\W{1,3})?|(?:[a-z\]\s\"*]|\.\d{1,3}):)(\d{2,5})\b"
+_NAME = r"(?<![\w/.-])[a-z][\w-]*+|(?<=//)[a-z][\w-]*+"
+_HOST = (
+    r"(?:://(?:[^\s/@]{1,99}@)?|\blookup |\bhost(?:name)?(?:=['\"]?| ['\"])"
+    r"|resolve host:? |notfound |hostexception: )([a-z][\w.-]*+)(?!=)"
+)
+_HOST_AND_PORT = r"(?<![\w./-])([a-z][a-z\d.-]*+):(\d{2,5})\b"
+_IP_AND_PORT = r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}:(\d{2,5})\b"
+_SOURCE_FILE = r"\.(?:go|py|java|js|ts|rb|rs|cs|cc|cpp|c|h|kt|scala|php|ex)$"
+_FIELD = r"\s[\w.]{1,60}=\S"
+
+
+class Directory:
+    """The known services, and the ports that their logs say they listen on."""
+
+    def __init__(self, services: Collection[str], routine: Iterable[LogGroup]) -> None:
+        self._by_name = {service.lower(): service for service in services}
+        self._by_port = _ports(routine)
+        self._by_word = _words(services)
+
+    def named_in(self, text: str, speaker: str) -> str | None:
+        """The last other service in the text: a wrapped error ends with its cause."""
+        names = (self._by_name.get(name) for name in reversed(re.findall(_NAME, text.lower())))
+        return next((name for name in names if name and name != speaker), None)
+
+    def service_at(self, host: str) -> str | None:
+        return self._by_name.get(host) or self._by_name.get(host.partition(".")[0])
+
+    def listening_for(self, text: str) -> set[str]:
+        """The services that listen on the port of the last numeric address in the text."""
+        ports = re.findall(_IP_AND_PORT, text)
+        return self._by_port.get(ports[-1], set()) if ports else set()
+
+    def worded_in(self, text: str, speaker: str) -> set[str]:
+        """The services whose names fit the last such word, as `invoices` fits `invoice-service`."""
+        # Fields such as the request's path describe what the speaker was serving, not whom it called.
+        prose = re.split(_FIELD, text, maxsplit=1)[0].lower()
+        for word in reversed(re.findall(r"(?<![\w/])[a-z]+", prose)):
+            if services := self._by_word.get(_singular(word), set()) - {speaker}:
+                return services
+        return set()
+
+
+def host_in(text: str) -> str | None:
+    """The last host name in the text, other than the machine's own."""
+    found = [match for form in (_HOST, _HOST_AND_PORT) for match in re.finditer(form, text.lower())]
+    hosts = (match[1].rstrip(".") for match in sorted(found, key=lambda match: -match.start()))
+    return next((host for host in hosts if host != "localhost" and not re.search(_SOURCE_FILE, host)), None)
+
+
+def _ports(routine: Iterable[LogGroup]) -> dict[str, set[str]]:
+    ports = defaultdict(set)
+    for group in routine:
+        if group.samples and re.search(_LISTENS, group.template):
+            for port in re.findall(_PORT, group.samples[0].text):
+                ports[port].add(group.service)
+    return ports
+
+
+def _words(services: Collection[str]) -> dict[str, set[str]]:
+    """`invoice` fits `acme-invoice-service` best, then `acme-invoice-mailer`, then `invoicearchive`."""
+    parts = {service: re.findall(r"[a-z]+", service.lower()) for service in services}
+    spread = Counter(part for found in parts.values() for part in set(found))
+    whole, part_of, begun = defaultdict(set), defaultdict(set), defaultdict(set)
+    for service, found in parts.items():
+        stems = (re.sub(_GENERIC, "", part) for part in found if spread[part] <= max(2, len(services) / 2))
+        telling = [stem for stem in stems if stem]
+        whole[_singular("".join(telling))].add(service)
+        for stem in telling:
+            if len(stem) >= _SHORTEST_PART:
+                part_of[_singular(stem)].add(service)
+            for length in range(_SHORTEST_PART + 1, min(len(stem), 30)):
+                begun[stem[:length]].add(service)
+    return {word: found for word, found in (begun | part_of | whole).items() if word}
+
+
+def _singular(word: str) -> str:
+    return word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s")

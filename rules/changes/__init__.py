@@ -1,0 +1,1 @@
+"""What a service's rollouts and migrations say about an onset."""

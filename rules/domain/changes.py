@@ -1,0 +1,90 @@
+"""What people changed: deployments, migrations and flags."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+RolloutStatus = Literal["succeeded", "in_progress", "failed", "rolled_back"]
+"""`failed` never served; `rolled_back` served and was then withdrawn."""
+
+Migration = Literal["none", "compatible", "breaking", "running", "unclassified", "unknown"]
+"""`unclassified`: a source saw a migration, and nobody has said whether old code survives it."""
+
+Provenance = Literal["source", "git", "option", "settings"]
+"""Where a fact came from: a deployment source, git, a command-line option or the settings file."""
+
+
+def release_of(version: str) -> str:
+    """The name that metrics and git know. A change of configuration alone adds `+config.3fa91c` to it."""
+    return re.sub(r"\+config\.[0-9a-f]{6}\Z", "", version)
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """One rollout of one version."""
+
+    id: str
+    service: str
+    version: str
+    time: float
+    """When the rollout began."""
+    finished: float | None = None
+    """When it ended, if it has and the source knows."""
+    status: RolloutStatus = "succeeded"
+    migration: Migration = "unknown"
+    migration_note: str = ""
+    """Where the migration state came from, or why it is unknown."""
+    revision: str = ""
+    """The backend's own handle for going back to this deployment."""
+    rollback_command: str = ""
+    """The exact command or step that puts this version back, on this backend."""
+    provenance: Provenance = "source"
+    migration_provenance: Provenance = "source"
+    stuck: str = ""
+    """Why its pods cannot be pulled, scheduled or made ready, in the backend's words. Empty if they can."""
+
+    def evidence_id(self, diagnosed: str) -> str:
+        """Ids are often counters, and so unique only within a service."""
+        return self.id if self.service == diagnosed else f"{self.service}/{self.id}"
+
+
+@dataclass(frozen=True)
+class Crash:
+    """A container that was killed or keeps restarting."""
+
+    time: float
+    service: str
+    reason: str
+    detail: str = ""
+    restarts: int = 1
+    """How often the container has restarted, from `since` to `time`."""
+    since: float | None = None
+    """When its pod started."""
+    version: str = ""
+    instance: str = ""
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    """All that a source of deployments saw."""
+
+    deployments: tuple[Deployment, ...]
+    """In any order: the service's own, back to one before the window, and any of other services."""
+    running_migration: str = ""
+    """The name of a migration of this service that has not finished, whichever deployment it belongs to."""
+    crashes: tuple[Crash, ...] = ()
+
+
+@dataclass(frozen=True)
+class FlagChange:
+    """A change, not a current value."""
+
+    time: float
+    flag: str
+    service: str = ""
+    """Empty means any service."""
+    old: str = ""
+    new: str = ""
+
+
+FlagChanges = tuple[FlagChange, ...]

@@ -1,0 +1,20 @@
+"""The items that claims point to."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from rules.domain.base import Frozen
+from rules.domain.results import Role
+
+
+class EvidenceItem(Frozen):
+    """One redacted observation, with enough to check it by hand."""
+
+    source: Role
+    service: str
+    text: str
+    time: datetime | None = None
+    place: str = ""
+    """Where to find it again: a file and line, a trace id."""
+    values: dict[str, float | str | None] = Field(default_factory=dict)

@@ -1,0 +1,28 @@
+"""Everything that a run saw. The assessment is a pure function of this and the thresholds."""
+
+from dataclasses import dataclass
+
+from rules.assess.runbooks import Runbooks
+from rules.domain.changes import FlagChanges, Rollouts
+from rules.domain.logs import Logs
+from rules.domain.results import SourceResult
+from rules.domain.series import Metrics
+from rules.domain.window import Window
+from rules.traces.call_graph import Call
+from rules.traces.summary import Traces
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Small however large the incident: counts, groups and summaries."""
+
+    service: str
+    window: Window
+    metrics: SourceResult[Metrics]
+    deployments: SourceResult[Rollouts]
+    flags: SourceResult[FlagChanges]
+    logs: SourceResult[Logs]
+    traces: SourceResult[Traces]
+    runbooks: SourceResult[Runbooks]
+    dependencies: SourceResult[tuple[Call, ...]]
+    """The call graph as the user declared it. Traces may show more."""

@@ -1,0 +1,44 @@
+"""The result of asking a source: `Available`, perhaps empty, or `Unavailable`."""
+
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeAlias, TypeVar, get_args
+
+Role = Literal["metrics", "deployments", "flags", "logs", "traces", "runbooks"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+T = TypeVar("T", covariant=True)
+
+
+@dataclass(frozen=True)
+class Available(Generic[T]):
+    """The source answered, in whole or in part."""
+
+    value: T
+    gap: str = ""
+    """What is missing from the value, and how to mend that. Any gap makes the source partial."""
+    query: str = ""
+    """What was asked, so that a person can ask it again."""
+    note: str = ""
+    """A choice or a doubt that the user should know of, such as which metric was picked."""
+    link: str = ""
+    """The same window in the backend's own web page."""
+    backend: str = ""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """Nothing is known from the source."""
+
+    status: Literal["failed", "not_set_up", "unused"]
+    cause: str
+    query: str = ""
+    backend: str = ""
+    seconds: float = 0.0
+
+
+SourceResult: TypeAlias = Available[T] | Unavailable
+
+
+def value_of(reading: SourceResult[T]) -> T | None:
+    return reading.value if isinstance(reading, Available) else None

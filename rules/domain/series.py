@@ -1,0 +1,76 @@
+"""Metrics as every source gives them: series, each a signal, labels and points."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rules.traces.call_graph import Call
+
+LARGEST = 1e100
+"""Beyond any real figure, and small enough that no product of two overflows."""
+
+Signal = Literal[
+    # Counts in the interval, which may be fractional. `errors` and `rejected` are among the `requests`.
+    "requests",
+    "errors",
+    "rejected",  # a 4xx, a cancellation or no status
+    "restarts",
+    # Milliseconds, of the requests that have the same labels.
+    "latency",  # the mean
+    "latency_p99",
+    # The share of the scrape targets that answered, from 0 to 1.
+    "up",
+    # Use per instance (the mean, where the labels name none), in any one unit throughout.
+    "cpu",
+    "memory",
+    "descriptors",
+]
+Labels = Mapping[str, str]
+"""Any of `endpoint`, `version`, `instance` and `zone`."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """One signal of one slice of a service.
+
+    A signal's series that have the same label *names* are a breakdown: they do not overlap, and together they
+    are the whole service. So a value that is not known is an empty label, never an absent one. A source may
+    give several breakdowns, such as one by endpoint and version and another by instance and zone.
+
+    A breakdown that has `requests` has `errors` too, though a series of zeros may be left out. A source that
+    can count `rejected` gives at least one such series, even of zeros.
+    """
+
+    signal: Signal
+    step: float
+    """The width of an interval, in seconds."""
+    times: tuple[float, ...]
+    """The starts of the intervals, in order. One that was not measured is left out; an idle one is 0."""
+    values: tuple[float, ...]
+    """One for each time: finite, and never negative."""
+    labels: Labels = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ServiceMetrics:
+    """One service's series. Those about requests share one step and one grid of times."""
+
+    service: str
+    series: tuple[Series, ...]
+    """At a fine step, from the window's `since` to its `end`."""
+    history: tuple[Series, ...] = ()
+    """At a coarse step of up to 15 minutes, for the window's `history`: by endpoint, or else in total."""
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """The service that was asked about in detail, and others at least in total."""
+
+    services: tuple[ServiceMetrics, ...]
+    calls: tuple[Call, ...] = ()
+    """The call graph, where a mesh or a service-graph metric shows it."""
+    known_services: tuple[str, ...] = ()
+    """Services that the source has but that were not read, so that a misspelt name can be told from them."""
+
+    def of(self, service: str) -> ServiceMetrics | None:
+        return next((one for one in self.services if one.service == service), None)

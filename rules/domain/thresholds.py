@@ -1,0 +1,69 @@
+"""Every number that the policy uses. Each is a setting under `[policy]`, per service."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rules.domain.base import Frozen
+from rules.text.times import Duration
+
+Share = Annotated[float, Field(gt=0, le=1)]
+Factor = Annotated[float, Field(gt=1)]
+
+
+class Thresholds(Frozen):
+    ratio: Factor = 3.0
+    """A rise counts once the error rate is more than this many times the baseline's."""
+    min_errors: float = Field(10, ge=1)
+    min_requests: float = Field(100, ge=1)
+    confidence: float = Field(0.999, ge=0.9, le=0.999999)
+    """Of the lower bound on the ratio, which must be above 1."""
+
+    baseline: Duration = 3600.0
+    """Sources read twice this, so that this much is left after an earlier incident."""
+    onset_lookback: Duration = 3600.0
+    """How long before the start time the onset may lie."""
+    deployment_window: Duration = 900.0
+    """How long after a rollout's end an onset still follows it."""
+    flag_window: Duration = 900.0
+    """How long after a flag's change an onset still follows it."""
+    clock_skew: Duration = 90.0
+    """How long after the onset a change may be stamped and still count as before it."""
+
+    stale_after: Duration = 300.0
+    min_observation: Duration = 300.0
+    """Finished intervals needed since the latest deployment began to serve."""
+    recent: Duration = 180.0
+    """What "now" means: the last few minutes."""
+    recovery: Duration = 600.0
+    """Trouble that ended no longer ago than this has not yet recovered."""
+
+    high_error_rate: Share = 0.05
+    dead_endpoint_rate: Share = 0.5
+    vanished_traffic: Share = 0.1
+    """Traffic has vanished when less than this share of the usual is left."""
+    rejected_share: Share = 0.25
+    """Successes are lost when the share of 4xx answers grows by this much."""
+    latency_jump: Factor = 1.5
+    latency_creep: Factor = 1.2
+    latency_creep_for: Duration = 600.0
+
+    require: tuple[Literal["logs", "traces", "runbooks"], ...] = ()
+    """Sources without which there is no rollback, beyond metrics, deployments and flags."""
+    gate: bool = False
+    """No hold while the deployment history is broken, since it might be too early. `--wait` sets it."""
+
+    @property
+    def raised(self) -> float:
+        """Halfway to `ratio`. A rise is unbroken for as long as the rate stays above this."""
+        return (1 + self.ratio) / 2
+
+    @property
+    def few_errors(self) -> float:
+        """Fewer than this are strays, whatever share of the requests they are."""
+        return self.min_errors / 2
+
+    @property
+    def min_rise(self) -> float:
+        """Anything shorter may be a single hiccup."""
+        return self.recent / 2

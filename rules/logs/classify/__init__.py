@@ -1,0 +1,1 @@
+"""Which log groups are unusual, and what kind of failure each shows."""

@@ -1,0 +1,98 @@
+"""Which groups are new or surging against the time before the incident."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from rules.domain.logs import LogGroup, Logs
+from rules.domain.window import Window
+from rules.logs.classify.severity import is_trouble
+
+_SURGE = 3.0
+"""How many times its usual rate a group must reach."""
+_DEVIATIONS = 3.0
+"""How far beyond chance that must be."""
+_MIN_TRAFFIC = 20
+"""Fewer harmless lines than this say nothing about traffic."""
+_LEVEL_WEIGHTS = {"fatal": 4.0, "error": 3.0, "warning": 1.5}
+
+Change = Literal["new", "surging", "no_baseline"]
+
+
+class Unusual(NamedTuple):
+    group: LogGroup
+    before: int
+    during: int
+    """With the events that have no time."""
+    change: Change
+
+
+def find_unusual(logs: Logs, window: Window | None, onset: float | None) -> tuple[Unusual, ...]:
+    """The trouble that is new or surging, or that has no baseline, most telling first."""
+    by_service: defaultdict[str, list[LogGroup]] = defaultdict(list)
+    for group in logs.groups:
+        by_service[group.service].append(group)
+    found = [item for groups in by_service.values() for item in _of_service(groups, window, onset)]
+    return tuple(unusual for _, unusual in sorted(found, key=lambda item: -item[0]))
+
+
+def _of_service(
+    groups: list[LogGroup], window: Window | None, onset: float | None
+) -> Iterator[tuple[float, Unusual]]:
+    # The interval that holds the onset is part of the incident.
+    split = window.interval_of(window.start if onset is None else onset) if window else -math.inf
+    troubled = [group for group in groups if is_trouble(group.level, group.template)]
+    scale = _scale(groups, window, split) if window else None
+    for group in troubled:
+        before, timed = _counts(group, split)
+        expected = before * (scale or 0)
+        change: Change
+        if timed and scale is not None and not before:
+            change = "new"
+        elif before and _is_surge(timed, before, scale or 0):
+            change = "surging"
+        elif group.untimed or (timed and scale is None):
+            change, expected = "no_baseline", timed if before else 0
+        else:
+            continue
+        during = timed + group.untimed
+        yield _score(group, during - expected, change), Unusual(group, before, during, change)
+
+
+def _counts(group: LogGroup, split: float) -> tuple[int, int]:
+    before = sum(count for time, count in group.counts if time < split)
+    return before, sum(count for _, count in group.counts) - before
+
+
+def _scale(groups: list[LogGroup], window: Window, split: float) -> float | None:
+    """The events to expect in the incident for each one before it. None if the log has no before."""
+    first = min((group.counts[0][0] for group in groups if group.counts), default=split)
+    if first >= split:
+        return None
+    by_time = max(window.end - split, window.resolution) / (split - first)
+    harmless = [_counts(group, split) for group in groups if not is_trouble(group.level, group.template)]
+    return max(by_time, _traffic_growth(harmless))
+
+
+def _traffic_growth(counts: list[tuple[int, int]]) -> float:
+    """How the median harmless line grew. The total would also count lines that come with each failure."""
+    remaining = sum(before for before, _ in counts) / 2
+    if remaining >= _MIN_TRAFFIC / 2:
+        for growth, before in sorted((during / before, before) for before, during in counts if before):
+            remaining -= before
+            if remaining <= 0:
+                return growth
+    return 0
+
+
+def _is_surge(during: int, before: int, scale: float) -> bool:
+    expected = before * scale
+    # Both counts are chance: the spread is that of the difference between two Poisson rates.
+    spread = math.sqrt((during + before) * scale)
+    return during >= max(_SURGE * expected, 3) and during - expected > _DEVIATIONS * spread
+
+
+def _score(group: LogGroup, excess: float, change: Change) -> float:
+    certainty = {"new": 1.0, "surging": 0.9, "no_baseline": 0.6}[change]
+    return _LEVEL_WEIGHTS.get(group.level, 1.5) * certainty * math.log2(2 + max(excess, 0))

@@ -1,0 +1,1 @@
+"""From log events to groups with one template each."""

@@ -1,0 +1,89 @@
+"""All groups of a read, kept to a bounded number."""
+
+from collections import defaultdict
+from typing import TypeAlias
+
+from rules.domain.logs import Level, LogGroup
+from rules.logs.classify.severity import is_trouble
+from rules.logs.group.merging import merge_templates
+from rules.logs.group.tally import Tally
+
+MAX_TEMPLATES = 10_000
+OTHER = "(other lines, past the limit on templates)"
+_TROUBLE_SHARE = 10
+"""At the limit, a service keeps this many templates of trouble for each harmless one."""
+
+Key: TypeAlias = tuple[str, Level, str]
+"""Service, level and template."""
+
+
+class GroupTable:
+    def __init__(self) -> None:
+        self.tallies: dict[Key, Tally] = {}
+        self._crowded: set[tuple[str, Level, bool]] = set()
+        self._limit = MAX_TEMPLATES
+
+    @property
+    def overflowed(self) -> bool:
+        return bool(self._crowded)
+
+    def add(self, key: Key) -> Tally:
+        """The tally for a template that is not in the table."""
+        service, level, template = key
+        trouble = is_trouble(level, template)
+        if not trouble and (service, level, trouble) in self._crowded:
+            key = service, level, OTHER
+        elif len(self.tallies) >= self._limit:
+            self._merge()
+            # Freeing a good part at once keeps the work for each line constant.
+            if len(self.tallies) > MAX_TEMPLATES * 3 // 4:
+                self._evict(keep=MAX_TEMPLATES // 2)
+            self._limit = max(MAX_TEMPLATES, 2 * len(self.tallies))
+        return self.tallies.setdefault(key, Tally(trouble))
+
+    def groups(self) -> list[tuple[LogGroup, Tally]]:
+        """By service, and within one the largest first."""
+        self._merge()
+        ordered = sorted(self.tallies.items(), key=lambda item: (item[0][0], -_total(item[1]), item[0]))
+        return [
+            (_group(f"log-{number}", key, tally), tally) for number, (key, tally) in enumerate(ordered, 1)
+        ]
+
+    def _move(self, key: Key, template: str) -> None:
+        if template != key[2]:
+            tally = self.tallies.pop(key)
+            self.tallies.setdefault((key[0], key[1], template), Tally(tally.trouble)).absorb(tally)
+
+    def _merge(self) -> None:
+        templates: defaultdict[tuple[str, Level, bool], list[str]] = defaultdict(list)
+        for (service, level, template), tally in self.tallies.items():
+            templates[service, level, tally.trouble].append(template)
+        for (service, level, trouble), alike in templates.items():
+            for template, general in merge_templates(alike, trouble).items():
+                self._move((service, level, template), general)
+
+    def _evict(self, keep: int) -> None:
+        """Folds away the rarest templates of whoever has most, so that noise crowds out nothing else."""
+        ranks: defaultdict[tuple[str, Level, bool], int] = defaultdict(int)
+        costs = {}
+        for key, tally in sorted(self.tallies.items(), key=lambda item: -_total(item[1])):
+            family = key[0], key[1], tally.trouble
+            ranks[family] += 1 if tally.trouble else _TROUBLE_SHARE
+            costs[key] = ranks[family]
+        for key in sorted(costs, key=costs.__getitem__)[keep:]:
+            self._crowded.add((key[0], key[1], self.tallies[key].trouble))
+            self._move(key, OTHER)
+
+
+def _total(tally: Tally) -> float:
+    return sum(tally.counts.values())
+
+
+def _group(name: str, key: Key, tally: Tally) -> LogGroup:
+    service, level, template = key
+    whole = {interval: max(round(count), 1) for interval, count in tally.counts.items()}
+    counts = sorted((interval, count) for interval, count in whole.items() if interval is not None)
+    samples = tuple(kept.sample for kept in tally.kept)
+    return LogGroup(
+        name, service, template, level, tuple(counts), whole.get(None, 0), samples, tally.last or None
+    )

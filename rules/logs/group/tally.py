@@ -1,0 +1,76 @@
+"""One group while its log is being read: its counts, and the few events worth keeping."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rules.domain.logs import Sample
+from rules.logs.parse.events import Text, shortened, whole_text
+from rules.logs.parse.reader import Kind
+
+MAX_SAMPLES = 4
+_FIRST_LOOKS = 20
+_LOOK_EVERY = 97
+"""A prime, so that it does not keep step with a round robin of addresses."""
+
+# A client's port differs every time, so ports of five digits do not make an address distinct.
+_ADDRESS = re.compile(
+    r"(?<![\w.-])(?:\d{1,3}(?:\.\d{1,3}){3}(?::\d{2,4}\b)?|(?<=://)[\w.-]++|[a-z][a-z\d.-]*+(?=:\d{2,5}\b)"
+    r"|[a-z][a-z\d-]*+(?:\.[a-z][a-z\d-]*+)++(?![\w(]))"
+)
+
+
+class _Kept(NamedTuple):
+    sample: Sample
+    addresses: frozenset[str]
+    in_incident: bool
+
+    def worth(self) -> tuple[bool, bool]:
+        """A host's name tells more than a number."""
+        return self.in_incident, any(address[0].isalpha() for address in self.addresses)
+
+
+@dataclass(slots=True)
+class Tally:
+    trouble: bool
+    counts: defaultdict[float | None, float] = field(default_factory=lambda: defaultdict(float))
+    """By the start of the interval. None stands for events without a time."""
+    last: float = 0.0
+    lines: list[int] = field(default_factory=list)
+    kept: list[_Kept] = field(default_factory=list)
+    in_incident: int = 0
+    curious: bool = True
+    """False once no event could be a better sample."""
+
+    def deserves_look(self, kind: Kind) -> bool:
+        """Looking at every event of the incident for new addresses would be too slow."""
+        self.in_incident += 1
+        self.curious = self.trouble
+        has_new_words, kind.sampled = not kind.sampled, True
+        return has_new_words or self.in_incident <= _FIRST_LOOKS or self.in_incident % _LOOK_EVERY == 0
+
+    def offer(
+        self, text: Text, time: float | None, place: str, in_incident: bool, redact: Callable[[str], str]
+    ) -> None:
+        """Keeps the event if it shows something that the samples so far do not."""
+        whole = whole_text(text)
+        addresses = frozenset(_ADDRESS.findall(whole[:4000])[:20] if self.trouble else ())
+        unread = _Kept(Sample("", time, place), addresses, in_incident)
+        if any(kept is unread for kept in self._best([*self.kept, unread])):
+            sample = Sample(shortened(redact(whole)), time, place)
+            self.kept = self._best([*self.kept, _Kept(sample, addresses, in_incident)])
+
+    def absorb(self, other: "Tally") -> None:
+        for interval, count in other.counts.items():
+            self.counts[interval] += count
+        self.last = max(self.last, other.last)
+        self.lines += other.lines
+        self.kept = self._best(self.kept + other.kept)
+
+    def _best(self, candidates: list[_Kept]) -> list[_Kept]:
+        distinct: dict[frozenset[str], _Kept] = {}
+        for kept in sorted(candidates, key=_Kept.worth, reverse=True):
+            distinct.setdefault(kept.addresses, kept)
+        return list(distinct.values())[: MAX_SAMPLES if self.trouble else 1]

@@ -1,0 +1,150 @@
+"""From lines to events: a stack trace is one event, and so is a line that a runtime split."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import TypeAlias
+
+from rules.logs.classify.severity import is_trouble
+from rules.logs.parse.lines import parse_line, unwrap, without_colour
+from rules.logs.parse.reader import Kind, LineReader
+from rules.logs.parse.records import as_pairs
+from rules.logs.parse.stacks import Role, Trace, trace_of
+from rules.logs.parse.stamps import Clock
+
+MAX_LINE_CHARS = 2**20
+MAX_SAMPLE_CHARS = 1200
+_NEIGHBOUR_SECONDS = 60
+_STAMP_SHIFT = 12
+"""How much later a time may stand than in a like line, as numbers before it vary in width."""
+
+_Written: TypeAlias = tuple[str, str, float | None]
+"""A time as it was written, up to its second; its offset as written; and what they mean."""
+_NO_TIME: _Written = ("\0no time", "", None)
+
+Text: TypeAlias = str | Trace[tuple[str, Kind]]
+"""An event as it was written, and so unredacted."""
+Event: TypeAlias = tuple[int, float | None, Kind, Text]
+"""The number of its first line, its time, its kind and its text."""
+
+
+class EventReader:
+    def __init__(self, redact: Callable[[str], str], clock: Clock) -> None:
+        self._lines = LineReader(redact)
+        self._clock = clock
+        self.long_lines = 0
+        """How many lines were cut to `MAX_LINE_CHARS`."""
+
+    def events(self, lines: Iterable[str]) -> Iterator[Event]:
+        """This loop runs for every line of every log, so its common path makes few calls."""
+        read = self._lines.read
+        message = Role.MESSAGE
+        event: Event | None = None
+        # The same second is written many times running, and is read once.
+        second, zone, time = _NO_TIME
+        numbered = enumerate(lines, 1)
+        for number, text in numbered:
+            if "\x1b" in text or len(text) > MAX_LINE_CHARS:
+                text = self._clean(text)
+            kind = read(text)
+            if kind.role is not message or not kind.headed:
+                if kind.role is Role.PIECE:
+                    text = self._clean(_rejoined(text, numbered))
+                    kind = read(text)
+                if kind.role is Role.BLANK:
+                    continue
+                if event and (longer := _extended(event, text, kind)):
+                    event = longer
+                    continue
+            stamp, earlier = kind.stamp, time
+            if stamp and not (second in (lead := text[: stamp.end + _STAMP_SHIFT]) and zone in lead):
+                second, zone, time = self._time(text, kind)
+            if event:
+                yield event if type(event[3]) is str else _summed_up(event, earlier, time if stamp else None)
+            event = number, time if stamp else None, kind, text
+        if event:
+            yield _summed_up(event, time, None)
+
+    def event(self, text: str) -> Event:
+        """A text that is known to be one event."""
+        text = self._clean(text)
+        kind = self._lines.read(text)
+        return 1, self._time(text, kind)[2], kind, text
+
+    def _time(self, text: str, kind: Kind) -> _Written:
+        stamp = kind.stamp_in(text)
+        return (text[stamp.second], text[stamp.zone], self._clock.read(text, stamp)) if stamp else _NO_TIME
+
+    def _clean(self, text: str) -> str:
+        if len(text) > MAX_LINE_CHARS:
+            self.long_lines += 1
+            # The last word goes too: half of a secret would not be recognized.
+            text = text[:MAX_LINE_CHARS]
+            text = text[: max(text.rfind(" "), text.rfind(","), 0)] + " …"
+        return without_colour(text)
+
+
+def _rejoined(first: str, following: Iterator[tuple[int, str]]) -> str:
+    payload, stamp, _ = unwrap(first)
+    pieces, size = [payload.rstrip("\n")], len(payload)
+    for _, text in following:
+        payload, _, unfinished = unwrap(text)
+        if size <= MAX_LINE_CHARS:
+            pieces.append(payload.rstrip("\n"))
+            size += len(payload)
+        if not unfinished:
+            break
+    return (f"{first[stamp.start : stamp.end]} " if stamp else "") + "".join(pieces)
+
+
+def _extended(event: Event, text: str, kind: Kind) -> Event | None:
+    number, time, head, trace = event
+    if isinstance(trace, str):
+        if kind.role is Role.MESSAGE and head.role is Role.MESSAGE and head.template:
+            return None
+        troubled = is_trouble(head.level, head.template)
+        trace = Trace((trace, head), head.role, troubled, awaits_text=not head.template)
+    return (number, time, head, trace) if trace.take((text, kind), kind.role, kind.headed) else None
+
+
+def _summed_up(event: Event, earlier: float | None, later: float | None) -> Event:
+    """With the template of the whole trace, so that one message with two causes makes two groups."""
+    number, time, head, trace = event
+    if isinstance(trace, str):
+        return event
+    # An uncaught exception is printed with no time, but the lines around it may pin it down.
+    if time is None and earlier and later and 0 <= later - earlier <= _NEIGHBOUR_SECONDS:
+        time = later
+    kinds = [kind for _, kind in trace.summary()]
+    template = " | ".join(kind.template for kind in kinds if kind.template)
+    raised = any(kind.role in (Role.EXCEPTION, Role.CAUSE) for kind in kinds)
+    level = "error" if head.level == "unknown" and raised else head.level
+    return number, time, replace(head, level=level, template=template, sampled=False), trace
+
+
+def whole_text(text: Text) -> str:
+    """The event without its headers. It is unredacted: only whole lines have been left out."""
+    if not isinstance(text, str):
+        return "\n".join(whole_text(line[0]) if line else "…" for line in text.kept()).strip()
+    line = parse_line(text)
+    head, newline, rest = line.message.partition("\n")
+    if not line.rest:
+        return line.message
+    return f"{line.message}\n{as_pairs(line.rest)}" if newline and rest else f"{head} {as_pairs(line.rest)}"
+
+
+def shortened(redacted: str) -> str:
+    """At most `MAX_SAMPLE_CHARS`, with the head and the final cause."""
+    if len(redacted) <= MAX_SAMPLE_CHARS and redacted.count("\n") < 10:
+        return redacted
+    lines = [line or "…" for line in trace_of(redacted).kept()]
+    room = MAX_SAMPLE_CHARS
+    for done, index in enumerate(sorted(range(len(lines)), key=lambda index: len(lines[index]))):
+        lines[index] = _cut(lines[index], room // (len(lines) - done) - 1)
+        room -= len(lines[index]) + 1
+    return "\n".join(lines)
+
+
+def _cut(line: str, size: int) -> str:
+    """Both ends stay, since a wrapped error names its cause last."""
+    tail = size // 3
+    return line if len(line) <= size else f"{line[: size - tail - 3]} … {line[-tail:]}"

@@ -1,0 +1,146 @@
+"""The header of a plain log line: time, level, process, thread and logger, in whichever order."""
+
+import re
+from typing import NamedTuple
+
+from rules.domain.logs import Level
+from rules.logs.classify.severity import LEVELS, SYSLOG_LEVELS
+from rules.logs.parse.stamps import Stamp, find_stamp
+
+_REACH = 320
+"""No header is longer, which also bounds the work of every pattern here."""
+
+_NAMES = [name for name in LEVELS if len(name) > 2]
+_ANY_CASE = f"(?i:{'|'.join(_NAMES)})"
+_UPPER = "|".join(name.upper() for name in _NAMES if name not in ("system", "fail"))
+_LEVEL = re.compile(
+    rf"[\[(<|](?:\w+:)? ?({_ANY_CASE}|[DIWEF]) *[\])>|]|(?:(?<![\w.=/-])|(?<=[a-z]\.))({_UPPER})(?![\w=/.(-])"
+)
+_FIRST_LEVEL = re.compile(
+    rf"[\s,\]|:-]*(?:({_ANY_CASE})(?:\t|  |:(?= ))|(debug|info|warn|error|fatal) "
+    r"|(?:\d+ +\d+ )?([VDIWEF])[ /](?=\S))"
+)
+_PRIORITY = re.compile(r"<(\d{1,3})>(1 \S+ \S+ \S+ \S+ \S+ (?:-|(?:\[[^\]]*\])+) )?")
+_KLOG = re.compile(r"[IWEF]\d{4,8} [\d:.]+ +\d+ \S+\] ")
+_DOTNET = re.compile(r"(?:trce|dbug|info|warn|fail|crit): [\w.+`<>]+\[\d+\] ?")
+_REDIS = re.compile(r"\d+:[MSCX] \d\d \w+ [\d :.]+ ([.*#-]) ")
+_REDIS_LEVELS: dict[str, Level] = {".": "debug", "-": "debug", "*": "info", "#": "warning"}
+_SYSLOG = re.compile(
+    r" ?[\w./@-]+ (?:[^\s:\[]+(?: [^\s:\[]+){0,3}\[\d+\](?: \([^)]*\))?|(?P<bare>[^\s:]+)): +"
+)
+_PROSE = re.compile(r"(?<![^ ])[A-Za-z][a-z]+ [a-z]{2,}[ :,]")
+_LEAD_IN = re.compile(r"""^\s|^[A-Za-z][a-z]+:? |(?:[="']|: )$""")
+_IN_MESSAGE = re.compile(r'"|: +\w')
+_BRACKETS = re.compile(r"\[[^\]]*\]")
+_COLUMNS = re.compile(r"(?:\|[^|\s]*+ *+){1,5}\|")
+_SEPARATOR = r"[\s:|,\]-]++(?<![^\s]-)(?<!\s-(?=\w))"
+_GROUP = r"\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]++(?=[\s:]|$)|\([^()\s]++\)(?=[\s:])"
+_IDS = (
+    r"\d++(?= +(?:---|\[))|\d+#\d+:(?: \*\d+)?|<[\d.]+>"
+    r"|(?i:(?:trace|span|request|correlation)[_-]?id)[:=] ?[\w-]++"
+)
+_FAILURE = r"[\w.$]*(?:Exception|Error|Timeout|Refused|Denied|Failure|NotFound|Exceeded|Unavailable)\b"
+_LOGGER = (
+    r"[\w$]++\.[^\s#]*+(?:#\d++(?= )|(?= +: ))"  # a.b.C#12, and Spring's padded names
+    r"|[\w$.:]++(?= +[:-] )"
+    r"|[\w/.-]+\.(?:go|py|rs|js|ts|rb|cc?|cpp|java):\d++"
+    r"|\w++(?:::\w++)++(?=[:\]])"
+    r"|(?:[a-z]\w*+\.)++(?:[A-Z][\w$.]*+(?::\d++)?(?=:?\s)|\w++(?= \[))"
+)
+# `[worker-3]` is a thread wherever it stands, but `[payments]` may be all that names what failed.
+_THREAD = rf"(?=.(?:main\]|-\]|[^\])]*[\d.]))(?!.(?i:errno|status|http |sqlstate))(?:{_GROUP})"
+_DECORATION = re.compile(
+    rf"(?:(?:{_SEPARATOR}|{_GROUP}|{_IDS})*+(?!{_FAILURE})(?:{_LOGGER}))?(?:{_SEPARATOR}|{_THREAD}|{_IDS})*+"
+)
+_PROGRAM = re.compile(r"[\s\]]*+(?![A-Z][a-z]+ )[A-Za-z][\w.$-]*+(?: [^\sA-Za-z]{1,8})? - (?!- )")
+_PADDING = re.compile(r"[\s,\]|:]*+(?:- )?")
+_PYTHON = re.compile(r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL):[\w.]+:")
+
+
+class Header(NamedTuple):
+    end: int
+    """Where the message begins."""
+    level: Level
+    stamp: Stamp | None
+    level_digits: str = ""
+    """The number that gave the level, if one did."""
+
+
+def read_header(text: str, start: int) -> Header:
+    """The header that begins at `start`. If there is none, it also ends there."""
+    text = text[: start + _REACH]
+    priority = _PRIORITY.match(text, start)
+    if not priority:
+        return _read(text, start)
+    header = _read(text, priority.end(1) + 1)
+    end = priority.end() if priority[2] else header.end
+    return Header(end, SYSLOG_LEVELS[int(priority[1]) % 8], header.stamp, priority[1])
+
+
+def _read(text: str, start: int) -> Header:
+    stamp = find_stamp(text, start, start + 140)
+    if stamp and not _is_in_header(text, start, stamp):
+        stamp = None
+    if known := _KLOG.match(text, start):
+        return Header(known.end(), LEVELS[text[start].lower()], stamp)
+    if known := _REDIS.match(text, start):
+        return Header(known.end(), _REDIS_LEVELS[known[1]], stamp)
+    after = stamp.end if stamp else start
+    if known := _DOTNET.match(text, after + bool(stamp)) or _PYTHON.match(text, start):
+        return Header(known.end(), LEVELS[known[0].partition(":")[0].lower()], stamp)
+    if level := _find_level(text, start, after):
+        end = _skip(_DECORATION, text, max(level.end(), after))
+        return Header(end, LEVELS[level[level.lastindex or 0].lower()], stamp)
+    return Header(_end_without_level(text, stamp, start), "unknown", stamp)
+
+
+def _find_level(text: str, start: int, after_stamp: int) -> re.Match[str] | None:
+    first = _FIRST_LEVEL.match(text, after_stamp)
+    # With no time before it, `error reading x` and `I am up` are sentences, and `Error: x` is an exception.
+    if first and (after_stamp > start or first[1] not in (None, "Error", "panic")):
+        return first
+    level = _LEVEL.search(text, start)
+    if not level or level.start() < after_stamp:
+        return level
+    between = text[after_stamp : level.start()]
+    return level if _are_columns(between) and not _IN_MESSAGE.search(between) else None
+
+
+def _end_without_level(text: str, stamp: Stamp | None, start: int) -> int:
+    # A relay puts its own columns and time before the line that it passes on.
+    while stamp and (later := find_stamp(text, stamp.end, stamp.end + 60)):
+        if not _are_columns(text[stamp.end : later.start]) or not text[later.start].isalpha():
+            break
+        stamp = later
+    after = stamp.end if stamp else start
+    syslog = _SYSLOG.match(text, after)
+    if syslog and (not syslog["bare"] or (stamp and text[stamp.start].isalpha())):
+        return syslog.end()
+    if not stamp:
+        return start
+    columns = _COLUMNS.match(text, after) or _PROGRAM.match(text, after)
+    return columns.end() if columns else _skip(_PADDING, text, after)
+
+
+def _is_in_header(text: str, start: int, stamp: Stamp) -> bool:
+    """Not the time in `Expires: 2031-01-01 00:00:00`, nor the number in `order 1772359265 shipped`."""
+    before = text[start : stamp.start]
+    if not _are_columns(before):
+        return False
+    return not _LEAD_IN.search(before) or bool(_LEVEL.search(text, start))
+
+
+def _are_columns(text: str) -> bool:
+    """Whether this can be a few fields of a header, rather than the start of a message."""
+    if len(text) < 3:
+        return True
+    bare = _BRACKETS.sub("", text)
+    return len(bare.split()) <= 7 and not _PROSE.search(bare) and "{" not in bare
+
+
+def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
+    """Past what the pattern matches, unless that would leave no message."""
+    match = pattern.match(text, start)
+    if match and (match.end() < len(text) or pattern is _PADDING):
+        return match.end()
+    return _skip(_PADDING, text, start)

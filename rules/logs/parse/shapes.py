@@ -1,0 +1,84 @@
+"""What lines that differ only in their numbers and ids have in common, worked out on bytes for speed."""
+
+import re
+import string
+from struct import Struct
+
+from rules.logs.group.masking import rough_template
+from rules.logs.parse.lines import Line, parse_line
+
+DIGITS = string.digits.encode()
+_DELIMITERS = b" \t\r\n=,;:()[]{}<>\"'|\\"
+_IN_FIELDS = bytes(set(range(256)) - set(_DELIMITERS))
+_PART = bytes.maketrans(_DELIMITERS, b" " * len(_DELIMITERS))
+# Every other byte passes for a letter, so that `isalpha` means "has no digit".
+_PART_AND_SPELL = bytes(
+    byte if byte in DIGITS + b" " or bytes([byte]).isalpha() else ord(string.ascii_letters[byte % 52])
+    for byte in _PART
+)
+ZEROS = bytes.maketrans(DIGITS, b"0" * 10)
+HEX_AS_ZEROS = bytes.maketrans(string.hexdigits.encode(), b"0" * len(string.hexdigits))
+_LONE_NUMBER = re.compile(r"(?<![\w.])(?<!\d[:/-])\d++(?!\w|[.:/-]\d)", re.ASCII)
+_WITH_LEVEL = re.compile(rb"^[IWEF]\d{4,8}$|\.[A-Z]{4,9}$|^[VDIWEF]/")
+_FIRST_MARK = 100
+_ID_WIDTH = 8
+"""A shorter field of hex letters may be a word."""
+
+
+def fields_of(data: bytes) -> list[bytes]:
+    return data.translate(_PART).split(b" ")
+
+
+def words_of(data: bytes) -> bytes:
+    """The line's punctuation, and those of its fields that have no digit."""
+    words = filter(bytes.isalpha, data.translate(_PART_AND_SPELL).split())
+    return data.translate(None, _IN_FIELDS) + b" ".join(words)
+
+
+def stencil_of(data: bytes) -> Struct:
+    """Reads all but the long ids out of any line whose fields have the same places and widths."""
+    fields = data.translate(_PART_AND_SPELL).split(b" ")
+    marks = b"s".join((b"s" if len(one) < _ID_WIDTH or one.isalpha() else b"x") * len(one) for one in fields)
+    return Struct(b"".join(b"%d%c" % (len(run), run[0]) for run in re.findall(b"s+|x+", marks)))
+
+
+def outline(text: str) -> bytes:
+    """The text with every digit made 0."""
+    return text.encode("utf-8", "replace").translate(ZEROS)
+
+
+def field_at(text: str, offset: int) -> int:
+    return text[:offset].encode("utf-8", "replace").translate(_PART).count(b" ")
+
+
+def offset_of(text: str, field: int) -> int:
+    data = text.encode("utf-8", "replace")
+    return len(text) - len(data.translate(_PART).split(b" ", field)[-1].decode())
+
+
+def telling_fields(text: str, line: Line, rough: str) -> list[int]:
+    """The fields that matter although they have digits, such as a status code or a numeric level."""
+    in_template = set(fields_of(rough.encode("utf-8", "replace")))
+    named = [
+        index
+        for index, field in enumerate(fields_of(text.encode("utf-8", "replace")))
+        if not field.isdigit()
+        and field.translate(None, DIGITS) != field
+        and (field in in_template or _WITH_LEVEL.search(field))
+    ]
+    may_have_code = "503" in rough_template(_LONE_NUMBER.sub("503", line.message))
+    return named + (_code_fields(text) if may_have_code or line.level_digits else [])
+
+
+def _code_fields(text: str) -> list[int]:
+    """Gives each number a mark that looks like a status code, and sees which marks the template keeps."""
+    offsets: list[int] = []
+
+    def mark(number: re.Match[str]) -> str:
+        offsets.append(number.start())
+        return str(_FIRST_MARK + len(offsets) - 1)
+
+    marked = parse_line(_LONE_NUMBER.sub(mark, text))
+    kept = " ".join([*map(rough_template, marked.message.split("\n")), marked.level_digits])
+    marks = {int(number) - _FIRST_MARK for number in re.findall(r"\b\d{3}\b", kept)}
+    return [field_at(text, offset) for index, offset in enumerate(offsets) if index in marks]

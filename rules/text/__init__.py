@@ -1,0 +1,1 @@
+"""Redaction, and reading and writing times and figures."""

@@ -1,0 +1,1 @@
+"""Span trees, and the call graph."""

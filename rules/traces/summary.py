@@ -1,0 +1,179 @@
+"""Traces as evidence: spans summed per call and interval."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from rules.domain.window import Window
+from rules.traces.call_graph import Call
+from rules.traces.span_tree import Span, Step, steps_of
+
+__all__ = ["CallPoint", "Span", "TracedCall", "Traces", "began_to_fail", "call_graph", "summarize"]
+
+MAX_OPERATIONS = 200
+"""Per service. Further names, which are mostly ids in disguise, are summed as `OTHER`."""
+OTHER = "(other)"
+MAX_TEXT = 500
+MIN_ERRORS = 5
+
+
+class CallPoint(NamedTuple):
+    """The calls that began in the interval that starts at `time`.
+
+    Durations are typical ones: geometric means, which a stray pause hardly moves.
+    """
+
+    time: float
+    calls: int
+    errors: int
+    own_errors: int
+    """Errors that no failed call to another service explains."""
+    own_ms: float
+    """Time in the callee, less its waiting for other services."""
+    transit_ms: float
+    """Time that the caller waited beyond the callee's span: the network, a queue, a proxy."""
+
+
+@dataclass(frozen=True)
+class TracedCall:
+    """One operation of a service, as called by one caller."""
+
+    caller: str
+    """Empty for a request from outside."""
+    callee: str
+    operation: str
+    points: tuple[CallPoint, ...]
+    within: str = ""
+    """The operation that the caller was serving."""
+    message: str = ""
+    """What the latest failed call said."""
+    failed_trace: str = ""
+    slowest_trace: str = ""
+
+
+@dataclass(frozen=True)
+class Traces:
+    """The calls between services that the spans showed."""
+
+    calls: tuple[TracedCall, ...]
+    step: float = 60.0
+    services: tuple[str, ...] = ()
+    """Those that have spans of their own, as a database mostly has not."""
+
+    def around(self, onset: float, calls: Iterable[TracedCall]) -> tuple[CallPoint, CallPoint]:
+        """These calls taken together before the onset, and from the interval that holds it."""
+        sides: tuple[list[CallPoint], list[CallPoint]] = ([], [])
+        for call in calls:
+            for point in call.points:
+                sides[point.time + self.step > onset].append(point)
+        return merged(sides[0], onset), merged(sides[1], onset)
+
+    def by_edge(self) -> dict[Call, list[TracedCall]]:
+        edges = defaultdict(list)
+        for call in self.calls:
+            edges[Call(call.caller, call.callee)].append(call)
+        return dict(edges)
+
+
+def summarize(spans: Iterable[Span], window: Window) -> Traces:
+    """Spans may come in any order and more than once. Those outside the window are left out."""
+    names = _Operations()
+    sums: defaultdict[tuple[str, str, str, str], _Sum] = defaultdict(_Sum)
+    services = set()
+    for step in steps_of(spans):
+        if window.since <= step.span.start <= window.end:
+            services.add(step.span.service)
+            within = names.of(step.caller, step.within)
+            key = (step.caller, step.callee, names.of(step.callee, step.span.name), within)
+            sums[key].add(step, window.interval_of(step.span.start))
+    calls = tuple(sums[key].traced_call(*key) for key in sorted(sums))
+    return Traces(calls, window.resolution, tuple(sorted(services)))
+
+
+def call_graph(traces: Traces) -> tuple[Call, ...]:
+    return tuple(edge for edge in traces.by_edge() if edge.caller)
+
+
+def began_to_fail(traces: Traces, onset: float) -> tuple[Call, ...]:
+    """The edges whose calls clearly fail more since the onset. One not seen before it has not "begun"."""
+    edges = traces.by_edge().items()
+    return tuple(edge for edge, calls in edges if edge.caller and fails_more(*traces.around(onset, calls)))
+
+
+def fails_more(before: CallPoint, since: CallPoint) -> bool:
+    """Twice the earlier share of failures, and three standard errors above it."""
+    if since.errors < MIN_ERRORS or not before.calls:
+        return False
+    was, now = before.errors / before.calls, since.errors / since.calls
+    pooled = (before.errors + since.errors) / (before.calls + since.calls)
+    variance = pooled * (1 - pooled) * (1 / before.calls + 1 / since.calls)
+    return now > 2 * was and (now - was) ** 2 > 9 * variance
+
+
+def merged(points: list[CallPoint], time: float) -> CallPoint:
+    calls = sum(point.calls for point in points)
+
+    def typical(durations: Iterable[float]) -> float:
+        # Of one more than the duration, because some are zero.
+        logs = sum(point.calls * math.log1p(ms) for point, ms in zip(points, durations, strict=True))
+        return round(math.expm1(logs / max(calls, 1)), 3)
+
+    return CallPoint(
+        time,
+        calls,
+        sum(point.errors for point in points),
+        sum(point.own_errors for point in points),
+        typical(point.own_ms for point in points),
+        typical(point.transit_ms for point in points),
+    )
+
+
+class _Operations:
+    def __init__(self) -> None:
+        self._known: defaultdict[str, set[str]] = defaultdict(set)
+
+    def of(self, service: str, name: str) -> str:
+        known, route = self._known[service], _route(name) if len(name) <= MAX_TEXT else OTHER
+        if len(known) < MAX_OPERATIONS:
+            known.add(route)
+        return route if route in known else OTHER
+
+
+@lru_cache(maxsize=4096)
+def _route(name: str) -> str:
+    """Whole path segments are masked, so that no secret is cut into pieces that redaction would miss."""
+    first, *segments = name.split("/")
+    return "/".join([first, *("*" if re.search(r"^\d|\d\d", part) else part for part in segments)])
+
+
+@dataclass
+class _Sum:
+    points: defaultdict[float, list[CallPoint]] = field(default_factory=lambda: defaultdict(list))
+    failed: Step | None = None
+    slowest: Step | None = None
+
+    def add(self, step: Step, interval: float) -> None:
+        point = CallPoint(interval, 1, step.error, step.own_error, step.own * 1000, step.transit * 1000)
+        self.points[interval].append(point)
+        if step.error and (not self.failed or step.span.start > self.failed.span.start):
+            self.failed = step
+        if not self.slowest or step.own + step.transit > self.slowest.own + self.slowest.transit:
+            self.slowest = step
+
+    def traced_call(self, caller: str, callee: str, operation: str, within: str) -> TracedCall:
+        # Whole lines only: a secret that was cut in two would no longer be recognized and redacted.
+        message = self.failed.message.partition("\n")[0] if self.failed else ""
+        return TracedCall(
+            caller,
+            callee,
+            operation,
+            tuple(merged(points, time) for time, points in sorted(self.points.items())),
+            within,
+            message=message if len(message) <= MAX_TEXT else "",
+            failed_trace=self.failed.span.trace_id if self.failed else "",
+            slowest_trace=self.slowest.span.trace_id if self.slowest else "",
+        )

@@ -1,0 +1,99 @@
+import re
+
+import pytest
+
+from diagnose import SettingsError
+from diagnose.config.loader import load_config
+from tests.support.cli import diagnose
+from tests.support.fake_http import Response, serve
+from tests.support.folders import TIMES, write_folder
+
+
+def setup_of(folder, text, options=None):
+    path = folder / "diagnose.toml"
+    path.write_text(text, encoding="utf-8")
+    return load_config(path, options)
+
+
+def test_a_service_s_section_overrides_the_defaults_key_by_key(tmp_path):
+    text = """\N{BYTE ORDER MARK}
+        from = "evidence"
+        redact = ["one"]
+        policy = {ratio = 4, recovery = "20m"}
+        [services.checkout]
+        redact = ["two"]
+        policy.ratio = 5
+    """
+    setup = setup_of(tmp_path, text)
+    keys = setup.for_service("checkout").keys
+    assert (keys.policy.ratio, keys.policy.recovery, keys.redact) == (5, 1200, ("one", "two"))
+    assert (keys.folder, setup.for_service("ledger").keys.policy.ratio) == (tmp_path / "evidence", 4)
+    assert setup.for_service("checkout").digest != setup.for_service("ledger").digest
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("onwer = 'x'", "onwer is not a setting; did you mean owner?"),
+        ("[Policy]", "did you mean policy?"),
+        (
+            "[services.ledger.policy]\nration = 2",
+            "services.ledger.policy.ration is not a setting; did you mean ratio?",
+        ),
+        ("[metrics]\nulr = 'http://a'", "metrics.ulr is not a setting; did you mean url?"),
+        ("[flags]\nbackend = 'unlash'", "flags.backend must be one of unleash"),
+        ("[metrics]\nurl = 'http://me:hunter22@a'", "keep credentials out of the URL"),
+        ("[policy]\nrecovery = 10", 'like "10s" or "10m"'),
+        ("[policy]\nratio = nan", "policy.ratio"),
+        ("[policy]\nhigh_error_rate = 5", "less than or equal to 1"),
+        ("timezone = 'Mars/Olympus'", "is not a time zone"),
+        ("redact = ['(']", "not a regular expression"),
+        ("redact = ['x*']", "matches the empty text"),
+        ("services = 3", "one section for each service"),
+        ("owner = payments", "not valid TOML"),
+        ("a = " + "[" * 5000, "nested too deeply"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_anywhere_in_the_file_is_named(tmp_path, text, message):
+    with pytest.raises(SettingsError, match=re.escape(message)) as raised:
+        setup_of(tmp_path, text)
+    assert "hunter22" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("url", "variable"), [("http://a/", "SECRET"), ("http://b", "")])
+def test_credentials_do_not_follow_an_option_to_another_address(tmp_path, url, variable):
+    options = {"metrics": {"backend": "prometheus", "url": url}}
+    setup = setup_of(tmp_path, "[metrics]\nurl = 'http://a'\ntoken_env = 'SECRET'", options)
+    assert setup.for_service("checkout").backend("metrics").token_env == variable
+
+
+@pytest.mark.parametrize("names_token", ["token_env = 'PROMETHEUS_TOKEN'", ""])
+def test_a_file_that_was_merely_found_acts_only_once_trusted(tmp_path, names_token):
+    ran = write_folder(tmp_path) / "ran"
+
+    def acted(*words):
+        server.requests.clear()
+        ran.unlink(missing_ok=True)
+        done = diagnose(
+            "incident", "checkout", *TIMES, *words, cwd=tmp_path, env={"PROMETHEUS_TOKEN": "s3cr3t-value"}
+        )
+        sent = any("s3cr3t" in request.headers.get("Authorization", "") for request in server.requests)
+        assert (done.status, "s3cr3t" in done.out, "`diagnose trust`" in " ".join(done.out.split())) == (
+            11,
+            False,
+            not sent,
+        )
+        return sent, ran.exists()
+
+    with serve(lambda _: Response("s3cr3t-value is wrong", 401)) as server:
+        settings = tmp_path / "diagnose.toml"
+        settings.write_text(
+            f"[flags]\ncommand = ['touch', 'ran']\n[metrics]\nurl = '{server.url}'\n{names_token}"
+        )
+        assert acted() == (False, False)
+        assert acted("--config", settings) == (True, True)
+        assert diagnose("trust", cwd=tmp_path).status == 0
+        assert acted() == (True, True)
+        settings.write_text(settings.read_text() + "\n# changed")
+        assert acted() == (False, False)
