@@ -1,0 +1,23 @@
+import pytest
+
+from rules.text.names import is_one_slip
+
+
+@pytest.mark.parametrize("slip", ["chekout", "checkouts", "chekcout", "checkour", "Check-out", "heckout"])
+def test_one_slip_is_found_either_way_round(slip):
+    assert is_one_slip("checkout", slip)
+    assert is_one_slip(slip, "checkout")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("checkout", "CHECKOUT"),
+        ("checkout", "chekot"),
+        ("shard-1", "shard-2"),
+        ("api", "app"),
+        ("web", "web2"),
+    ],
+)
+def test_other_names_are_no_slip(names):
+    assert not is_one_slip(*names)
