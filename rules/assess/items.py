@@ -91,4 +91,5 @@ def _log_item(group: LogGroup, unusual: Unusual | None) -> EvidenceItem:
         time=moment(sample.time) if sample and sample.time else None,
         place=sample.place if sample else "",
         values=values,
+        exception=group.exception,
     )

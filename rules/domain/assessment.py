@@ -10,6 +10,7 @@ from rules.cause.suspect import Suspect
 from rules.domain.anomaly import AnomalyReport, Chart
 from rules.domain.base import Frozen
 from rules.domain.citations import EvidenceItem
+from rules.domain.commits import Release, SuspectCommit
 from rules.domain.findings import LogFinding, ModelCall
 from rules.domain.results import Role
 from rules.measure.coverage import Status
@@ -95,6 +96,8 @@ class IncidentAssessment(Frozen):
     active_flags: dict[str, str]
     nearby_changes: tuple[Change, ...]
     suspects: tuple[Suspect, ...] = Field(description="Where the fault most likely lies, best first.")
+    suspect_commits: tuple[SuspectCommit, ...] = Field((), description="Best first. No part of the verdict.")
+    release: Release | None = Field(None, description="Null if no commits were asked for.")
     owner: str | None
     runbook: Runbook | None
     similar_incidents: tuple[SimilarIncident, ...]

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from rules.domain.base import Frozen
 from rules.domain.results import Role
+from rules.domain.stacks import RootException
 
 
 class EvidenceItem(Frozen):
@@ -18,3 +19,4 @@ class EvidenceItem(Frozen):
     place: str = ""
     """Where to find it again: a file and line, a trace id."""
     values: dict[str, float | str | None] = Field(default_factory=dict)
+    exception: RootException | None = None

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from rules.domain.base import Frozen
+from rules.domain.stacks import RootException
 from rules.logs.classify.categories import Category
 
 
@@ -13,6 +14,8 @@ class LogFinding(Frozen):
     summary: str
     event_ids: tuple[str, ...]
     origin: Literal["model", "rules"]
+    exception: RootException | None = None
+    """Of the first cited group that has one. It is parsed by code, also for a model's finding."""
 
 
 class ModelCall(Frozen):

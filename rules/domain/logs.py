@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from rules.domain.stacks import RootException
+
 Level = Literal["debug", "info", "warning", "error", "fatal", "unknown"]
 
 
@@ -33,6 +35,8 @@ class LogGroup:
     samples: tuple[Sample, ...]
     last: float | None = None
     """The time of its latest event."""
+    exception: RootException | None = None
+    """From the stack trace of its first sample."""
 
 
 @dataclass(frozen=True)
