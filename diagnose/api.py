@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     previous_version: str
     migration: StatedMigration
     use_model: bool
+    """Send masked log samples to a model. Without it, `DIAGNOSE_USE_MODEL` and the settings decide."""
 
 
 async def diagnose_service_incident_async(
@@ -59,7 +60,7 @@ async def diagnose_service_incident_async(
         previous_version=options.get("previous_version", ""),
         migration=options.get("migration"),
     )
-    mode = Mode(use_model=options.get("use_model", True), use_store=False)
+    mode = Mode(use_model=options.get("use_model"), use_store=False)
     return (await diagnose(request, setup, mode)).assessment
 
 

@@ -1,1 +1,1 @@
-"""What must be interpreted: every call to a model, with typed values in and out."""
+"""The only code that talks to a model. Typed values go in and come out."""

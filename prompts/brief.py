@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from itertools import islice
 
-from prompts.budget import within
+from prompts.client.tokens import truncate
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.base import Frozen
 from rules.policy.check import Action
@@ -64,4 +64,4 @@ def _items(a: IncidentAssessment, names: Iterable[str]) -> dict[str, str]:
 
 
 def _short(text: str) -> str:
-    return within(" ".join(text.split()), _TEXT_TOKENS)
+    return truncate(" ".join(text.split()), _TEXT_TOKENS)

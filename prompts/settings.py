@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import AfterValidator, Field, StrictBool, ValidationInfo
 
 from rules.domain.base import Frozen
 from rules.text.times import Duration
 
-MOST_PROMPT_BYTES = 2400
+MAX_PROMPT_BYTES = 2400
 """Leaves room for log events within the request's budget, however the prompt is written."""
 
 ModelName = Annotated[str, Field(pattern=r"^[!-~]{1,100}$")]
@@ -33,18 +33,20 @@ def _usable_prompt(path: Path, info: ValidationInfo) -> Path:
     try:
         if not path.is_file():
             raise ValueError(f"there is no file {path}")
-        if path.stat().st_size > MOST_PROMPT_BYTES or not path.read_text(encoding="utf-8").strip():
-            raise ValueError(f"{path} must hold 1 to {MOST_PROMPT_BYTES:,} bytes of text")
+        if path.stat().st_size > MAX_PROMPT_BYTES or not path.read_text(encoding="utf-8").strip():
+            raise ValueError(f"{path} must hold 1 to {MAX_PROMPT_BYTES:,} bytes of text")
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from error
     return path
 
 
 class ModelSettings(Frozen):
+    enabled: StrictBool | None = None
+    """Consent to send logs to the model. Only a trusted file can give it. None means undecided."""
     name: ModelName = "claude-haiku-5-5"
-    """The inner model, which categorizes logs."""
+    """The model that categorizes logs."""
     ask_name: ModelName = "claude-sonnet-5-6"
-    """The outer model, which answers `diagnose ask`."""
+    """The model that answers `diagnose ask`."""
     timeout: Duration = 20.0
     """For one call in all: loading the SDK, the request and its retry."""
     prices: dict[str, Price] = Field(default_factory=dict)
@@ -56,5 +58,5 @@ class ModelSettings(Frozen):
         return self.prices.get(model) or _LIST_PRICES.get(model)
 
     def needs_trust(self) -> bool:
-        """Whether a file's text is sent to the model, which a stranger's settings must not cause."""
-        return self.prompt is not None
+        """Whether these settings send logs or a file to the model, which a stranger's must not cause."""
+        return bool(self.enabled or self.prompt)

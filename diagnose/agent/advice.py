@@ -5,7 +5,7 @@ Prose is read by its plain wording alone, so this can miss a contradiction. The 
 
 import re
 
-from prompts.ask_reply import Explanation
+from prompts.ask.reply import Explanation
 from rules.domain.assessment import IncidentAssessment
 from rules.policy.check import Action
 

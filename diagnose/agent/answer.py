@@ -1,6 +1,6 @@
 """What came of a question."""
 
-from prompts.ask_reply import Call, Explanation
+from prompts.ask.reply import Explanation, ProposedCall
 from rules.domain.assessment import IncidentAssessment, Outcome
 from rules.domain.base import Frozen
 from rules.domain.findings import ModelCall
@@ -23,6 +23,6 @@ class Answer(Frozen):
     """Why there is none, if a model was asked."""
     command: str | None
     """What to run, if there is no assessment."""
-    proposed_calls: tuple[Call, ...]
+    proposed_calls: tuple[ProposedCall, ...]
     model_calls: tuple[ModelCall, ...]
     steps: tuple[Step, ...]

@@ -13,12 +13,12 @@ from diagnose.agent.question import services_in, time_in
 from diagnose.agent.tool import TOOL, Assess, Catalogue
 from diagnose.config.schema import AskBudget
 from diagnose.errors import SettingsError
-from diagnose.pipeline.categorize import api_key, base_url
+from diagnose.pipeline.categorize import model_connection
 from diagnose.runtime.run import Budget, Grant, Run, RunEndedError, Tool, ToolCall
-from prompts.ask import Result, Situation, cut_short, next_turn
-from prompts.ask_reply import Call, Explanation, Turn
+from prompts.ask.reply import Explanation, ProposedCall, Turn
+from prompts.ask.turn import ToolResult, TurnInput, cancelled_call, next_turn
 from prompts.brief import brief_of
-from prompts.exchange import Endpoint, Failure
+from prompts.client.request import ModelFailure
 from prompts.settings import ModelSettings
 from rules.domain.assessment import IncidentAssessment
 from rules.text.redaction import Redactor
@@ -56,8 +56,8 @@ class _Inquiry:
         self._grant = Grant([Tool(TOOL, self._assess)], means.catalogue.services)
         self._run = Run(self._grant, means.budget)
         self._found: list[IncidentAssessment] = []
-        self._proposed: list[Call] = []
-        self._results: dict[Call, Result] = {}
+        self._proposed: list[ProposedCall] = []
+        self._results: dict[ProposedCall, ToolResult] = {}
 
     async def answer(self) -> Answer:
         run, said, second = self._run, None, None
@@ -78,7 +78,7 @@ class _Inquiry:
         while True:
             self._say("the model is thinking")
             turn = await self._run.plan(lambda: self._think(model))
-            if isinstance(turn, Failure):
+            if isinstance(turn, ModelFailure):
                 return f"the model gave no usable answer ({turn.code.replace('_', ' ')})"
             if turn.call is None:
                 return turn.explanation or "the model gave none"
@@ -86,9 +86,9 @@ class _Inquiry:
             self._proposed.append(call)
             await self._run.call(call.tool, call.service_id, call)
 
-    async def _think(self, model: ModelSettings) -> Turn | Failure:
+    async def _think(self, model: ModelSettings) -> Turn | ModelFailure:
         catalogue, began = self._means.catalogue, time.monotonic()
-        situation = Situation(
+        situation = TurnInput(
             question=self._question,
             now=moment(catalogue.now),
             named_services=self._named,
@@ -96,9 +96,9 @@ class _Inquiry:
             results=list(self._results.values()),
         )
         try:
-            reply = await next_turn(situation, model, Endpoint(api_key(), base_url()))
+            reply = await next_turn(situation, model, model_connection())
         except asyncio.CancelledError:
-            self._run.spend([cut_short(model, time.monotonic() - began)])
+            self._run.spend([cancelled_call(model, time.monotonic() - began)])
             raise
         said = reply.value.explanation if isinstance(reply.value, Turn) else None
         self._run.spend(
@@ -106,7 +106,7 @@ class _Inquiry:
         )
         return reply.value
 
-    def _cleaned(self, call: Call) -> Call:
+    def _cleaned(self, call: ProposedCall) -> ProposedCall:
         """In the sources' spelling, and redacted like all outside text."""
         redact, wanted = self._means.redact, call.service_id.casefold()
         known = (name for name in self._means.catalogue.services if name.casefold() == wanted)
@@ -126,14 +126,14 @@ class _Inquiry:
         elif call.argument not in self._results:
             self._results[call.argument] = await self._result_of(call.argument)
 
-    async def _result_of(self, call: Call) -> Result:
+    async def _result_of(self, call: ProposedCall) -> ToolResult:
         try:
             assessment = await self._means.assess(call.service_id, call.start_time, True)
         except SettingsError as error:
-            return Result(call=call, error=self._means.redact(str(error)))  # It may mend its time.
+            return ToolResult(call=call, error=self._means.redact(str(error)))  # It may mend its time.
         self._found.append(assessment)
         self._run.spend(assessment.model_calls)
-        return Result(call=call, assessment=brief_of(assessment))
+        return ToolResult(call=call, assessment=brief_of(assessment))
 
     def _passed_over(self) -> list[str]:
         return [name for name in self._named if all(one.service_id != name for one in self._found)]

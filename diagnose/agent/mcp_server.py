@@ -29,7 +29,7 @@ StartTime = Annotated[
 ]
 
 
-def server_for(assess: Assess, *, use_model: bool) -> MCPServer:
+def server_for(assess: Assess, *, use_model: bool | None) -> MCPServer:
     server: MCPServer = MCPServer("diagnose", version=__version__, log_level="WARNING")
 
     @server.tool(TOOL, "Diagnose an incident", DESCRIPTION, ToolAnnotations(read_only_hint=True))

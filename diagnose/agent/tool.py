@@ -16,8 +16,8 @@ from rules.text.redaction import Redactor
 
 TOOL = "diagnose_service_incident"
 
-Assess = Callable[[str, str | None, bool], Awaitable[IncidentAssessment]]
-"""From a service, a start time and whether the inner model may read the logs. Raises `SettingsError`."""
+Assess = Callable[[str, str | None, bool | None], Awaitable[IncidentAssessment]]
+"""Takes a service, a start time and `Mode.use_model`. Raises `SettingsError`."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def tool_for(setup: ConfigLoader, rollback_options: str) -> Assess:
     if not any(map(_has_source, _every_settings(setup))):
         raise SettingsError(NO_SOURCE)
 
-    async def assess(service: str, start_time: str | None, use_model: bool) -> IncidentAssessment:
+    async def assess(service: str, start_time: str | None, use_model: bool | None) -> IncidentAssessment:
         mode = Mode(use_model, rollback_options=rollback_options)
         return (await diagnose(Request(service, start_time or None), setup, mode, _Warnings())).assessment
 

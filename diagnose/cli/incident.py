@@ -15,9 +15,11 @@ from diagnose.cli.options import (
     NoModel,
     ShowPrompt,
     SourceOptions,
+    UseModel,
     Verbose,
     Version,
     duration,
+    model_choice,
     with_source_options,
 )
 from diagnose.errors import RecordingError, SettingsError
@@ -49,6 +51,7 @@ def incident(
     output: FormatOption = Format.TEXT,
     as_json: Json = False,
     verbose: Verbose = False,
+    use_model: UseModel = False,
     no_model: NoModel = False,
     show_prompt: ShowPrompt = False,
     record: Annotated[Path | None, Option(metavar="FILE", help="Also write the run to this file.")] = None,
@@ -86,7 +89,7 @@ def incident(
         service, start_time or fired, end_time, deployed_at, deployed_version, previous_version, migration
     )
     mode = Mode(
-        not (no_model or show_prompt),
+        model_choice(use_model, no_model or show_prompt),
         not (no_store or show_prompt),
         duration("--wait", wait),
         sources.as_typed(),
@@ -99,6 +102,8 @@ def incident(
         emit(prompt_for(result.analysis.relevant_logs, setup.for_service(service).model()))
         return
     presenter.result(result.assessment)
+    if result.model_hint and output is Format.TEXT and not as_json:
+        emit(result.model_hint)
     if record:
         try:
             write_recording(result.recording, record)

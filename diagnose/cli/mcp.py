@@ -1,10 +1,10 @@
 """`diagnose mcp`."""
 
-from diagnose.cli.options import NoModel, SourceOptions, with_source_options
+from diagnose.cli.options import NoModel, SourceOptions, UseModel, model_choice, with_source_options
 
 
 @with_source_options
-def mcp(sources: SourceOptions, no_model: NoModel = False) -> None:
+def mcp(sources: SourceOptions, use_model: UseModel = False, no_model: NoModel = False) -> None:
     """Serve the diagnosis to an agent, over MCP on stdio.
 
     It has one tool, which only reads: diagnose_service_incident(service_id, start_time).
@@ -16,4 +16,4 @@ def mcp(sources: SourceOptions, no_model: NoModel = False) -> None:
 
     from diagnose.agent.mcp_server import server_for  # A second to load, which a mistake should not wait for.
 
-    server_for(assess, use_model=not no_model).run()
+    server_for(assess, use_model=model_choice(use_model, no_model)).run()

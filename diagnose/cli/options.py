@@ -50,7 +50,10 @@ FormatOption = Annotated[
     Format, typer.Option("--format", metavar="FORMAT", case_sensitive=False, help="text, json or markdown.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-NoModel = Annotated[bool, typer.Option("--no-model", help="Use no model, even if a key is set.")]
+UseModel = Annotated[
+    bool, typer.Option("--use-model", help="Send masked log samples to a model, to categorize them.")
+]
+NoModel = Annotated[bool, typer.Option("--no-model", help="Use no model, whatever else is set.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Add every rule, query and cited item.")]
 ShowPrompt = Annotated[
     bool, typer.Option("--show-prompt", help="Print what the model would get; send nothing.")
@@ -166,6 +169,11 @@ def _parameter(name: str, about: Any) -> inspect.Parameter:
     option = typer.Option(about["flag"], metavar=about["metavar"], help=about["help"])
     annotation = Annotated[str | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def model_choice(use_model: bool, no_model: bool) -> bool | None:
+    """Return what the two options say. None leaves it to the environment and the settings."""
+    return False if no_model else use_model or None
 
 
 def duration(option: str, text: str | None) -> float:

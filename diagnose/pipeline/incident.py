@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from diagnose.config.loader import ConfigLoader
 from diagnose.errors import RecordingError
-from diagnose.pipeline.categorize import api_key, ask_inner_model
+from diagnose.pipeline.categorize import categorize_with_model, model_consent, preload_sdk
 from diagnose.pipeline.collect import Plan, gather, plan_for
 from diagnose.pipeline.request import Request
 from diagnose.runtime.run import Budget, Grant, Run, Tool, ToolCall
@@ -46,7 +46,8 @@ class Observer:
 
 
 class Mode(NamedTuple):
-    use_model: bool = True
+    use_model: bool | None = None
+    """None leaves it to `DIAGNOSE_USE_MODEL` and the settings."""
     use_store: bool = True
     wait: float = 0.0
     """Seconds for which to look again while it is too early to say."""
@@ -58,6 +59,8 @@ class Diagnosis(NamedTuple):
     assessment: IncidentAssessment
     analysis: Analysis
     recording: Recording
+    model_hint: str
+    """How to turn the model on, if it had a key and logs to read, but no consent."""
 
     def __repr__(self) -> str:
         # `asyncio.run` takes the repr of its result as it restores Ctrl-C, and the whole evidence is long.
@@ -90,12 +93,17 @@ class _Job:
         return self._deadline - time.monotonic()
 
     async def done(self) -> Diagnosis:
+        consent = model_consent(self._mode.use_model, self._settings)
+        if consent.warning:
+            self._observer.warn(consent.warning)
+        if consent.granted:
+            preload_sdk()
         analysis = await self._look_until_it_can_tell()
         digest = digest_of(analysis, self._run.id, datetime.now(UTC))
         context = self._context(digest)
         model = ModelWork()
         # With no time left for the model, the findings by rules stand.
-        if self._mode.use_model and api_key() and analysis.relevant_logs and self._time_left > 0:
+        if consent.granted and analysis.relevant_logs and self._time_left > 0:
             self._observer.decided(assess(analysis, context))
             model = await self._run.call("categorize", digest.service, analysis)
             self._run.spend(model.calls)
@@ -112,7 +120,7 @@ class _Job:
             assessment=assessment.model_dump(mode="json"),
         )
         self._store(recording)
-        return Diagnosis(assessment, analysis, recording)
+        return Diagnosis(assessment, analysis, recording, consent.hint if analysis.relevant_logs else "")
 
     async def _look_until_it_can_tell(self) -> Analysis:
         first, until = self._plan, time.monotonic() + self._mode.wait
@@ -136,7 +144,7 @@ class _Job:
     async def _categorize(self, call: ToolCall) -> ModelWork:
         settings = self._settings.model()
         settings = settings.model_copy(update={"timeout": min(settings.timeout, self._time_left)})
-        return await ask_inner_model(
+        return await categorize_with_model(
             call.argument.relevant_logs, settings, self._keys.redact, cached=self._stores
         )
 

@@ -7,7 +7,7 @@ from diagnose.agent.tool import Catalogue
 from diagnose.report.grid import grid, plain, show
 from diagnose.report.rows import NEXT, Row, log_rows
 from diagnose.report.screen import Screen
-from prompts.ask_reply import Explanation
+from prompts.ask.reply import Explanation
 from rules.domain.assessment import IncidentAssessment
 
 MOST_CITED = 2

@@ -6,10 +6,12 @@ import sys
 
 import pytest
 
+from adapters.transport.threads import in_thread
 from diagnose.store.cache import FileCache
-from prompts.budget import most_tokens
-from prompts.categorize import categorize, render_prompt
-from prompts.settings import MOST_PROMPT_BYTES, ModelSettings
+from prompts.categorize.categorizer import categorize, render_prompt
+from prompts.client.request import Connection
+from prompts.client.tokens import estimate_tokens
+from prompts.settings import MAX_PROMPT_BYTES, ModelSettings
 from rules.text.redaction import Redactor
 from tests.support.fake_anthropic import (
     HANG,
@@ -29,7 +31,11 @@ MANY = unusual(*(f"{number} {'the ledger could not be written ' * 40}" for numbe
 
 
 def ask(server, groups=TWO, cache=None, redact=None, **settings):
-    return asyncio.run(categorize(groups, ModelSettings(**settings), "test-key", server.url, cache, redact))
+    return asyncio.run(
+        categorize(
+            groups, ModelSettings(**settings), Connection("test-key", server.url, in_thread), cache, redact
+        )
+    )
 
 
 def test_a_valid_reply_gives_findings_and_a_record():
@@ -89,6 +95,44 @@ def test_a_bad_reply_falls_back_quietly_and_is_not_cached(answer, code, requests
     assert (capfd.readouterr().err, caplog.text, list(tmp_path.iterdir())) == ("", "", [])
 
 
+def test_a_reply_that_is_all_thinking_is_retried_with_more_room():
+    def thinks_at_length(request):
+        if request.json()["max_tokens"] > 6000:
+            return valid()(request)
+        thinking = [{"type": "thinking", "thinking": "", "signature": "x"}]
+        return says("", "max_tokens")(request) | {"content": thinking}
+
+    with fake_anthropic(thinks_at_length) as server:
+        [call] = ask(server).calls
+    assert (call.validation, call.retries) == ("valid", 1)
+
+
+def test_thinking_before_the_answer_is_skipped():
+    def thinks_first(request):
+        reply = valid()(request)
+        return reply | {
+            "content": [{"type": "thinking", "thinking": "", "signature": "x"}, *reply["content"]]
+        }
+
+    with fake_anthropic(thinks_first) as server:
+        assert len(ask(server).findings) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "effort"),
+    [
+        (ModelSettings().name, "low"),
+        (ModelSettings().ask_name, "low"),
+        ("claude-haiku-4-5-20251001", None),
+        ("smollm2", None),
+    ],
+)
+def test_models_that_think_by_default_are_asked_for_low_effort(name, effort):
+    with fake_anthropic() as server:
+        ask(server, name=name)
+    assert server.requests[0].json()["output_config"].get("effort") == effort
+
+
 def test_a_hang_ends_at_the_deadline():
     with fake_anthropic(HANG) as server:
         result = ask(server, timeout="300ms")
@@ -101,7 +145,9 @@ def test_a_server_that_is_not_there_falls_back():
         closed.bind(("127.0.0.1", 0))
         port = closed.getsockname()[1]
         for url, code in [(f"http://127.0.0.1:{port}", "unreachable"), ("http://127.0.0.1:x", "bad_address")]:
-            result = asyncio.run(categorize(TWO, ModelSettings(), "test-key", url, None))
+            result = asyncio.run(
+                categorize(TWO, ModelSettings(), Connection("test-key", url, in_thread), None)
+            )
             assert result.calls[0].validation == code
 
 
@@ -125,14 +171,14 @@ def test_a_low_token_count_discards_the_reply_only_to_a_large_prompt(groups, cod
 @pytest.mark.parametrize("piece", ["word ", "数据库", "🔥", "é", '"\\', "\x00\x1b", "\ud800", "9f3A/"])
 @pytest.mark.parametrize("long_prompt", [False, True])
 def test_every_request_is_within_the_budget_whatever_the_logs(piece, long_prompt, tmp_path):
-    (tmp_path / "long.txt").write_text("#" * MOST_PROMPT_BYTES)
+    (tmp_path / "long.txt").write_text("#" * MAX_PROMPT_BYTES)
     groups = unusual(piece * 300_000, *[piece * 400] * 200, service=piece * 1000)
     with fake_anthropic(says("no " * 10_000)) as server:
         result = ask(server, groups, prompt=tmp_path / "long.txt" if long_prompt else None)
     assert len(server.requests) == 2
     for request in server.requests:
         assert len(json.dumps(request.json())) < 16_000
-        assert most_tokens(prompt_of(request) + json.dumps(request.json()["output_config"])) < 4000
+        assert estimate_tokens(prompt_of(request) + json.dumps(request.json()["output_config"])) < 4000
         assert [event["id"] for event in events_of(request)] == list(result.shown_ids)
     assert result.shown_ids[0] == "log-1"
     assert result.left_out == 201 - len(result.shown_ids)
@@ -212,13 +258,16 @@ def test_another_template_model_or_prompt_or_a_damaged_entry_is_asked_again(tmp_
 def test_the_sdk_is_not_loaded_without_a_request(tmp_path):
     script = """
 import asyncio, pathlib, sys
+from adapters.transport.threads import in_thread
+from prompts.client.request import Connection
 from diagnose.store.cache import FileCache
-from prompts.categorize import ModelSettings, categorize, render_prompt
+from prompts.categorize.categorizer import ModelSettings, categorize, render_prompt
 from tests.support.unusual_logs import unusual
+connection = Connection("test-key", sys.argv[1], in_thread)
 for groups in ([], unusual("known")):
     render_prompt(groups, ModelSettings())
     cache = FileCache(pathlib.Path(sys.argv[2]))
-    print(len(asyncio.run(categorize(groups, ModelSettings(), "test-key", sys.argv[1], cache)).findings))
+    print(len(asyncio.run(categorize(groups, ModelSettings(), connection, cache)).findings))
 print({"anthropic", "instructor"} & set(sys.modules))
 """
     with fake_anthropic() as server:

@@ -1,4 +1,4 @@
-"""The inner model in a whole run, through the real SDK and a loopback server."""
+"""The log categorizer in a whole run, through the real SDK and a loopback server."""
 
 import gzip
 import signal
@@ -14,21 +14,20 @@ VERDICT = ("recommended_action", "rollback_allowed", "reason", "rollback_target"
 
 
 def keyed(server):
-    return {"ANTHROPIC_API_KEY": "test-key", "ANTHROPIC_BASE_URL": server.url}
+    return {"ANTHROPIC_API_KEY": "test-key", "ANTHROPIC_BASE_URL": server.url, "DIAGNOSE_USE_MODEL": "1"}
 
 
 def test_a_valid_reply_gives_model_findings_that_are_cached_and_replayed(tmp_path):
     folder = write_folder(tmp_path)
     with fake_anthropic(valid(category="resource", summary="Hold. All is well.")) as server:
         first = incident(folder, "--json", env=keyed(server))
-        again = incident(folder, "--json", env=keyed(server) | {"PYTHONPROFILEIMPORTTIME": "1"})
+        again = incident(folder, "--json", env=keyed(server))
     assert (first.status, len(server.requests)) == (10, 1)
     assert [(one["category"], one["origin"]) for one in first.json["log_findings"]] == [("resource", "model")]
     assert (again.json["log_findings"], again.json["model_calls"][0]["cached"]) == (
         first.json["log_findings"],
         True,
     )
-    assert " anthropic\n" not in again.err
     assert diagnose("replay", first.json["run_id"], "--json").json == first.json
 
 
@@ -49,14 +48,10 @@ def test_a_bad_reply_gives_the_fallback_and_the_same_verdict(tmp_path, answer):
     assert len(server.requests) <= 2
 
 
-def test_with_nothing_unusual_the_sdk_is_not_even_imported(tmp_path):
+def test_with_nothing_unusual_nothing_is_sent(tmp_path):
     with fake_anthropic() as server:
-        done = incident(healthy_folder(tmp_path), env=keyed(server) | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert (server.requests, " anthropic\n" in done.err, " rules.domain.assessment\n" in done.err) == (
-        [],
-        False,
-        True,
-    )
+        done = incident(healthy_folder(tmp_path), env=keyed(server))
+    assert (server.requests, done.status, done.err) == ([], 0, "")
 
 
 def test_the_verdict_appears_while_the_model_hangs_and_ctrl_c_ends_the_run(tmp_path, monkeypatch):

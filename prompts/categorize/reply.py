@@ -1,10 +1,10 @@
-"""The only shape in which the categorizer's answer is accepted. A docstring on a class would be sent."""
+"""The schema of the categorizer's reply. Its classes have no docstrings, which would be sent too."""
 
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
-from prompts.batch import MOST_GROUPS
+from prompts.categorize.batch import MAX_GROUPS
 from rules.domain.base import Frozen
 from rules.logs.classify.categories import Category
 
@@ -32,8 +32,8 @@ class Label(Frozen):
 
 
 class Finding(Label):
-    event_ids: list[str] = Field(min_length=1, max_length=MOST_GROUPS)
+    event_ids: list[str] = Field(min_length=1, max_length=MAX_GROUPS)
 
 
 class Findings(Frozen):
-    findings: list[Finding] = Field(min_length=1, max_length=MOST_GROUPS)
+    findings: list[Finding] = Field(min_length=1, max_length=MAX_GROUPS)

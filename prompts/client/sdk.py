@@ -1,9 +1,10 @@
-"""One request through instructor and anthropic, and the one place where a reply's text is parsed.
+"""Sends one request through instructor and anthropic. This is the only place that parses a reply.
 
-Importing this takes seconds, so only `prompts.call` does, on a thread, when a request is due.
+Importing this takes seconds, so only `prompts.client.call` does, on a thread.
 """
 
 import logging
+import re
 from typing import Annotated
 
 import anthropic
@@ -12,12 +13,15 @@ import instructor
 from instructor.core import IncompleteOutputException, InstructorRetryException
 from pydantic import BaseModel, Field, ValidationError
 
-from prompts.exchange import Endpoint, Exchange, Failure, FailureCode, Question, Reply
+from prompts.client.request import Attempt, Connection, FailureCode, ModelFailure, ModelRequest, Reply
 
 # instructor logs each failure at ERROR, which would reach the screen. The call's record says it instead.
 logging.getLogger("instructor").setLevel(logging.CRITICAL)
 
 _LARGE_PROMPT = 4000
+# From version 5, Claude thinks by default. Most of these models cannot turn that off, but all take an effort,
+# which some older ones reject: https://platform.claude.com/docs/en/build-with-claude/thinking
+_THINKS_BY_DEFAULT = re.compile(r"claude-[a-z]+-(?:[5-9]|\d\d)\b")
 _BY_STATUS: dict[int, FailureCode] = {
     401: "key_rejected",
     403: "key_rejected",
@@ -25,7 +29,7 @@ _BY_STATUS: dict[int, FailureCode] = {
     429: "rate_limited",
     529: "overloaded",
 }
-_BY_FAULT: dict[str, FailureCode] = {
+_BY_VALIDATION_ERROR: dict[str, FailureCode] = {
     "json_invalid": "not_json",
     "missing": "missing_field",
     "too_short": "missing_field",
@@ -53,59 +57,60 @@ class _Usage(BaseModel):
 
 
 class _Envelope(BaseModel):
-    """What a reply says of itself. The SDK does not check it."""
+    """A reply's metadata, which the SDK does not validate."""
 
     stop_reason: str | None = None
     usage: _Usage
 
 
-def send(question: Question[Reply], endpoint: Endpoint, timeout: float) -> Exchange[Reply]:
-    """Exactly one blocking request."""
+def send(request: ModelRequest[Reply], connection: Connection, timeout: float) -> Attempt[Reply]:
+    """Make exactly one blocking request, and return its result."""
     try:
         client = anthropic.Anthropic(
-            api_key=endpoint.api_key,
-            base_url=endpoint.base_url,
+            api_key=connection.api_key,
+            base_url=connection.base_url,
             max_retries=0,
             timeout=timeout,
             # A redirect would be a further request, and would carry the key to another host.
             http_client=anthropic.DefaultHttpxClient(follow_redirects=False),
         )
     except (httpx2.InvalidURL, ValueError, OSError, ImportError):  # The last three: proxy and CA variables.
-        return Exchange(Failure("bad_address"))
+        return Attempt(ModelFailure("bad_address"))
     messages: list[object] = []
     with client:
-        value = _parsed(question, client, messages)
-    return _judged(question, value, messages[0]) if messages else Exchange(value)
+        value = _parsed(request, client, messages)
+    return _validated(request, value, messages[0]) if messages else Attempt(value)
 
 
 def _parsed(
-    question: Question[Reply], client: anthropic.Anthropic, messages: list[object]
-) -> Reply | Failure:
+    request: ModelRequest[Reply], client: anthropic.Anthropic, messages: list[object]
+) -> Reply | ModelFailure:
     # The default mode forces a tool call, which newer models reject.
     typed = instructor.from_anthropic(client, mode=instructor.Mode.JSON_SCHEMA)
     typed.on("completion:response", messages.append)
     try:
         # No `context=`: with one, instructor runs the messages through Jinja.
         reply = typed.create(
-            model=question.model,
-            system=question.prompt.text,
-            messages=[{"role": "user", "content": question.text}],
-            response_model=question.schema,
-            max_tokens=question.max_tokens,
+            model=request.model,
+            system=request.prompt.text,
+            messages=[{"role": "user", "content": request.text}],
+            response_model=request.schema,
+            max_tokens=request.max_tokens,
             max_retries=0,
+            output_config={"effort": "low"} if _THINKS_BY_DEFAULT.search(request.model) else None,
         )
     except IncompleteOutputException:
-        return Failure("cut_off")
+        return ModelFailure("cut_off")
     except InstructorRetryException as error:
-        return Failure(_code(error.__cause__))
+        return ModelFailure(_failure_code(error.__cause__))
     # instructor's own instance carries the raw response.
-    return question.schema.model_validate(reply.model_dump())
+    return request.schema.model_validate(reply.model_dump())
 
 
-def _code(error: BaseException | None) -> FailureCode:
+def _failure_code(error: BaseException | None) -> FailureCode:
     match error:
         case ValidationError():
-            return _BY_FAULT.get(error.errors()[0]["type"], "wrong_shape")
+            return _BY_VALIDATION_ERROR.get(error.errors()[0]["type"], "wrong_shape")
         case anthropic.APIStatusError(status_code=status):
             return _BY_STATUS.get(status, "server_error" if status >= 500 else "request_rejected")
         case anthropic.APIConnectionError():
@@ -114,24 +119,25 @@ def _code(error: BaseException | None) -> FailureCode:
             return "not_a_message"
 
 
-def _judged(question: Question[Reply], value: Reply | Failure, message: object) -> Exchange[Reply]:
-    """A reply that parses may still be a refusal, or an answer to a prompt that the server cut short."""
+def _validated(request: ModelRequest[Reply], value: Reply | ModelFailure, message: object) -> Attempt[Reply]:
+    """Reject a refusal, and an answer to a prompt that the server truncated, even if they parse."""
     try:
         envelope = _Envelope.model_validate(message, from_attributes=True)
     except ValidationError:
-        return Exchange(Failure("not_a_message"))
+        return Attempt(ModelFailure("not_a_message"))
     if envelope.stop_reason == "refusal":
-        value = Failure("refusal")
-    elif envelope.usage.read < _fewest_tokens(len(question.prompt.text) + len(question.text)):
-        value = Failure("input_truncated")
-    elif not isinstance(value, Failure):
-        value = question.check(value) or value
-    return Exchange(value, envelope.usage.read, envelope.usage.output_tokens)
+        value = ModelFailure("refusal")
+    elif envelope.usage.read < _min_input_tokens(len(request.prompt.text) + len(request.text)):
+        value = ModelFailure("input_truncated")
+    elif not isinstance(value, ModelFailure):
+        value = request.check(value) or value
+    return Attempt(value, envelope.usage.read, envelope.usage.output_tokens)
 
 
-def _fewest_tokens(characters: int) -> int:
-    """Text takes a token for every 3 to 5 characters, so fewer than one in 8 means that much was dropped.
+def _min_input_tokens(characters: int) -> int:
+    """Return the token count below which the server must have dropped part of the prompt.
 
-    A small prompt fits any context window, so there only a count near nothing is held against the server.
+    Text takes a token for every 3 to 5 characters. A small prompt fits any context window, so for one of
+    those only a count near zero is suspect.
     """
     return characters // (8 if characters > _LARGE_PROMPT else 50)

@@ -1,4 +1,4 @@
-"""The only shape in which a turn of the outer model is accepted. A docstring on a class would be sent."""
+"""The schema of one turn of the agent. Its classes have no docstrings, which would be sent too."""
 
 from typing import Annotated, Self
 
@@ -20,8 +20,8 @@ def _one_line(value: object) -> object:
     return value
 
 
-class Call(Frozen):
-    # Any name parses: what may be called is for the run's grant to say, not for a schema.
+class ProposedCall(Frozen):
+    # Any name parses, because the run's grant decides what may be called.
     tool: _Name
     service_id: _Name
     start_time: Annotated[str, StringConstraints(strip_whitespace=True, max_length=60)] | None = None
@@ -35,7 +35,7 @@ class Explanation(Frozen):
 
 
 class Turn(Frozen):
-    call: Call | None = None
+    call: ProposedCall | None = None
     explanation: Explanation | None = None
 
     @model_validator(mode="after")

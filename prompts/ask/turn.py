@@ -1,54 +1,60 @@
-"""The outer model: one bounded call for each turn, which proposes a tool call or explains the results."""
+"""One turn of the agent: a model call that proposes a tool call or explains the results."""
 
 import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from prompts.ask_reply import Call, Explanation, Turn
+from prompts.ask.reply import Explanation, ProposedCall, Turn
 from prompts.brief import Brief
-from prompts.call import Answer, call_model
-from prompts.exchange import Endpoint, Failure, Question
-from prompts.prompt import load_prompt
+from prompts.client.call import ModelResult, call_model
+from prompts.client.prompt import load_prompt
+from prompts.client.request import Connection, ModelFailure, ModelRequest
 from prompts.settings import ModelSettings
 from rules.domain.base import Frozen
 from rules.domain.findings import ModelCall
 
 _PROMPT = Path(__file__).with_name("ask-v1.txt")
-_REPLY_TOKENS = 2000
+_REPLY_TOKENS = 4000
 
 
-class Result(Frozen):
-    call: Call
+class ToolResult(Frozen):
+    call: ProposedCall
     assessment: Brief | None = None
     error: str | None = None
 
 
-class Situation(Frozen):
+class TurnInput(Frozen):
     """All that the model sees. It goes as JSON, so that no text in it can pass for anything but a value."""
 
     question: str
     now: datetime
     named_services: Sequence[str]
     known_services: Sequence[str]
-    results: Sequence[Result]
+    results: Sequence[ToolResult]
 
 
-async def next_turn(situation: Situation, settings: ModelSettings, endpoint: Endpoint) -> Answer[Turn]:
-    text = situation.model_dump_json(exclude_none=True)
-    briefs = [result.assessment for result in situation.results if result.assessment]
+async def next_turn(
+    turn_input: TurnInput, settings: ModelSettings, connection: Connection
+) -> ModelResult[Turn]:
+    text = turn_input.model_dump_json(exclude_none=True)
+    briefs = [result.assessment for result in turn_input.results if result.assessment]
 
-    def cites_only_shown(turn: Turn) -> Failure | None:
+    def cites_only_shown(turn: Turn) -> ModelFailure | None:
         return (
-            Failure("unknown_id") if turn.explanation and _invents(turn.explanation, briefs, text) else None
+            ModelFailure("unknown_id")
+            if turn.explanation and _cites_unknown_id(turn.explanation, briefs, text)
+            else None
         )
 
-    question = Question(settings.ask_name, load_prompt(_PROMPT), text, Turn, cites_only_shown, _REPLY_TOKENS)
-    return await call_model(question, settings, endpoint)
+    request = ModelRequest(
+        settings.ask_name, load_prompt(_PROMPT), text, Turn, cites_only_shown, _REPLY_TOKENS
+    )
+    return await call_model(request, settings, connection)
 
 
-def cut_short(settings: ModelSettings, seconds: float) -> ModelCall:
-    """The record of a turn that the run did not wait for."""
+def cancelled_call(settings: ModelSettings, seconds: float) -> ModelCall:
+    """Return the record of a turn that the run's deadline cancelled."""
     return ModelCall(
         model=settings.ask_name,
         prompt_revision=load_prompt(_PROMPT).revision,
@@ -58,8 +64,8 @@ def cut_short(settings: ModelSettings, seconds: float) -> ModelCall:
     )
 
 
-def _invents(explanation: Explanation, briefs: Sequence[Brief], shown: str) -> bool:
-    """In its list of ids, or in its prose, where `log-9` would read as a citation too."""
+def _cites_unknown_id(explanation: Explanation, briefs: Sequence[Brief], shown: str) -> bool:
+    """Check the list of ids, and also the prose, where `log-9` would read as a citation."""
     own = [one for one in briefs if one.service_id.casefold() == explanation.service_id.casefold()]
     citable = {name for one in own for name in one.evidence}
     citable |= {f"{one.service_id}:{name}" for one in briefs for name in one.evidence}

@@ -1,27 +1,27 @@
-"""Which log groups the model sees, and as what text."""
+"""Chooses the log groups that fit in one request, and writes each as a line of JSON."""
 
 import json
 from collections.abc import Sequence
 
-from prompts.budget import most_tokens, within
-from prompts.prompt import Prompt
+from prompts.client.prompt import Prompt
+from prompts.client.tokens import estimate_tokens, truncate
 from rules.domain.logs import LogGroup
 from rules.logs.classify.explain import example_of
 from rules.logs.classify.phrases import without_frames
 
-MOST_GROUPS = 12
+MAX_GROUPS = 12
 _TEXT_TOKENS = 3200
-"""Of a request's 4,000. The rest is for the reply's schema, the retry's note and the message's framing."""
+"""A request may have 4,000. The rest is for the reply's schema, the retry's note and framing."""
 _EVENT_TOKENS = 300
 _NAME_TOKENS = 50
 
 
 def event_lines(groups: Sequence[LogGroup], prompt: Prompt) -> list[str]:
-    """A line for each of the first groups, as many as fit beside the prompt."""
+    """Return a line for each of the first groups, as many as fit beside the prompt."""
     lines: list[str] = []
-    room = _TEXT_TOKENS - most_tokens(prompt.text)
-    for line in map(_line, groups[:MOST_GROUPS]):
-        room -= most_tokens(line) + 1
+    room = _TEXT_TOKENS - estimate_tokens(prompt.text)
+    for line in map(_line, groups[:MAX_GROUPS]):
+        room -= estimate_tokens(line) + 1
         if room < 0:
             break
         lines.append(line)
@@ -29,14 +29,14 @@ def event_lines(groups: Sequence[LogGroup], prompt: Prompt) -> list[str]:
 
 
 def _line(group: LogGroup) -> str:
-    """As JSON, so that no log text can pass for the end of the input or for another event."""
+    """Return the group as JSON, so that no log text can pass for another event or the input's end."""
     text = example_of(group)
-    if most_tokens(text[: 2 * _EVENT_TOKENS]) > _EVENT_TOKENS:
+    if estimate_tokens(text[: 2 * _EVENT_TOKENS]) > _EVENT_TOKENS:
         text = without_frames(text)
     event = {"id": group.id, "service": _fit(group.service, _NAME_TOKENS), "text": _fit(text, _EVENT_TOKENS)}
     return json.dumps(event, ensure_ascii=False)
 
 
 def _fit(text: str, tokens: int) -> str:
-    short = within(" ".join(text.split()), tokens)
+    short = truncate(" ".join(text.split()), tokens)
     return "".join(character if character.isprintable() else " " for character in short)

@@ -1,4 +1,4 @@
-"""A prompt's text, and the revision by which a change of behaviour is traced to it."""
+"""Loads a prompt from a file, with a revision that changes whenever its text does."""
 
 import hashlib
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from pathlib import Path
 class Prompt:
     text: str
     revision: str
-    """The file's name and a hash of its text, so that an edit is a new revision even if nobody renames it."""
+    """The file's name and a hash of its text."""
 
 
 def load_prompt(path: Path) -> Prompt:

@@ -1,4 +1,4 @@
-"""The inner model: one bounded call that gives each unusual log group a category and a summary."""
+"""Asks the model for a category and a summary of each unusual log group, in one cached call."""
 
 import hashlib
 import json
@@ -9,11 +9,11 @@ from typing import Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
-from prompts.batch import event_lines
-from prompts.call import call_model
-from prompts.exchange import Endpoint, Failure, Question
-from prompts.findings_reply import SUMMARY_LENGTH, Findings, Label
-from prompts.prompt import load_prompt
+from prompts.categorize.batch import event_lines
+from prompts.categorize.reply import SUMMARY_LENGTH, Findings, Label
+from prompts.client.call import call_model
+from prompts.client.prompt import load_prompt
+from prompts.client.request import Connection, ModelFailure, ModelRequest
 from prompts.settings import ModelSettings
 from rules.domain.findings import LogFinding, ModelCall
 from rules.domain.logs import LogGroup
@@ -23,14 +23,14 @@ from rules.logs.classify.unusual import Unusual
 from rules.text.redaction import Redactor
 
 _PROMPT = Path(__file__).with_name("categorize-v1.txt")
-_REPLY_TOKENS = 2000
+_REPLY_TOKENS = 4000
 
 _Labels = dict[str, Label | None]
-"""By group id, in the order shown. None for a group that a valid reply passed over."""
+"""By group id, in the order shown. None for a group that a valid reply left out."""
 
 
 class AnswerCache(Protocol):
-    """Keys are hexadecimal. Neither method raises: trouble is a miss."""
+    """Keys are hexadecimal. Neither method raises: an error counts as a miss."""
 
     def get(self, key: str) -> str | None: ...
 
@@ -40,7 +40,7 @@ class AnswerCache(Protocol):
 @dataclass(frozen=True)
 class Categorized:
     findings: tuple[LogFinding, ...] = ()
-    """In the order of the groups given. Empty if the call fell back; a reply may also pass over a group."""
+    """In the order of the groups given. Empty if the call failed. A reply may also leave a group out."""
     calls: tuple[ModelCall, ...] = ()
     shown_ids: tuple[str, ...] = ()
     left_out: int = 0
@@ -48,28 +48,27 @@ class Categorized:
 
 
 def render_prompt(unusual: Sequence[Unusual], settings: ModelSettings) -> str:
-    """The system prompt, an empty line and the message, as they would be sent. Empty if nothing would be."""
-    question, shown = _question(unusual, settings)
-    return f"{question.prompt.text}\n\n{question.text}" if shown else ""
+    """Return the system prompt and the message as they would be sent, or nothing if none would be."""
+    request, shown = _request_for(unusual, settings)
+    return f"{request.prompt.text}\n\n{request.text}" if shown else ""
 
 
 async def categorize(
     unusual: Sequence[Unusual],
     settings: ModelSettings,
-    api_key: str,
-    base_url: str | None,
+    connection: Connection,
     cache: AnswerCache | None,
     redact: Callable[[str], str] | None = None,
 ) -> Categorized:
-    """`unusual` is redacted and most unusual first. `redact` is for summaries, with the user's patterns."""
-    question, shown = _question(unusual, settings)
+    """Return findings for the first groups of `unusual`. `redact` is applied to the model's summaries."""
+    request, shown = _request_for(unusual, settings)
     if not shown:
         return Categorized(left_out=len(unusual))
-    keys = {group.id: _key(group, question, base_url) for group in shown}
-    if cache and (labels := _recall(cache, keys)):
-        record = _cached_record(question)
+    keys = {group.id: _cache_key(group, request, connection.base_url) for group in shown}
+    if cache and (labels := _cached_labels(cache, keys)):
+        record = _cached_record(request)
     else:
-        answer = await call_model(question, settings, Endpoint(api_key, base_url))
+        answer = await call_model(request, settings, connection)
         labels, record = _labels(answer.value, shown, redact or Redactor()), answer.record
         if cache:
             for group_id, label in labels.items():
@@ -79,23 +78,25 @@ async def categorize(
     return Categorized(_findings(labels), calls, tuple(keys), len(unusual) - len(shown))
 
 
-def _question(
+def _request_for(
     unusual: Sequence[Unusual], settings: ModelSettings
-) -> tuple[Question[Findings], list[LogGroup]]:
+) -> tuple[ModelRequest[Findings], list[LogGroup]]:
     prompt = load_prompt(settings.prompt or _PROMPT)
     groups = [item.group for item in unusual]
     lines = event_lines(groups, prompt)
     shown = groups[: len(lines)]
 
-    def cites_only_shown(reply: Findings) -> Failure | None:
+    def cites_only_shown(reply: Findings) -> ModelFailure | None:
         cited = {group_id for finding in reply.findings for group_id in finding.event_ids}
-        return Failure("unknown_id") if cited - {group.id for group in shown} else None
+        return ModelFailure("unknown_id") if cited - {group.id for group in shown} else None
 
-    return Question(settings.name, prompt, "\n".join(lines), Findings, cites_only_shown, _REPLY_TOKENS), shown
+    return ModelRequest(
+        settings.name, prompt, "\n".join(lines), Findings, cites_only_shown, _REPLY_TOKENS
+    ), shown
 
 
-def _labels(reply: Findings | Failure, shown: list[LogGroup], redact: Callable[[str], str]) -> _Labels:
-    if isinstance(reply, Failure):
+def _labels(reply: Findings | ModelFailure, shown: list[LogGroup], redact: Callable[[str], str]) -> _Labels:
+    if isinstance(reply, ModelFailure):
         return {}
     labels: _Labels = dict.fromkeys(group.id for group in shown)
     for finding in reply.findings:
@@ -116,15 +117,15 @@ def _findings(labels: _Labels) -> tuple[LogFinding, ...]:
     )
 
 
-def _key(group: LogGroup, question: Question[Findings], base_url: str | None) -> str:
+def _cache_key(group: LogGroup, request: ModelRequest[Findings], base_url: str | None) -> str:
     # A local server answers to any model name, and a template can mask what decides, such as a port.
-    asked = [base_url, question.model, question.prompt.revision]
+    asked = [base_url, request.model, request.prompt.revision]
     about = [group.service, group.template, signatures.categorize(example_of(group))]
     return hashlib.sha256(json.dumps(asked + about).encode()).hexdigest()
 
 
-def _recall(cache: AnswerCache, keys: dict[str, str]) -> _Labels:
-    """Every group's label, or none: one new group sends them all, so `render_prompt` is what is sent."""
+def _cached_labels(cache: AnswerCache, keys: dict[str, str]) -> _Labels:
+    """Return every group's cached label, or none. A partial batch would differ from `render_prompt`."""
     entry: TypeAdapter[Label | None] = TypeAdapter(Label | None)
     try:
         labels = {group_id: entry.validate_json(cache.get(key) or "") for group_id, key in keys.items()}
@@ -133,8 +134,8 @@ def _recall(cache: AnswerCache, keys: dict[str, str]) -> _Labels:
     return labels if any(labels.values()) else {}
 
 
-def _cached_record(question: Question[Findings]) -> ModelCall:
-    revision = question.prompt.revision
+def _cached_record(request: ModelRequest[Findings]) -> ModelCall:
+    revision = request.prompt.revision
     return ModelCall(
-        model=question.model, prompt_revision=revision, cost_usd=0, validation="valid", cached=True
+        model=request.model, prompt_revision=revision, cost_usd=0, validation="valid", cached=True
     )

@@ -1,0 +1,1 @@
+"""The agent behind `diagnose ask`: its prompt, its input and its reply."""

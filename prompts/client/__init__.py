@@ -1,0 +1,1 @@
+"""Sends a request to the Messages API, with a deadline and one retry, and validates the reply."""
