@@ -45,4 +45,6 @@ class Logs:
 
     groups: tuple[LogGroup, ...]
     services: tuple[str, ...]
-    """Every service whose log was looked at, even if it was empty."""
+    """Every service whose log was read, even if it was empty."""
+    unread: tuple[tuple[float, float], ...] = ()
+    """The spans of time, as (start, end), that a partial read left out of the diagnosed service's log."""
