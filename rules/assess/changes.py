@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from rules.analyze import Analysis
 from rules.assess.items import crash_item, deployment_item, flag_item
 from rules.domain.assessment import Change
-from rules.domain.changes import Rollouts
+from rules.domain.changes import ChangedKey, Rollouts
 from rules.domain.citations import EvidenceItem
 from rules.domain.results import value_of
 from rules.text.times import moment
@@ -20,6 +20,7 @@ class _Entry(NamedTuple):
     kind: Literal["deployment", "flag", "crash"]
     item: EvidenceItem
     id: str = ""
+    changed_keys: tuple[ChangedKey, ...] = ()
 
 
 def nearby_changes(analysis: Analysis) -> tuple[tuple[Change, ...], dict[str, EvidenceItem]]:
@@ -36,8 +37,15 @@ def nearby_changes(analysis: Analysis) -> tuple[tuple[Change, ...], dict[str, Ev
     entries = sorted(nearest, key=lambda entry: (entry.time, entry.item.text))
     named = {entry.id or f"{entry.kind}-{number}": entry for number, entry in enumerate(entries, 1)}
     changes = tuple(
-        Change(time=moment(time), service=item.service, kind=kind, text=item.text, evidence_id=name)
-        for name, (time, kind, item, _) in named.items()
+        Change(
+            time=moment(time),
+            service=item.service,
+            kind=kind,
+            text=item.text,
+            evidence_id=name,
+            changed_keys=keys,
+        )
+        for name, (time, kind, item, _, keys) in named.items()
     )
     return changes, {name: entry.item for name, entry in named.items()}
 
@@ -45,7 +53,8 @@ def nearby_changes(analysis: Analysis) -> tuple[tuple[Change, ...], dict[str, Ev
 def _entries(analysis: Analysis) -> Iterator[_Entry]:
     rollouts = value_of(analysis.evidence.deployments) or Rollouts(())
     for one in rollouts.deployments:
-        yield _Entry(one.time, "deployment", deployment_item(one), one.evidence_id(analysis.facts.service))
+        name = one.evidence_id(analysis.facts.service)
+        yield _Entry(one.time, "deployment", deployment_item(one), name, one.changed_keys)
     for flag in sorted(set(value_of(analysis.evidence.flags) or ()), key=astuple):
         yield _Entry(flag.time, "flag", flag_item(flag))
     for crash in rollouts.crashes:

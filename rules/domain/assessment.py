@@ -9,6 +9,7 @@ from rules.assess.similar import SimilarIncident
 from rules.cause.suspect import Suspect
 from rules.domain.anomaly import AnomalyReport, Chart
 from rules.domain.base import Frozen
+from rules.domain.changes import ChangedKey
 from rules.domain.citations import EvidenceItem
 from rules.domain.commits import Release, SuspectCommit
 from rules.domain.findings import LogFinding, ModelCall
@@ -44,6 +45,7 @@ class Change(Frozen):
     kind: Literal["deployment", "flag", "crash"]
     text: str
     evidence_id: str
+    changed_keys: tuple[ChangedKey, ...] = Field((), description="The settings that a deployment changed.")
 
 
 class SourceReport(Frozen):

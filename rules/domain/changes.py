@@ -14,9 +14,25 @@ Provenance = Literal["source", "git", "option", "settings"]
 """Where a fact came from: a deployment source, git, a command-line option or the settings file."""
 
 
+Manager = Literal["", "helm", "argocd", "flux", "operator"]
+"""What applies a Kubernetes workload's manifests. Empty if nothing is known to."""
+
+
 def release_of(version: str) -> str:
     """The name that metrics and git know. A change of configuration alone adds `+config.3fa91c` to it."""
     return re.sub(r"\+config\.[0-9a-f]{6}\Z", "", version)
+
+
+@dataclass(frozen=True)
+class ChangedKey:
+    """A setting that a deployment changed. The values are empty where they could be secret."""
+
+    key: str
+    old: str = ""
+    new: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.old} → {self.new}" if self.new else self.key
 
 
 @dataclass(frozen=True)
@@ -35,13 +51,18 @@ class Deployment:
     migration_note: str = ""
     """Where the migration state came from, or why it is unknown."""
     revision: str = ""
-    """The backend's own handle for going back to this deployment."""
+    """The backend's identifier for rolling back to this deployment."""
     rollback_command: str = ""
     """The exact command or step that puts this version back, on this backend."""
     provenance: Provenance = "source"
     migration_provenance: Provenance = "source"
     stuck: str = ""
     """Why its pods cannot be pulled, scheduled or made ready, in the backend's words. Empty if they can."""
+    changed_keys: tuple[ChangedKey, ...] = ()
+    """Compared with the deployment before it, the most useful first."""
+    manager: Manager = ""
+    workload_uid: str = ""
+    """Of the Kubernetes object, so that a rollback cannot reach its namesake in another cluster."""
 
     def evidence_id(self, diagnosed: str) -> str:
         """Ids are often counters, and so unique only within a service."""
@@ -50,7 +71,7 @@ class Deployment:
 
 @dataclass(frozen=True)
 class Crash:
-    """A container that was killed or keeps restarting."""
+    """A container that was killed or restarted."""
 
     time: float
     service: str
@@ -66,7 +87,7 @@ class Crash:
 
 @dataclass(frozen=True)
 class Rollouts:
-    """All that a source of deployments saw."""
+    """All that a source of deployments found."""
 
     deployments: tuple[Deployment, ...]
     """In any order: the service's own, back to one before the window, and any of other services."""
