@@ -13,6 +13,7 @@ from adapters.deployments.files import DeploymentsFile
 from adapters.flags.files import FlagsFile
 from adapters.metrics.files import MetricsFile
 from adapters.runbooks.files import runbooks_from
+from adapters.service_names import with_service
 from adapters.source import Query, SettingsPath, Source, SourceError, T
 from adapters.tables.source import TableFile, Times
 from adapters.tables.table import parse_table
@@ -54,7 +55,7 @@ class Command(Source[T], Generic[T]):
 def _filled(word: str, query: Query) -> str:
     for name in ("since", "start", "end"):
         word = word.replace(f"{{{name}}}", rfc3339(getattr(query.window, name)))
-    return word.replace("{service}", query.service)
+    return with_service(word, query.service)
 
 
 class TableCommand(Command[T], Generic[T]):

@@ -42,6 +42,10 @@ class SourceError(Exception):
         self.query = query
 
 
+class NotSetUpError(SourceError):
+    """The backend has no such data at all. For a companion that is no failure, since nobody asked for it."""
+
+
 class Source(Frozen, Generic[T]):
     """One backend in one role. Its fields are its keys in the settings file."""
 

@@ -11,7 +11,7 @@ settings.load_profile("seeded")
 def home(tmp_path_factory, monkeypatch):
     """No test sees the developer's key, settings or history."""
     for name in list(os.environ):
-        if name.startswith("ANTHROPIC_") or name == "DIAGNOSE_CONFIG":
+        if name.startswith("ANTHROPIC_") or name in ("DIAGNOSE_CONFIG", "DIAGNOSE_USE_MODEL"):
             monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("DIAGNOSE_HOME", str(folder))

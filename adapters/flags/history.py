@@ -5,6 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from glob import escape
 
+from adapters.service_names import with_service
 from adapters.source import Query
 from adapters.transport.http.source import HttpSource
 from rules.domain.changes import FlagChange, FlagChanges
@@ -21,7 +22,7 @@ class FlagHistory(HttpSource[FlagChanges]):
     """Patterns for this service's flags, such as `{service}-*`. With none, any flag may be its own."""
 
     def concerns(self, flag: str, service: str) -> bool:
-        patterns = [pattern.replace("{service}", escape(service)) for pattern in self.flags]
+        patterns = [with_service(pattern, escape(service)) for pattern in self.flags]
         return not patterns or _is_general(flag) or any(fnmatchcase(flag, pattern) for pattern in patterns)
 
     def chosen(self, changes: Iterable[FlagChange], query: Query) -> tuple[FlagChanges, str]:

@@ -63,7 +63,7 @@ def init(
     with StatusLine() as status:
         status.say("asking the sources for their services")
         listing = asyncio.run(list_services(first_file.settings_of(tables)))
-    if may_ask and not (no_database or annotation or sources.git):
+    if may_ask and not (no_database or annotation or sources.value_of("--git")):
         names = list(first_file.services_of(listing, service or []))
         questions.say(found_line(names, listing.failures))
         wishes = questions.ask_about_migrations(names, on_kubernetes(tables))
@@ -77,15 +77,16 @@ def init(
 def _wishes(sources: SourceOptions, plain: list[str], annotated: bool, pattern: str | None) -> "InitOptions":
     from diagnose.config.onboarding.first_file import InitOptions, clone_at
 
-    if pattern and not sources.git:
+    clone = sources.value_of("--git")
+    if pattern and not clone:
         raise SettingsError("--version-pattern leads to a commit; give --git DIR too")
-    return InitOptions(plain, annotated, clone_at(sources.git, pattern) if sources.git else None)
+    return InitOptions(plain, annotated, clone_at(clone, pattern) if clone else None)
 
 
 def _tables(sources: SourceOptions, may_ask: bool) -> "RawConfig":
     from diagnose.config.onboarding.questions import ask_for_sources
 
-    tables = {key: value for key, value in sources.tables().items() if key != "migrations"}
+    tables = {key: value for key, value in sources.as_config().items() if key != "migrations"}
     if tables.keys() - {"timezone"}:
         return tables
     if not may_ask:

@@ -6,14 +6,15 @@ Command modules import the rest of the product inside their functions, so that `
 import inspect
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from adapters.registry import BUILT_IN, Backend, Option
 from diagnose.errors import SettingsError
 from diagnose.version import __version__
 
@@ -72,102 +73,82 @@ Config = Annotated[
 ]
 
 
-def _option(
-    flag: str, metavar: str, help: str, section: str = "", backend: str = "", key: str = "url"
-) -> Any:
-    about = {
-        "flag": flag,
-        "metavar": metavar,
-        "help": help,
-        "section": section,
-        "backend": backend,
-        "key": key,
-    }
-    return field(default=None, metadata=about)
+GENERAL_OPTIONS = (
+    Option("--config", "FILE", "", "Settings. Default: $DIAGNOSE_CONFIG, or diagnose.toml."),
+    Option("--from", "DIR", "from", "An evidence folder, for all that nothing else gives."),
+    Option("--timezone", "ZONE", "timezone", "For times without an offset."),
+)
+
+
+class GivenOption(NamedTuple):
+    backend: Backend | None
+    """None for one of the `GENERAL_OPTIONS`."""
+    option: Option
+    value: str
 
 
 @dataclass(frozen=True)
 class SourceOptions:
-    """Each stands for one key of the settings file."""
+    """The options that say where the evidence is. Each stands for one key of the settings file."""
 
-    config: str | None = _option(
-        "--config", "FILE", "Settings. Default: $DIAGNOSE_CONFIG, or diagnose.toml.", key=""
-    )
-    folder: str | None = _option(
-        "--from", "DIR", "An evidence folder, for all that nothing else gives.", key="from"
-    )
-    timezone: str | None = _option("--timezone", "ZONE", "For times without an offset.", key="timezone")
-    prometheus: str | None = _option("--prometheus", "URL", "Metrics.", "metrics", "prometheus")
-    selector: str | None = _option(
-        "--selector", "LABELS", 'Narrow the metrics: namespace="prod".', "metrics", "prometheus", "selector"
-    )
-    kubernetes: str | None = _option(
-        "--kubernetes", "NAMESPACE", "Deployments.", "deployments", "kubernetes", "namespace"
-    )
-    github: str | None = _option(
-        "--github", "OWNER/REPO", "Deployments.", "deployments", "github", "repository"
-    )
-    argocd: str | None = _option("--argocd", "URL", "Deployments.", "deployments", "argocd")
-    git: str | None = _option("--git", "DIR", "Migrations, from a clone.", "migrations", "git", "repository")
-    unleash: str | None = _option("--unleash", "URL", "Flags.", "flags", "unleash")
-    launchdarkly: str | None = _option(
-        "--launchdarkly", "PROJECT", "Flags.", "flags", "launchdarkly", "project"
-    )
-    opensearch: str | None = _option("--opensearch", "URL", "Logs.", "logs", "opensearch")
-    elasticsearch: str | None = _option("--elasticsearch", "URL", "Logs.", "logs", "elasticsearch")
-    loki: str | None = _option("--loki", "URL", "Logs.", "logs", "loki")
-    pod_logs: str | None = _option(
-        "--pod-logs", "NAMESPACE", "Logs, from Kubernetes.", "logs", "kubernetes", "namespace"
-    )
-    jaeger: str | None = _option("--jaeger", "URL", "Traces.", "traces", "jaeger")
-    tempo: str | None = _option("--tempo", "URL", "Traces.", "traces", "tempo")
+    given: tuple[GivenOption, ...] = ()
+
+    def value_of(self, flag: str) -> str | None:
+        return next((one.value for one in self.given if one.option.flag == flag), None)
+
+    @property
+    def config(self) -> str | None:
+        return self.value_of("--config")
 
     def load(self) -> "ConfigLoader":
         from diagnose.config.loader import load_config
 
-        return load_config(Path(self.config) if self.config else None, self.tables())
+        return load_config(Path(self.config) if self.config else None, self.as_config())
 
-    def tables(self) -> dict[str, Any]:
-        """As the settings file would say it."""
-        tables: dict[str, Any] = {}
-        for about, value in self._given():
-            if about["section"]:
-                table = tables.setdefault(about["section"], {"backend": about["backend"]})
-                if table["backend"] != about["backend"]:
-                    raise typer.BadParameter(
-                        f"give one source of {about['section']}", param_hint=about["flag"]
-                    )
-                table[about["key"]] = value
-            elif about["key"]:
-                tables[about["key"]] = value
-        return tables
+    def as_config(self) -> dict[str, Any]:
+        """The options as the settings file would write them."""
+        config: dict[str, Any] = {}
+        sections: dict[str, dict[str, dict[str, str]]] = {}
+        for backend, option, value in self.given:
+            if backend:
+                tables = sections.setdefault(backend.section, {})
+                tables.setdefault(backend.name, {"backend": backend.name})[option.key] = value
+            elif option.key:
+                config[option.key] = value
+        for section, tables in sections.items():
+            first, *others = tables.values()
+            config[section] = [first, *others] if others else first
+        return config
 
     def as_typed(self) -> str:
-        return shlex.join(word for about, value in self._given() for word in (about["flag"], value))
-
-    def _given(self) -> list[tuple[Any, str]]:
-        return [
-            (one.metadata, value) for one in fields(self) if (value := getattr(self, one.name)) is not None
-        ]
+        """The options as shell words, for a command that the user can copy."""
+        return shlex.join(word for one in self.given for word in (one.option.flag, one.value))
 
 
 def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Turns a command's `sources` parameter into the options above."""
+    """Replace a command's `sources` parameter with the general options and those of every backend."""
+    offered: list[tuple[Backend | None, Option]] = [(None, option) for option in GENERAL_OPTIONS]
+    offered += [(backend, option) for backend in BUILT_IN for option in backend.options]
+    by_name = {f"source_{number}": pair for number, pair in enumerate(offered)}
 
     @wraps(command)
     def expanded(**values: Any) -> None:
-        command(sources=SourceOptions(*(values.pop(one.name) for one in fields(SourceOptions))), **values)
+        given = [
+            GivenOption(*pair, value)
+            for name, pair in by_name.items()
+            if (value := values.pop(name)) is not None
+        ]
+        command(sources=SourceOptions(tuple(given)), **values)
 
     own = [one for one in inspect.signature(command).parameters.values() if one.name != "sources"]
-    parameters = [*own, *(_parameter(one.name, one.metadata) for one in fields(SourceOptions))]
+    parameters = [*own, *(_parameter(name, option) for name, (_, option) in by_name.items())]
     vars(expanded)["__signature__"] = inspect.Signature(parameters)
     expanded.__annotations__ = {one.name: one.annotation for one in parameters}
     return expanded
 
 
-def _parameter(name: str, about: Any) -> inspect.Parameter:
-    option = typer.Option(about["flag"], metavar=about["metavar"], help=about["help"])
-    annotation = Annotated[str | None, option]
+def _parameter(name: str, option: Option) -> inspect.Parameter:
+    annotation = Annotated[str | None, typer.Option(option.flag, metavar=option.metavar, help=option.help)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
@@ -177,7 +158,7 @@ def model_choice(use_model: bool, no_model: bool) -> bool | None:
 
 
 def duration(option: str, text: str | None) -> float:
-    """In seconds; 0 if the option was not given."""
+    """The duration in seconds, or 0 if the option was not given."""
     from rules.text.times import parse_duration
 
     try:

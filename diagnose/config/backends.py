@@ -1,72 +1,54 @@
-"""Every backend, one line each. They are named, not imported, so that a run loads only its own."""
+"""Builds backends from the sections of the settings that describe them."""
 
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from pydantic import BaseModel
+
+from adapters.registry import Backend, PluginError, backends_for, find_backend
 from diagnose.config.file import RawConfig
 from diagnose.config.schema import IncompleteError, validated
 from diagnose.errors import SettingsError
 
-BACKENDS = {
-    "metrics": {
-        "prometheus": "adapters.metrics.prometheus:Prometheus",
-        "command": "adapters.command:MetricsCommand",
-        "folder": "adapters.metrics.files:MetricsFile",
-    },
-    "deployments": {
-        "kubernetes": "adapters.deployments.kubernetes:Kubernetes",
-        "github": "adapters.deployments.github:GitHub",
-        "argocd": "adapters.deployments.argocd:ArgoCD",
-        "command": "adapters.command:DeploymentsCommand",
-        "folder": "adapters.deployments.files:DeploymentsFile",
-    },
-    "migrations": {
-        "git": "adapters.deployments.git:GitMigrations",
-    },
-    "flags": {
-        "unleash": "adapters.flags.unleash:Unleash",
-        "launchdarkly": "adapters.flags.launchdarkly:LaunchDarkly",
-        "command": "adapters.command:FlagsCommand",
-        "folder": "adapters.flags.files:FlagsFile",
-    },
-    "logs": {
-        "opensearch": "adapters.logs.opensearch:OpenSearch",
-        "elasticsearch": "adapters.logs.opensearch:OpenSearch",
-        "loki": "adapters.logs.loki:Loki",
-        "kubernetes": "adapters.logs.pods:PodLogs",
-        "command": "adapters.command:LogsCommand",
-        "folder": "adapters.logs.files:LogFiles",
-    },
-    "traces": {
-        "jaeger": "adapters.traces.jaeger:Jaeger",
-        "tempo": "adapters.traces.tempo:Tempo",
-        "command": "adapters.command:TracesCommand",
-        "folder": "adapters.traces.files:TraceFiles",
-    },
-    "runbooks": {
-        "command": "adapters.command:RunbooksCommand",
-        "folder": "adapters.runbooks.files:RunbookFiles",
-    },
-    "rollback": {
-        "kubernetes": "adapters.rollback.kubernetes:KubernetesRollback",
-        "command": "adapters.rollback.command:CommandRollback",
-    },
-}
-
-USUAL = {"metrics": "prometheus", "migrations": "git"}
+DEFAULT_BACKENDS = {"metrics": "prometheus", "migrations": "git"}
 
 
-def backend_of(section: str, table: RawConfig) -> str:
-    implied = next((key for key in ("command", "folder") if key in table), USUAL.get(section, ""))
+def tables_in(section: RawConfig | list[RawConfig] | None) -> list[RawConfig]:
+    """One table for each backend, whether the section was written as `[logs]` or as `[[logs]]`."""
+    if section is None:
+        return []
+    return section if isinstance(section, list) else [section]
+
+
+def backend_name(section: str, table: RawConfig) -> str:
+    """The backend that a table names or implies. Empty if there is none."""
+    implied = next((key for key in ("command", "folder") if key in table), DEFAULT_BACKENDS.get(section, ""))
     return str(table.get("backend", implied)).lower()
 
 
+def backend_of(section: str, table: RawConfig, where: str = "") -> Backend:
+    """The registry's entry for a table. `where` starts the message of a `SettingsError`."""
+    name = backend_name(section, table)
+    try:
+        if name and (backend := find_backend(section, name)):
+            return backend
+        choices = ", ".join(backend.name for backend in backends_for(section))
+    except PluginError as error:
+        raise SettingsError(f"{error}; upgrade or uninstall it") from error
+    kind = SettingsError if name else IncompleteError
+    raise kind(f"{where}{section}.backend must be one of {choices}")
+
+
+def settings_class(backend: Backend) -> type[BaseModel]:
+    try:
+        found: type[BaseModel] = resolve_name(backend.settings_class)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SettingsError(f"the backend {backend.name} cannot be loaded: {error}") from error
+    return found
+
+
 def build(section: str, table: RawConfig, folder: Path, where: str) -> Any:
-    """The backend that a section of the settings describes."""
-    name, choices = backend_of(section, table), BACKENDS[section]
-    if name not in choices:
-        kind = SettingsError if name else IncompleteError
-        raise kind(f"{where}{section}.backend must be one of {', '.join(choices)}")
-    keys = {key: value for key, value in table.items() if key != "backend"}
-    return validated(resolve_name(choices[name]), keys, folder, f"{where}{section}.")
+    """The backend that a table describes. Its paths start at `folder`."""
+    values = {key: value for key, value in table.items() if key != "backend"}
+    return validated(settings_class(backend_of(section, table, where)), values, folder, f"{where}{section}.")

@@ -26,6 +26,11 @@ class SettingsFile:
     def folder(self) -> Path:
         return self.path.parent if self.path else Path()
 
+    @property
+    def where(self) -> str:
+        """The start of a message about this file."""
+        return f"{self.path}: " if self.path else ""
+
 
 def load_file(named: Path | None) -> SettingsFile:
     """A file that the user names is theirs. One that merely lies in the working folder may not be."""

@@ -1,23 +1,24 @@
-"""Defaults, then a service's own section, then options: the later wins."""
+"""Loads the settings file and the options, and gives the settings and sources of one service."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from adapters.dependencies import DependenciesFile
+from adapters.registry import BUILT_IN, SECTIONS
 from adapters.source import Source
-from diagnose.config.backends import BACKENDS, backend_of, build
+from adapters.transport.folder import FolderSource
+from diagnose.config.backends import backend_name, build, settings_class, tables_in
 from diagnose.config.file import RawConfig, SettingsFile, load_file
+from diagnose.config.layers import overlay
 from diagnose.config.schema import Config, IncompleteError, validated
 from diagnose.errors import SettingsError
 from prompts.settings import ModelSettings
 from rules.domain.results import ROLES, Role, Unavailable
-
-CREDENTIALS = ("token_env", "username", "password_env", "headers_env")
 
 NO_SOURCE = """there is nothing to read. Give at least one source:
   --prometheus URL   metrics from a Prometheus
@@ -26,51 +27,67 @@ NO_SOURCE = """there is nothing to read. Give at least one source:
 To see it work first, run: diagnose demo"""
 
 
-class ConfiguredSource(NamedTuple):
+class Reader(NamedTuple):
+    """One backend, ready to be read."""
+
     backend: str
     source: Source[Any]
+    is_companion: bool = False
+    """Whether it came along with another backend, without being asked for."""
+
+
+class ConfiguredSource(NamedTuple):
+    """The backends of one role, in the order of the settings. There is at least one."""
+
+    readers: tuple[Reader, ...]
 
 
 class Settings(NamedTuple):
-    """All that holds for one service."""
+    """The settings of one service: the file's defaults, then its own section, then the options."""
 
-    keys: Config
-    tables: RawConfig
+    config: Config
+    raw: RawConfig
+    """The same as `config`, before it was validated."""
     file: SettingsFile
     options: RawConfig
     given: Mapping[Role, Source[Any]]
+    """The sources that a Python caller passed in."""
+
+    @property
+    def keys(self) -> Config:
+        return self.config
+
+    @property
+    def tables(self) -> RawConfig:
+        return self.raw
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.tables, sort_keys=True, default=str).encode()).hexdigest()[:12]
-
-    @property
-    def where(self) -> str:
-        return f"{self.file.path}: " if self.file.path else ""
+        return hashlib.sha256(json.dumps(self.raw, sort_keys=True, default=str).encode()).hexdigest()[:12]
 
     def sources(self) -> dict[Role, ConfiguredSource | Unavailable]:
-        """Fresh each time, since a file's reader keeps what it has read."""
-        if self.keys.folder and not self.keys.folder.is_dir():
+        """Each role's backends, or why it has none. They are new each time, since files' readers cache."""
+        if self.config.folder and not self.config.folder.is_dir():
             raise SettingsError(
-                f"{self.keys.folder} is not a folder; --from takes the folder that holds the files"
+                f"{self.config.folder} is not a folder; --from takes the folder that holds the files"
             )
         try:
-            return {role: self._wire(role) for role in ROLES}
+            return {role: self._source_for(role) for role in ROLES}
         except OSError as error:
             raise SettingsError(f"cannot read {error.filename}: {error.strerror}") from error
 
     def dependencies_file(self) -> DependenciesFile | None:
-        source = DependenciesFile(folder=self.keys.folder) if self.keys.folder else None
+        source = DependenciesFile(folder=self.config.folder) if self.config.folder else None
         return source if source and source.files() else None
 
     def backend(self, section: str) -> Any:
-        """What a section describes, or None without that section."""
-        table = self.tables.get(section)
-        return None if table is None else build(section, table, self._folder_of(section), self.where)
+        """The first backend of a section, or None if there is no such section."""
+        tables = tables_in(self.raw.get(section))
+        return self._build(section, tables[0], written_in=section) if tables else None
 
     def model(self) -> ModelSettings:
-        """A stranger's settings cannot have a file of the user's sent to the model as its prompt."""
-        model = self.keys.model
+        """The model's settings. An untrusted file cannot have a user's file sent as the prompt."""
+        model = self.config.model
         return (
             model.model_copy(update={"prompt": None})
             if model.needs_trust() and self.distrust("model")
@@ -78,35 +95,57 @@ class Settings(NamedTuple):
         )
 
     def distrust(self, section: str) -> str:
-        """Why a section may not run commands or send secrets, if it may not."""
-        if self.file.trusted or self.tables.get(section) == self.options.get(section):
+        """Why a section may not run commands or send secrets. Empty if it may."""
+        if self.file.trusted or self._is_from_options(section):
             return ""
         return f"{self.file.path} may be someone else's; read it, then run `diagnose trust`"
 
-    def _folder_of(self, section: str) -> Path:
-        return Path() if self.tables[section] == self.options.get(section) else self.file.folder
+    def _is_from_options(self, section: str) -> bool:
+        return self.raw.get(section) == self.options.get(section)
 
-    def _wire(self, role: Role) -> ConfiguredSource | Unavailable:
+    def _build(self, section: str, table: RawConfig, written_in: str) -> Any:
+        folder = Path() if self._is_from_options(written_in) else self.file.folder
+        return build(section, table, folder, self.file.where)
+
+    def _source_for(self, role: Role) -> ConfiguredSource | Unavailable:
         if role in self.given:
-            return ConfiguredSource(type(self.given[role]).__name__, self.given[role])
-        if role in self.keys.unused and role not in self.options:
+            return ConfiguredSource((Reader(type(self.given[role]).__name__, self.given[role]),))
+        if role in self.config.unused and role not in self.options:
             return Unavailable("unused", "declared unused in the settings")
-        if source := self.backend(role):
-            name = backend_of(role, self.tables[role])
-            refusal = self.distrust(role) if source.needs_trust() else ""
-            return Unavailable("failed", refusal, backend=name) if refusal else _wired(name, source)
-        if self.keys.folder:
-            return _wired("folder", build(role, {"folder": self.keys.folder}, Path(), ""))
-        return Unavailable("not_set_up", "not set up")
+        named = [
+            Reader(backend_name(role, table), self._build(role, table, written_in=role))
+            for table in tables_in(self.raw.get(role))
+        ]
+        for reader in named:
+            if reader.source.needs_trust() and (refusal := self.distrust(role)):
+                return Unavailable("failed", refusal, backend=reader.backend)
+        if not named and self.config.folder:
+            named = [Reader("folder", build(role, {"folder": self.config.folder}, Path(), ""))]
+        readers = [reader for reader in named if _has_evidence(reader.source)]
+        readers += list(self._companions(role, readers))
+        if readers:
+            return ConfiguredSource(tuple(readers))
+        return Unavailable("not_set_up", "no such file in the folder" if named else "not set up")
+
+    def _companions(self, role: Role, readers: list[Reader]) -> Iterator[Reader]:
+        """The readers that other backends bring along for this role. See `Backend.companion_of`."""
+        for backend in BUILT_IN:
+            if backend.section != role or not backend.companion_of:
+                continue
+            section, host = backend.companion_of
+            is_replaced = section in self.given or section in self.config.unused
+            if is_replaced or any(section != role or reader.backend == backend.name for reader in readers):
+                continue
+            for table in tables_in(self.raw.get(section)):
+                if backend_name(section, table) == host:
+                    shared = {key: table[key] for key in settings_class(backend).model_fields if key in table}
+                    source = self._build(role, shared | {"backend": backend.name}, written_in=section)
+                    if not (source.needs_trust() and self.distrust(section)):
+                        yield Reader(backend.name, source, is_companion=True)
 
 
-def _wired(backend: str, source: Any) -> ConfiguredSource | Unavailable:
-    absent = backend == "folder" and not source.files()
-    return (
-        Unavailable("not_set_up", "no such file in the folder")
-        if absent
-        else ConfiguredSource(backend, source)
-    )
+def _has_evidence(source: Source[Any]) -> bool:
+    return not isinstance(source, FolderSource) or bool(source.files())
 
 
 @dataclass(frozen=True)
@@ -115,17 +154,16 @@ class ConfigLoader:
 
     file: SettingsFile
     options: RawConfig = field(default_factory=dict)
-    """With the file's keys."""
+    """Written as the settings file would write them."""
     given: Mapping[Role, Source[Any]] = field(default_factory=dict)
 
     def for_service(self, service: str) -> Settings:
         section = next(
             (one for name, one in self.file.services.items() if name.casefold() == service.casefold()), {}
         )
-        tables = _over(_over(self.file.defaults, section), self.options)
-        where = f"{self.file.path}: " if self.file.path else ""
-        keys = validated(Config, tables, self.file.folder, where)
-        return Settings(keys, tables, self.file, self.options, self.given)
+        raw = overlay(overlay(self.file.defaults, section), self.options)
+        config = validated(Config, raw, self.file.folder, self.file.where)
+        return Settings(config, raw, self.file, self.options, self.given)
 
 
 def load_config(
@@ -133,42 +171,24 @@ def load_config(
     options: RawConfig | None = None,
     given: Mapping[Role, Source[Any]] | None = None,
 ) -> ConfigLoader:
-    """A mistake anywhere in the file is an error now, not on the night when that service is asked about."""
+    """Read the settings. Raises `SettingsError` for a mistake in any service's section, used or not."""
     file = load_file(config)
     options = dict(options or {})
     if "from" in options:
         # An option's path is relative to the working folder, and the file's paths to the file.
         options["from"] = Path(options["from"]).absolute() if file.folder != Path() else options["from"]
-    _check({}, options, Path(), "")
-    _check(options, file.defaults, file.folder, f"{file.path}: ")
+    _validate({}, options, Path(), "")
+    _validate(options, file.defaults, file.folder, file.where)
     for name, section in file.services.items():
-        _check(_over(options, file.defaults), section, file.folder, f"{file.path}: services.{name}.")
+        _validate(overlay(options, file.defaults), section, file.folder, f"{file.where}services.{name}.")
     return ConfigLoader(file, options, given or {})
 
 
-def _check(below: RawConfig, own: RawConfig, folder: Path, where: str) -> None:
-    validated(Config, own, folder, where)
-    tables = _over(below, own)
-    for section in BACKENDS.keys() & own.keys():
-        with suppress(IncompleteError):
-            build(section, tables[section], folder, where)
-
-
-def _over(below: RawConfig, above: RawConfig) -> RawConfig:
-    merged = below | above
-    for key in below.keys() & above.keys():
-        if isinstance(below[key], dict) and isinstance(above[key], dict):
-            merged[key] = _kept(key, below[key], above[key]) | above[key]
-    if isinstance(below.get("redact"), list) and isinstance(above.get("redact"), list):
-        merged["redact"] = below["redact"] + above["redact"]  # A service can only hide more.
-    return merged
-
-
-def _kept(section: str, below: RawConfig, above: RawConfig) -> RawConfig:
-    """Another backend's keys do not carry over, and credentials do not follow to another address."""
-    if "backend" in above and backend_of(section, below) not in ("", backend_of(section, above)):
-        return {}
-    moved = "url" in below and str(above.get("url", below["url"])).rstrip("/") != str(below["url"]).rstrip(
-        "/"
-    )
-    return {key: value for key, value in below.items() if not (moved and key in CREDENTIALS)}
+def _validate(below: RawConfig, level: RawConfig, folder: Path, where: str) -> None:
+    """Raise `SettingsError` for a mistake in one level. A missing key may yet come from a higher one."""
+    validated(Config, level, folder, where)
+    merged = overlay(below, level)
+    for section in SECTIONS:
+        for table in tables_in(merged[section]) if section in level else ():
+            with suppress(IncompleteError):
+                build(section, table, folder, where)

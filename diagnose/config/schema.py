@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 
+from adapters.registry import SECTIONS
 from adapters.source import SettingsPath
 from diagnose.errors import SettingsError
 from prompts.settings import ModelSettings
@@ -40,6 +41,13 @@ def _regular_expression(pattern: str) -> str:
     return pattern
 
 
+BackendTables = Annotated[
+    tuple[dict[str, Any], ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, dict) else value or ()),
+]
+"""A role's section, written as `[logs]` for one backend or as `[[logs]]` for several."""
+
+
 class AskBudget(Frozen):
     """For one question. Only the table at the top counts, since the service is not known yet."""
 
@@ -64,13 +72,13 @@ class Config(Frozen):
     ask: AskBudget = Field(default_factory=AskBudget)
 
     # Each of these is checked by the backend that it names.
-    metrics: dict[str, Any] | None = None
-    deployments: dict[str, Any] | None = None
+    metrics: BackendTables = ()
+    deployments: BackendTables = ()
     migrations: dict[str, Any] | None = None
-    flags: dict[str, Any] | None = None
-    logs: dict[str, Any] | None = None
-    traces: dict[str, Any] | None = None
-    runbooks: dict[str, Any] | None = None
+    flags: BackendTables = ()
+    logs: BackendTables = ()
+    traces: BackendTables = ()
+    runbooks: BackendTables = ()
     rollback: dict[str, Any] | None = None
 
 
@@ -94,6 +102,8 @@ def _in_words(shape: type[BaseModel], fault: ErrorDetails) -> str:
     key = ".".join(path) or "settings"
     if fault["type"] == "missing":
         return f"{key} is missing"
+    if fault["type"] in ("tuple_type", "dict_type") and path[0] in SECTIONS:
+        return f"{path[0]} is a section with one backend's keys, such as [{path[0]}]"
     if fault["type"] == "tuple_type":
         return f'{key} is a list, such as ["one", "two"]'
     if fault["type"] != "extra_forbidden":

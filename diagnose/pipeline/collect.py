@@ -11,13 +11,12 @@ from adapters.source import Query
 from adapters.transport.threads import in_thread
 from diagnose.config.loader import NO_SOURCE, ConfiguredSource, Settings
 from diagnose.errors import SettingsError
-from diagnose.pipeline.read_source import read_source, redacted
+from diagnose.pipeline.read_source import read_role, read_source, redacted
 from diagnose.pipeline.request import Request, Timing, timing_of
 from rules.changes.stated import with_deployment, with_migration, with_warning
 from rules.domain.changes import Rollouts
 from rules.domain.evidence import Evidence
 from rules.domain.results import Available, Role, SourceResult, Unavailable, value_of
-from rules.measure.traffic import labelled
 from rules.text.redaction import Redactor
 from rules.traces.call_graph import Call
 
@@ -40,7 +39,12 @@ async def plan_for(request: Request, settings: Settings) -> Plan:
     if all(isinstance(one, Unavailable) and one.status != "failed" for one in sources.values()):
         folder = settings.keys.folder
         raise SettingsError(f"{folder} holds no evidence files, so {NO_SOURCE}" if folder else NO_SOURCE)
-    wired = [one.source for one in sources.values() if isinstance(one, ConfiguredSource)]
+    wired = [
+        reader.source
+        for one in sources.values()
+        if isinstance(one, ConfiguredSource)
+        for reader in one.readers
+    ]
     zone = ZoneInfo(settings.keys.timezone) if settings.keys.timezone else None
     timing = await in_thread(lambda: timing_of(request, wired, zone, settings.keys.policy, time.time()))
     return Plan(request, settings, sources, timing)
@@ -61,10 +65,7 @@ async def gather(plan: Plan, seconds: float, progress: Progress = lambda role, r
         reading: SourceResult[Any]
         if isinstance(wired, ConfiguredSource):
             progress(role, None)
-            reading = await read_source(wired.source, query, deadline - time.monotonic())
-            reading = replace(reading, backend=wired.backend)
-            if role == "metrics" and isinstance(reading, Available):
-                reading = replace(reading, value=labelled(reading.value))
+            reading = await read_role(role, wired, query, deadline - time.monotonic())
             progress(role, reading)
         else:
             reading = wired

@@ -1,4 +1,4 @@
-"""Asking all sources at once. Whatever happens to one, it ends as a reading."""
+"""Reads the backends of one role. Whatever happens to them, the outcome is one redacted `SourceResult`."""
 
 import asyncio
 import math
@@ -8,10 +8,12 @@ from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from adapters.source import Query, Source, SourceError
+from adapters.source import NotSetUpError, Query, Source, SourceError
+from diagnose.config.loader import ConfiguredSource, Reader
+from diagnose.pipeline.merge import MERGE_VALUES, merge_results
 from rules.domain.logs import Logs
-from rules.domain.results import Available, SourceResult, Unavailable
-from rules.measure.traffic import Point
+from rules.domain.results import Available, Role, SourceResult, Unavailable
+from rules.measure.traffic import Point, labelled
 from rules.text.times import span
 
 T = TypeVar("T")
@@ -19,32 +21,66 @@ T = TypeVar("T")
 MAX_MESSAGE = 600
 
 
+async def read_role(
+    role: Role, source: ConfiguredSource, query: Query, time_left: float
+) -> SourceResult[Any]:
+    """The merged result of all of a role's backends, which are read at once."""
+
+    async def read(backend: Source[Any]) -> Available[Any]:
+        result = await backend.read(query)
+        return replace(result, value=labelled(result.value)) if role == "metrics" else result
+
+    return merge_results(await ask_each(source, read, query, time_left), MERGE_VALUES[role], query)
+
+
+async def ask_each(
+    source: ConfiguredSource,
+    ask: Callable[[Source[Any]], Awaitable[Available[T]]],
+    query: Query,
+    time_left: float,
+) -> list[SourceResult[T]]:
+    """The result of `ask` for each backend, all at once, each within its own timeout."""
+
+    async def result_of(reader: Reader) -> SourceResult[T]:
+        seconds = min(reader.source.timeout, time_left)
+        result = await _within(seconds, ask(reader.source), query, reader.is_companion)
+        return replace(result, backend=reader.backend)
+
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(result_of(reader)) for reader in source.readers]
+    return [task.result() for task in tasks]
+
+
 async def read_source(source: Source[T], query: Query, time_left: float = math.inf) -> SourceResult[T]:
-    return await bounded(source.read(query), query, min(source.timeout, time_left))
+    """The result of one backend."""
+    return await _within(min(source.timeout, time_left), source.read(query), query)
 
 
-async def bounded(read: Awaitable[Available[T]], query: Query, seconds: float) -> SourceResult[T]:
-    """Within its time, and redacted."""
+async def _within(
+    seconds: float, read: Awaitable[Available[T]], query: Query, is_companion: bool = False
+) -> SourceResult[T]:
+    """The redacted result of a read. A timeout or an exception becomes `Unavailable`."""
     began = time.monotonic()
-    reading: SourceResult[T]
+    result: SourceResult[T]
     try:
         async with asyncio.timeout(seconds):
-            reading = await read
+            result = await read
     except TimeoutError:
         waited = span(seconds) if seconds >= 1 else f"{max(seconds, 0):.1f} s"
-        reading = Unavailable("failed", f"no answer in {waited}; check that it is up, or raise its timeout")
+        result = Unavailable("failed", f"no answer in {waited}; check that it is up, or raise its timeout")
     except SourceError as error:
-        reading = Unavailable("failed", str(error), error.query)
+        is_absent = is_companion and isinstance(error, NotSetUpError)
+        result = Unavailable("not_set_up" if is_absent else "failed", str(error), error.query)
     except Exception as error:  # noqa: BLE001 (a fault in one adapter must not cost the verdict)
-        reading = Unavailable("failed", f"unexpected {type(error).__name__}: {error}; please report this")
-    reading = redacted(replace(reading, seconds=round(time.monotonic() - began, 3)), cache(query.redact))
-    if isinstance(reading, Available):
-        return replace(reading, gap=_short(reading.gap), note=_short(reading.note))
-    return replace(reading, cause=_short(reading.cause))
+        result = Unavailable("failed", f"unexpected {type(error).__name__}: {error}; please report this")
+    result = redacted(replace(result, seconds=round(time.monotonic() - began, 3)), cache(query.redact))
+    if isinstance(result, Available):
+        return replace(result, gap=_short(result.gap), note=_short(result.note))
+    return replace(result, cause=_short(result.cause))
 
 
 def redacted(value: T, redact: Callable[[str], str]) -> T:
-    """Every string in a reading, so that no adapter can forget one."""
+    """The value with every string in it redacted, so that no adapter can forget one."""
     return cast(T, _redacted(value, redact))
 
 
@@ -65,6 +101,6 @@ def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
 
 
 def _short(text: str) -> str:
-    """Keeps the end, where the advice is."""
+    """The text, cut in the middle if it is long, since the advice is at its end."""
     half = MAX_MESSAGE // 2
     return text if len(text) <= MAX_MESSAGE else f"{text[:half]} … {text[-half:]}"

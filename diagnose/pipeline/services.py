@@ -10,7 +10,8 @@ from adapters.source import Query, Source
 from diagnose.config.loader import ConfiguredSource, Settings
 from diagnose.errors import SettingsError
 from diagnose.pipeline.collect import plan_for
-from diagnose.pipeline.read_source import bounded
+from diagnose.pipeline.merge import merge_items, merge_results
+from diagnose.pipeline.read_source import ask_each
 from diagnose.pipeline.request import Request
 from rules.domain.results import Available, Role, SourceResult, Unavailable, value_of
 from rules.text.redaction import Redactor
@@ -54,7 +55,7 @@ async def list_services(settings: Settings, seconds: float = math.inf) -> Listin
     async def ask(one: ConfiguredSource | Unavailable) -> SourceResult[tuple[str, ...]]:
         if isinstance(one, Unavailable):
             return one
-        return await bounded(names(one.source), query, min(one.source.timeout, seconds))
+        return merge_results(await ask_each(one, names, query, seconds), merge_items, query)
 
     readings = await asyncio.gather(*map(ask, plan.sources.values()))
     return Listing(dict(zip(plan.sources, readings, strict=True)), query.window.end)

@@ -2,31 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pkgutil import resolve_name
 
 import tomli_w
 
 from adapters.deployments.kubernetes import ANNOTATION
-from diagnose.config.backends import BACKENDS
+from adapters.registry import SECTIONS
+from diagnose.config.backends import backend_of, settings_class, tables_in
 from diagnose.config.file import RawConfig
 from rules.domain.results import ROLES, Role
 
 _HEADING = """\
 # Settings for diagnose. After a change, run `diagnose trust` and `diagnose doctor`.
 # Keep secrets out of this file: tokens come from the environment."""
-
-_HINTS = {
-    ("metrics", "prometheus"): ("selector", """'namespace="prod"'  # if it holds several environments"""),
-    ("deployments", "kubernetes"): ("context", '"production"  # by default, the current one'),
-    ("deployments", "github"): ("environment", '"production"'),
-    ("deployments", "argocd"): ("application", '"{service}"'),
-    ("migrations", "git"): ("version_pattern", '"^([0-9a-f]+)-"  # finds the commit in an image tag'),
-    ("flags", "unleash"): ("flags", '["{service}-*"]  # by default, any flag can be a rival cause'),
-    ("flags", "launchdarkly"): ("flags", '["{service}-*"]  # by default, any flag can be a rival cause'),
-    ("logs", "opensearch"): ("index", '"logs-*"  # by default, all'),
-    ("logs", "elasticsearch"): ("index", '"logs-*"  # by default, all'),
-}
-"""For each backend, the key that is most often needed next."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +32,15 @@ class Draft:
 
     @property
     def token_variables(self) -> list[str]:
-        variables = (_token_variable(name, self.tables[name]) for name in ROLES if name in self.tables)
+        variables = (_token_variable(role, one) for role in ROLES for one in tables_in(self.tables.get(role)))
         return list(filter(None, variables))
 
     def text(self) -> str:
-        top = {key: value for key, value in self.tables.items() if key not in BACKENDS}
+        top = {key: value for key, value in self.tables.items() if key not in SECTIONS}
         parts = [
             [_HEADING],
             [*filter(None, [_toml(top)]), *self._unused()],
-            *(_section(name, self.tables[name]) for name in BACKENDS if name in self.tables),
+            *(_section(name, tables_in(self.tables.get(name))) for name in SECTIONS),
             self._rollback(),
             self._about_migrations(),
             *(self._service(name) for name in self.services),
@@ -70,7 +57,9 @@ class Draft:
         if on_kubernetes(self.tables):
             yield "# To let `diagnose rollback` act, once a person approves:"
             # A namespace is letters, digits and dashes.
-            yield from (f"# {line}" for line in _toml({"rollback": self.tables["deployments"]}).split("\n"))
+            yield from (
+                f"# {line}" for line in _toml({"rollback": kubernetes_table(self.tables)}).split("\n")
+            )
 
     def _about_migrations(self) -> Iterator[str]:
         yield "# A rollback is advised only when the migration state is known. It comes from:"
@@ -87,21 +76,28 @@ class Draft:
             yield 'migration = "none"  # it has no database'
 
 
+def kubernetes_table(tables: RawConfig) -> RawConfig | None:
+    """The table that reads deployments from Kubernetes, if there is one."""
+    return next(
+        (one for one in tables_in(tables.get("deployments")) if one.get("backend") == "kubernetes"), None
+    )
+
+
 def on_kubernetes(tables: RawConfig) -> bool:
-    return bool(tables.get("deployments", {}).get("backend") == "kubernetes")
+    return kubernetes_table(tables) is not None
 
 
-def _section(name: str, table: RawConfig) -> Iterator[str]:
-    yield _toml({name: table})
-    key, example = _HINTS.get((name, table["backend"]), ("", ""))
-    if key and key not in table:
-        yield f"# {key} = {example}"
-    if variable := _token_variable(name, table):
-        yield f"# If it needs a token, export {variable}."
+def _section(name: str, tables: list[RawConfig]) -> Iterator[str]:
+    for table in tables:
+        yield f"[[{name}]]" if len(tables) > 1 else f"[{name}]"
+        yield _toml(table)
+        yield from (f"# {hint}" for hint in backend_of(name, table).hints if hint.split()[0] not in table)
+        if variable := _token_variable(name, table):
+            yield f"# If it needs a token, export {variable}."
 
 
 def _token_variable(name: str, table: RawConfig) -> str:
-    return getattr(resolve_name(BACKENDS[name][table["backend"]]), "token_variable", "")
+    return getattr(settings_class(backend_of(name, table)), "token_variable", "")
 
 
 def _toml(tables: RawConfig) -> str:

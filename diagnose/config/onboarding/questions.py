@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import TypeVar
 
 from adapters.deployments.kubernetes import ANNOTATION
+from adapters.registry import backends_for
 from adapters.source import suggest
-from diagnose.cli.options import SourceOptions
 from diagnose.config.backends import build
 from diagnose.config.file import RawConfig
 from diagnose.config.onboarding.first_file import InitOptions, clone_at
@@ -34,8 +33,7 @@ def ask_for_sources() -> RawConfig:
 
 
 def _ask_for_source(role: str) -> RawConfig | None:
-    options = (one.metadata for one in fields(SourceOptions) if one.metadata["section"] == role)
-    choices = {about["backend"]: about for about in options if about["key"] != "selector"}
+    choices = {backend.name: backend.options[0] for backend in backends_for(role) if backend.options}
     backend = next(iter(choices), "")
     if len(choices) > 1:
         backend = _ask(f"{role.title()} ({', '.join(choices)})", _one_of(choices)) or ""
@@ -43,11 +41,11 @@ def _ask_for_source(role: str) -> RawConfig | None:
         return None
 
     def table_of(answer: str) -> RawConfig:
-        table = {"backend": backend, choices[backend]["key"]: answer}
+        table = {"backend": backend, choices[backend].key: answer}
         build(role, table, Path(), "")
         return table
 
-    what = f"{backend} {choices[backend]['metavar'].lower().replace('url', 'URL')}"
+    what = f"{backend} {choices[backend].metavar.lower().replace('url', 'URL')}"
     return _ask(f"  {what}" if len(choices) > 1 else f"{role.title()}: {what}", table_of)
 
 

@@ -1,12 +1,12 @@
 import re
 import tomllib
-from dataclasses import fields
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diagnose.cli.options import SourceOptions
+from adapters.registry import BUILT_IN
+from diagnose.cli.options import GivenOption, SourceOptions
 from diagnose.config.loader import load_config
 from diagnose.config.onboarding.draft import Draft
 from diagnose.pipeline.services import Listing
@@ -19,7 +19,7 @@ VALUES = {
     "PROJECT": "shop",
     "DIR": ".",
 }
-BACKEND_OPTIONS = [one for one in fields(SourceOptions) if one.metadata["section"] and one.name != "selector"]
+WITH_OPTIONS = [backend for backend in BUILT_IN if backend.options]
 
 
 @given(st.lists(st.text(min_size=1), unique=True), st.text())
@@ -33,18 +33,19 @@ def test_any_text_stays_a_name_or_a_value(names, value):
     assert read == tables
 
 
-@pytest.mark.parametrize("option", BACKEND_OPTIONS, ids=lambda option: option.name)
-def test_the_file_is_valid_also_with_every_suggestion_taken(option, tmp_path):
-    tables = SourceOptions(**{option.name: VALUES[option.metadata["metavar"]]}).tables()
+@pytest.mark.parametrize("backend", WITH_OPTIONS, ids=lambda backend: backend.options[0].flag)
+def test_the_file_is_valid_also_with_every_suggestion_taken(backend, tmp_path):
+    option = backend.options[0]
+    tables = SourceOptions((GivenOption(backend, option, VALUES[option.metavar]),)).as_config()
     text = Draft(tables, {"checkout": []}).text()
     taken = re.sub(r"(?m)^# (?=\w+ = |\[\w+\]$)", "", text)
     assert taken != text
     for version in (text, taken):
         (tmp_path / "diagnose.toml").write_text(version)
         settings = load_config(tmp_path / "diagnose.toml").for_service("checkout")
-        assert settings.backend(option.metadata["section"])
-        assert settings.keys.migration is None
-        assert bool(settings.backend("rollback")) == (version == taken and option.name == "kubernetes")
+        assert settings.backend(backend.section)
+        assert settings.config.migration is None
+        assert bool(settings.backend("rollback")) == (version == taken and option.flag == "--kubernetes")
 
 
 def test_services_that_most_sources_know_come_first_and_impossible_names_are_left_out():

@@ -1,0 +1,69 @@
+"""Merges the deployments that two backends saw, so that one rollout is listed once."""
+
+from dataclasses import replace
+
+from rules.domain.changes import Deployment, Migration, Rollouts, release_of
+
+SAME_ROLLOUT_SECONDS = 600
+"""How far apart two backends may date the start of one rollout."""
+
+_LEAST_SAFE_FIRST: tuple[Migration, ...] = (
+    "running",
+    "breaking",
+    "unclassified",
+    "compatible",
+    "none",
+    "unknown",
+)
+
+
+def merge_rollouts(first: Rollouts, second: Rollouts, since: float) -> tuple[Rollouts, str]:
+    """Both in one, and what had to be left out after `since`. Where they disagree, `first` wins."""
+    merged, unpaired, gap = list(first.deployments), list(first.deployments), ""
+    services = {one.service for one in first.deployments}
+    comparable = {service for service, _ in _releases(first) & _releases(second)}
+    for deployment in second.deployments:
+        if twin := _twin(deployment, unpaired, by_version=deployment.service in comparable):
+            unpaired.remove(twin)
+            merged[merged.index(twin)] = _combined(twin, deployment)
+        elif deployment.service in comparable or deployment.service not in services:
+            merged.append(_with_free_id(deployment, merged))
+        elif deployment.time >= since:
+            # It may be a listed release under another name, and so must not become a rollback target.
+            gap = f"{deployment.version} is left out, because the backends name versions differently"
+    crashes = tuple(dict.fromkeys(first.crashes + second.crashes))
+    migration = first.running_migration or second.running_migration
+    return replace(first, deployments=tuple(merged), running_migration=migration, crashes=crashes), gap
+
+
+def _releases(rollouts: Rollouts) -> set[tuple[str, str]]:
+    return {(one.service, release_of(one.version)) for one in rollouts.deployments}
+
+
+def _twin(deployment: Deployment, others: list[Deployment], by_version: bool) -> Deployment | None:
+    """The same rollout as another backend saw it, if it did."""
+    candidates = [
+        other
+        for other in others
+        if other.service == deployment.service
+        and abs(other.time - deployment.time) <= SAME_ROLLOUT_SECONDS
+        and (not by_version or release_of(other.version) == release_of(deployment.version))
+    ]
+    return min(candidates, key=lambda other: abs(other.time - deployment.time), default=None)
+
+
+def _combined(first: Deployment, second: Deployment) -> Deployment:
+    stricter = min(first, second, key=lambda one: _LEAST_SAFE_FIRST.index(one.migration))
+    return replace(
+        first,
+        migration=stricter.migration,
+        migration_note=stricter.migration_note,
+        stuck=first.stuck or second.stuck,
+    )
+
+
+def _with_free_id(deployment: Deployment, others: list[Deployment]) -> Deployment:
+    taken = {other.id for other in others if other.service == deployment.service}
+    while deployment.id in taken:
+        deployment = replace(deployment, id=f"{deployment.id}+")
+    return deployment

@@ -1,0 +1,177 @@
+"""Every backend: its settings class, its command-line options and its hints for `diagnose init`.
+
+Classes are named, not imported, so that a run loads only the backends that it uses.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+ENTRY_POINT_GROUP = "diagnose.backends"
+
+
+class Option(NamedTuple):
+    """A command-line option that sets one key of a backend's settings."""
+
+    flag: str
+    metavar: str
+    key: str
+    help: str
+
+
+class Backend(NamedTuple):
+    """One system that can fill one section of the settings."""
+
+    section: str
+    """A role, such as `logs`, or else `migrations` or `rollback`."""
+    name: str
+    """The value of `backend` in that section."""
+    settings_class: str
+    """As `module:Class`. The class's fields are the section's keys."""
+    options: tuple[Option, ...] = ()
+    """`init` asks for the first."""
+    hints: tuple[str, ...] = ()
+    """Lines of TOML that `init` writes as comments: the keys most often needed next."""
+    companion_of: tuple[str, str] | None = None
+    """The section and name of a backend that brings this one along, with the keys that the two share.
+
+    Within one role, the two are read together. In another role, this one is read only if that role has no
+    source. A companion that raises `NotSetUpError` counts as not set up, rather than as failed.
+    """
+
+
+class PluginError(Exception):
+    """An installed plug-in could not be loaded."""
+
+
+def _url(flag: str, help: str) -> Option:
+    return Option(flag, "URL", "url", help)
+
+
+_FLAGS_HINT = 'flags = ["{service}-*"]  # by default, any flag can be a rival cause'
+_INDEX_HINT = 'index = "logs-*"  # by default, all'
+
+BUILT_IN = (
+    Backend(
+        "metrics",
+        "prometheus",
+        "adapters.metrics.prometheus:Prometheus",
+        options=(
+            _url("--prometheus", "Metrics."),
+            Option("--selector", "LABELS", "selector", 'Narrow the metrics: namespace="prod".'),
+            Option("--metric", "NAME", "metric", "The request counter. Default: found by itself."),
+        ),
+        hints=("""selector = 'namespace="prod"'  # if it holds several environments""",),
+    ),
+    Backend("metrics", "command", "adapters.command:MetricsCommand"),
+    Backend("metrics", "folder", "adapters.metrics.files:MetricsFile"),
+    Backend(
+        "deployments",
+        "kubernetes",
+        "adapters.deployments.kubernetes:Kubernetes",
+        options=(Option("--kubernetes", "NAMESPACE", "namespace", "Deployments."),),
+        hints=('context = "production"  # by default, the current one',),
+    ),
+    Backend(
+        "deployments",
+        "github",
+        "adapters.deployments.github:GitHub",
+        options=(Option("--github", "OWNER/REPO", "repository", "Deployments."),),
+        hints=('environment = "production"',),
+    ),
+    Backend(
+        "deployments",
+        "argocd",
+        "adapters.deployments.argocd:ArgoCD",
+        options=(_url("--argocd", "Deployments."),),
+        hints=('application = "{service}"',),
+    ),
+    Backend("deployments", "command", "adapters.command:DeploymentsCommand"),
+    Backend("deployments", "folder", "adapters.deployments.files:DeploymentsFile"),
+    Backend(
+        "migrations",
+        "git",
+        "adapters.deployments.git:GitMigrations",
+        options=(Option("--git", "DIR", "repository", "Migrations, from a clone."),),
+        hints=('version_pattern = "^([0-9a-f]+)-"  # finds the commit in an image tag',),
+    ),
+    Backend(
+        "flags",
+        "unleash",
+        "adapters.flags.unleash:Unleash",
+        options=(_url("--unleash", "Flags."),),
+        hints=(_FLAGS_HINT,),
+    ),
+    Backend(
+        "flags",
+        "launchdarkly",
+        "adapters.flags.launchdarkly:LaunchDarkly",
+        options=(Option("--launchdarkly", "PROJECT", "project", "Flags."),),
+        hints=(_FLAGS_HINT,),
+    ),
+    Backend("flags", "command", "adapters.command:FlagsCommand"),
+    Backend("flags", "folder", "adapters.flags.files:FlagsFile"),
+    Backend(
+        "logs",
+        "opensearch",
+        "adapters.logs.opensearch:OpenSearch",
+        options=(_url("--opensearch", "Logs."),),
+        hints=(_INDEX_HINT,),
+    ),
+    Backend(
+        "logs",
+        "elasticsearch",
+        "adapters.logs.opensearch:OpenSearch",
+        options=(_url("--elasticsearch", "Logs."),),
+        hints=(_INDEX_HINT,),
+    ),
+    Backend("logs", "loki", "adapters.logs.loki:Loki", options=(_url("--loki", "Logs."),)),
+    Backend(
+        "logs",
+        "kubernetes",
+        "adapters.logs.pods:PodLogs",
+        options=(Option("--pod-logs", "NAMESPACE", "namespace", "Logs, from Kubernetes."),),
+    ),
+    Backend("logs", "command", "adapters.command:LogsCommand"),
+    Backend("logs", "folder", "adapters.logs.files:LogFiles"),
+    Backend("traces", "jaeger", "adapters.traces.jaeger:Jaeger", options=(_url("--jaeger", "Traces."),)),
+    Backend("traces", "tempo", "adapters.traces.tempo:Tempo", options=(_url("--tempo", "Traces."),)),
+    Backend("traces", "command", "adapters.command:TracesCommand"),
+    Backend("traces", "folder", "adapters.traces.files:TraceFiles"),
+    Backend("runbooks", "command", "adapters.command:RunbooksCommand"),
+    Backend("runbooks", "folder", "adapters.runbooks.files:RunbookFiles"),
+    Backend("rollback", "kubernetes", "adapters.rollback.kubernetes:KubernetesRollback"),
+    Backend("rollback", "command", "adapters.rollback.command:CommandRollback"),
+)
+
+SECTIONS = tuple(dict.fromkeys(backend.section for backend in BUILT_IN))
+
+
+def find_backend(section: str, name: str) -> Backend | None:
+    """The backend of that name. Plug-ins are searched only if it is not built in."""
+
+    def among(backends: tuple[Backend, ...]) -> Backend | None:
+        return next((one for one in backends if (one.section, one.name.lower()) == (section, name)), None)
+
+    return among(BUILT_IN) or among(plugin_backends())
+
+
+def backends_for(section: str) -> list[Backend]:
+    """Every backend of a section, including those of plug-ins."""
+    return [backend for backend in BUILT_IN + plugin_backends() if backend.section == section]
+
+
+@cache
+def plugin_backends() -> tuple[Backend, ...]:
+    """The backends of installed plug-ins. This is slow, because it reads every package's metadata."""
+    from importlib.metadata import entry_points
+
+    backends = []
+    for point in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            backend = point.load()
+        except Exception as error:
+            raise PluginError(f"the plug-in {point.value} cannot be loaded: {error!r}") from error
+        if not isinstance(backend, Backend) or backend.section not in SECTIONS:
+            raise PluginError(f"the plug-in {point.value} must be a Backend for one of {', '.join(SECTIONS)}")
+        backends.append(backend)
+    return tuple(backends)
