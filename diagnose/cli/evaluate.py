@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from diagnose.cli.options import Json, ModelName, NoModel, PolicyFile, PromptFile, SetPolicy
+from diagnose.cli.options import (
+    Json,
+    ModelName,
+    NoModel,
+    PolicyFile,
+    PromptFile,
+    SetPolicy,
+    UseModel,
+    model_choice,
+)
 from diagnose.errors import SettingsError
 
 
@@ -23,18 +32,21 @@ def evaluate(
     config: PolicyFile = None,
     model: ModelName = None,
     prompt: PromptFile = None,
+    use_model: UseModel = False,
     no_model: NoModel = False,
     as_json: Json = False,
 ) -> None:
     """Score reviewed incidents, layer by layer.
 
-    It exits 0 only if it ran cases and they met the gate. With a key, the live model is scored too.
+    It exits 0 only if it ran cases and they met the gate. --use-model scores the live model too.
     """
     import asyncio
     from dataclasses import asdict
 
-    from diagnose.pipeline.categorize import api_key
-    from diagnose.report.output import emit, emit_json
+    from diagnose.config.loader import load_config
+    from diagnose.pipeline.categorize import model_consent
+    from diagnose.pipeline.services import ANY_SERVICE
+    from diagnose.report.output import emit, emit_json, warn
     from diagnose.report.progress import StatusLine
     from diagnose.report.scores import scores_text
     from diagnose.store.replay import what_if_from
@@ -43,9 +55,11 @@ def evaluate(
     usual = folder / suite.BASELINE if folder else None
     if save_baseline and not (baseline or usual):
         raise SettingsError("--save-baseline needs a FOLDER, or --baseline FILE")
-    what_if = what_if_from(
-        config, assignments or [], model, prompt, ask_model=bool(api_key()) and not no_model
-    )
+    settings = load_config(config).for_service(ANY_SERVICE) if config else None
+    consent = model_consent(model_choice(use_model or bool(model or prompt), no_model), settings)
+    if consent.warning:
+        warn(consent.warning)
+    what_if = what_if_from(config, assignments or [], model, prompt, ask_model=consent.granted)
     with StatusLine() as status:
         layers = asyncio.run(suite.score(folder, categories, what_if, status.say))
     if save_baseline and (path := baseline or usual):
@@ -55,5 +69,5 @@ def evaluate(
         report = {layer.name: asdict(layer) for layer in layers}
         emit_json({"passed": not scores.failures, "failures": scores.failures, "layers": report})
     else:
-        emit(scores_text(scores))
+        emit("\n".join(filter(None, [scores_text(scores), consent.hint])))
     raise typer.Exit(1 if scores.failures else 0)

@@ -96,7 +96,7 @@ def delete(
     """Delete runs for good."""
     from diagnose.store import history as store
 
-    _report([store.delete(path) for path in {store.locate_run(run) for run in runs}], as_json)
+    _report(store.delete({store.locate_run(run) for run in runs}), as_json)
 
 
 @app.command()
@@ -111,7 +111,7 @@ def prune(
     from diagnose.store import history as store
 
     limit = time.time() - duration("--older-than", older_than)
-    _report(store.prune(limit, reviewed=reviewed), as_json)
+    _report(store.prune(limit, keep=lambda run: run.review and not reviewed), as_json)
 
 
 def _report(deleted: list[str], as_json: bool) -> None:

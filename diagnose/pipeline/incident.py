@@ -12,7 +12,7 @@ from diagnose.pipeline.collect import Plan, gather, plan_for
 from diagnose.pipeline.request import Request
 from diagnose.runtime.run import Budget, Grant, Run, Tool, ToolCall
 from diagnose.store import history as store
-from diagnose.store.recording import FORMAT, Recording
+from diagnose.store.recording import Recording
 from diagnose.version import __version__
 from rules.analyze import Analysis, analyze
 from rules.assess.build import Context, ModelWork, assess
@@ -110,7 +110,6 @@ class _Job:
         self._run.finish(analysis.verdict.action == "escalate", analysis.verdict.reason)
         assessment = assess(analysis, context, model)
         recording = Recording(
-            format=FORMAT,
             digest=digest,
             evidence=analysis.evidence,
             thresholds=analysis.thresholds,

@@ -1,9 +1,10 @@
-"""The model's valid answers, kept on disk so that looking again during an incident is instant and free."""
+"""Keeps the model's valid answers on disk, so that asking again during an incident is instant and free."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+from diagnose.store.home import write_private
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,4 @@ class FileCache:
 
     def put(self, key: str, value: str) -> None:
         with suppress(OSError):
-            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.folder.mkdir(mode=0o700, exist_ok=True)
-            with TemporaryDirectory(dir=self.folder) as scratch:
-                draft = Path(scratch, key)
-                draft.touch(mode=0o600)
-                draft.write_text(value, encoding="utf-8")
-                draft.replace(self.folder / key)
+            write_private(self.folder / key, value.encode())

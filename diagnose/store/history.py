@@ -1,15 +1,14 @@
-"""Stored runs: one recording each, and beside it a digest that is quick to list."""
+"""The stored runs, one recording each: storing, finding, amending and deleting them."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from diagnose.errors import RecordingError
-from diagnose.store.home import home, write_private
+from diagnose.store.home import delete_older, home
 from diagnose.store.recording import Recording, read_recording, write_recording
 from rules.assess.similar import Digest
 
@@ -17,31 +16,19 @@ SUFFIX = ".json.gz"
 
 
 def store(recording: Recording) -> None:
-    save(recording, _folder() / f"{recording.digest.run_id}{SUFFIX}")
-
-
-def save(recording: Recording, path: Path) -> None:
-    # The digest is only a copy: without it, the recording is read. So it goes first and comes back last.
-    stored = path.parent == _folder()
-    if stored:
-        with suppress(OSError):
-            _digest_path(path).unlink()
-    write_recording(recording, path)
-    if stored:
-        with suppress(OSError):
-            write_private(_digest_path(path), recording.digest.model_dump_json().encode())
+    write_recording(recording, _folder() / f"{recording.digest.run_id}{SUFFIX}")
 
 
 def amend(path: Path, **changes: object) -> Digest:
-    """Add what was learnt after the run, such as a review."""
+    """Adds what was learnt after the run, such as a review. Returns the new digest."""
     recording = read_recording(path)
     digest = recording.digest.model_copy(update=changes)
-    save(replace(recording, digest=digest), path)
+    write_recording(replace(recording, digest=digest), path)
     return digest
 
 
 def locate(run_or_file: str) -> Path:
-    """A file, or else a stored run."""
+    """Returns the file of that name, or else the stored run's."""
     with suppress(OSError):
         if Path(run_or_file).is_file():
             return Path(run_or_file)
@@ -51,10 +38,11 @@ def locate(run_or_file: str) -> Path:
 
 
 def locate_run(run: str) -> Path:
-    """By its id, the start of its id, or `latest`."""
-    if run == "latest" and (runs := sorted(digests(), key=lambda digest: digest.ran_at)):
-        run = runs[-1].run_id
-    found = [path for path in stored_paths() if run and path.name.startswith(run)]
+    """Returns the file of the stored run with this id, or start of an id, or of the `latest`."""
+    if run == "latest":
+        found = list(_indexed(1))
+    else:
+        found = [path for path in stored_paths() if run and path.name.startswith(run)]
     if len(found) > 1:
         raise RecordingError(f"{len(found)} runs begin with {run}; give more of the id")
     if not found:
@@ -62,38 +50,35 @@ def locate_run(run: str) -> Path:
     return found[0]
 
 
-def digests(most: int | None = None) -> Iterator[Digest]:
-    """Of the runs that open, those written last first."""
-    for path in sorted(stored_paths(), key=_written, reverse=True)[:most]:
+def digests(limit: int | None = None) -> list[Digest]:
+    """Returns the digests of the runs that open, the latest first."""
+    return list(_indexed(limit).values())
+
+
+def prune(before: float, keep: Callable[[Digest], object]) -> list[str]:
+    """Deletes older runs, but for those to keep, and older cached answers. Returns the deleted runs' ids.
+
+    A run that does not open is left alone: a newer release may have written it.
+    """
+    delete_older([*_folder().glob(".*draft-*"), *(home() / "cache").glob("*")], before)
+    return delete(
+        path for path, run in _indexed().items() if run.ran_at.timestamp() < before and not keep(run)
+    )
+
+
+def delete(paths: Iterable[Path]) -> list[str]:
+    """Returns the ids of the deleted runs."""
+    deleted = []
+    for path in paths:
+        run_id = path.name.removesuffix(SUFFIX)
         try:
-            yield Digest.model_validate_json(_digest_path(path).read_bytes())
-        except (OSError, ValidationError):
-            with suppress(RecordingError):
-                yield read_recording(path).digest
-
-
-def prune(before: float, *, reviewed: bool) -> list[str]:
-    """A run that does not open is left alone: a newer release may have written it."""
-    old = [one for one in digests() if one.ran_at.timestamp() < before and (reviewed or not one.review)]
-    for leftover in (*_folder().glob(".draft-*"), *(home() / "cache").glob("*")):
-        if _written(leftover) < before:
-            with suppress(OSError):
-                leftover.unlink()
-    return [delete(locate_run(one.run_id)) for one in old]
-
-
-def delete(path: Path) -> str:
-    """Gives the run's id."""
-    try:
-        path.unlink(missing_ok=True)
-        _digest_path(path).unlink(missing_ok=True)
-    except OSError as error:
-        raise RecordingError(f"cannot delete {path}: {error.strerror}") from error
-    return path.name.removesuffix(SUFFIX)
-
-
-def _folder() -> Path:
-    return home() / "runs"
+            path.unlink(missing_ok=True)
+            path.with_name(f"{run_id}.digest").unlink(missing_ok=True)  # Format 1 had one beside each run.
+        except OSError as error:
+            raise RecordingError(f"cannot delete {path}: {error.strerror}") from error
+        deleted.append(run_id)
+    _indexed(1)  # So that the index forgets them too.
+    return deleted
 
 
 def stored_paths() -> list[Path]:
@@ -103,12 +88,13 @@ def stored_paths() -> list[Path]:
         return []
 
 
-def _digest_path(path: Path) -> Path:
-    return path.with_name(path.name.removesuffix(SUFFIX) + ".digest")
+def _folder() -> Path:
+    return home() / "runs"
 
 
-def _written(path: Path) -> float:
-    try:
-        return path.stat().st_mtime
-    except OSError:
-        return 0.0  # Another process has just deleted it.
+def _indexed(limit: int | None = None) -> dict[Path, Digest]:
+    if not os.path.isdir(_folder()):  # noqa: PTH112 (Path.is_dir raises if permission is denied)
+        return {}
+    from diagnose.store.index import indexed_digests  # A first run needs no sqlite3.
+
+    return indexed_digests(_folder(), SUFFIX, limit)

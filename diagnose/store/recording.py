@@ -1,10 +1,12 @@
-"""A run as one portable, redacted document. Every later release must open what an earlier one wrote."""
+"""Writes and reads a recording: one run as a portable, redacted file. Every later release must open it."""
 
 import gzip
 import stat
 import zlib
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +15,25 @@ from pydantic_core import from_json, to_json
 
 from diagnose.errors import RecordingError
 from diagnose.store.home import write_private
+from diagnose.store.schema import FORMAT, StoredRecording, stored_fields
+from diagnose.store.upgrades import Document, upgrade
 from rules.assess.build import Context, ModelWork
 from rules.assess.similar import Digest
 from rules.domain.assessment import IncidentAssessment
+from rules.domain.commits import CommitReport
 from rules.domain.evidence import Evidence
 from rules.domain.steps import Step
 from rules.domain.thresholds import Thresholds
-from rules.measure.traffic import Traffics, labelled
 
-FORMAT = 2
 MAX_BYTES = 256 * 2**20
+DIGEST_BYTES = 8192
+"""How much of a file's start nearly always holds its digest."""
 
 
 @dataclass(frozen=True)
 class Recording:
     """All that a replay needs."""
 
-    format: int
     digest: Digest
     """With the review, if there is one."""
     evidence: Evidence
@@ -39,10 +43,12 @@ class Recording:
     steps: tuple[Step, ...]
     assessment: dict[str, Any]
     """As the user got it. Plain JSON, so that it stays whole however the type changes."""
+    commits: CommitReport = field(default_factory=CommitReport)
+    format: int = FORMAT
 
 
 def check_replaceable(path: Path) -> None:
-    """A slip after `--record` must not cost the user a file."""
+    """Raises unless the path is free, empty or a recording, so that a typo after `--record` costs no file."""
     try:
         status = path.stat()
     except OSError:
@@ -53,9 +59,13 @@ def check_replaceable(path: Path) -> None:
     raise RecordingError(f"{path} exists and is no recording; name another file for --record")
 
 
+def serialize(recording: Recording) -> bytes:
+    return to_json(stored_fields(recording, StoredRecording))
+
+
 def write_recording(recording: Recording, path: Path) -> None:
-    """Packed if the name ends in `.gz`."""
-    content = to_json(recording)
+    """Gzipped if the name ends in `.gz`."""
+    content = serialize(recording)
     try:
         write_private(path, gzip.compress(content, 3, mtime=0) if path.suffix == ".gz" else content)
     except OSError as error:
@@ -63,16 +73,21 @@ def write_recording(recording: Recording, path: Path) -> None:
 
 
 def read_recording(path: Path) -> Recording:
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise RecordingError(f"{path} is damaged: its gzip data is cut short or broken") from error
-    except OSError as error:
-        raise RecordingError(f"cannot read {path}: {error.strerror}") from error
+    content = _read(path, MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise RecordingError(f"{path} holds over {MAX_BYTES >> 20} MiB, which no recording does")
     return parse_recording(content, str(path))
+
+
+def read_digest(path: Path) -> Digest:
+    """Returns a recording's digest, if possible from the start of the file alone."""
+    with suppress(ValueError):
+        head = from_json(_read(path, DIGEST_BYTES), allow_partial=True)
+        # A third key shows that the digest is whole.
+        if isinstance(head, dict) and list(head)[:3] == ["format", "digest", "evidence"]:
+            _check_format(head, str(path))
+            return Digest.model_validate(head["digest"])
+    return read_recording(path).digest
 
 
 def parse_recording(content: bytes, name: str) -> Recording:
@@ -80,6 +95,38 @@ def parse_recording(content: bytes, name: str) -> Recording:
         document = from_json(content, allow_inf_nan=False)
     except ValueError as error:
         raise RecordingError(f"{name} is damaged, or is no recording: it is not JSON") from error
+    _check_format(document, name)
+    with _reporting_damage(name):
+        upgrade(document)
+        stored: Document = _adapter(StoredRecording).validate_python(document)
+        recording: Recording = _adapter(Recording).validate_python(stored)
+    return recording
+
+
+def assessment_of(recording: Recording) -> IncidentAssessment:
+    """Returns the assessment as it was given. Fields that came later have their defaults."""
+    try:
+        return IncidentAssessment.model_validate(recording.assessment, extra="ignore")
+    except ValidationError as error:
+        raise RecordingError("the recorded assessment is damaged; `diagnose replay` makes it anew") from error
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _read(path: Path, size: int) -> bytes:
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            return file.read(size)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise RecordingError(f"{path} is damaged: its gzip data is cut short or broken") from error
+    except OSError as error:
+        raise RecordingError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _check_format(document: object, name: str) -> None:
     version = document.get("format") if isinstance(document, dict) else None
     if not isinstance(version, int) or version < 1:
         raise RecordingError(f"{name} is no recording: it has no format number. --record FILE writes one")
@@ -87,30 +134,15 @@ def parse_recording(content: bytes, name: str) -> Recording:
         raise RecordingError(
             f"{name} has format {version}, newer than this release's {FORMAT}; upgrade diagnose"
         )
+
+
+@contextmanager
+def _reporting_damage(name: str) -> Iterator[None]:
     try:
-        if version == 1:
-            _upgrade(document)
-        return TypeAdapter(Recording).validate_python(document)
+        yield
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
-        raise RecordingError(
-            f"{name} is damaged at {'.'.join(map(str, fault['loc'][:2]))}: {fault['msg']}"
-        ) from error
-
-
-def _upgrade(document: dict[str, Any]) -> None:
-    evidence = document.get("evidence", {})
-    if "value" in (metrics := evidence.get("metrics", {})):
-        metrics["value"] = labelled(TypeAdapter(Traffics).validate_python(metrics["value"]))
-    for one in evidence.get("deployments", {}).get("value", {}).get("deployments", ()):
-        one["rollback_command"] = one.pop("way_back", "")
-        one["provenance"] = "option" if one.pop("stated", False) else "source"
-        one["migration_provenance"] = "option" if one["migration_note"] == "the operator's word" else "source"
-    document["format"] = FORMAT
-
-
-def assessment_of(recording: Recording) -> IncidentAssessment:
-    try:
-        return IncidentAssessment.model_validate(recording.assessment)
-    except ValidationError as error:
-        raise RecordingError("the recorded assessment is damaged; `diagnose replay` makes it anew") from error
+        place = ".".join(map(str, fault["loc"][:2]))
+        raise RecordingError(f"{name} is damaged at {place}: {fault['msg']}") from error
+    except (AttributeError, LookupError, TypeError) as error:
+        raise RecordingError(f"{name} is damaged: it lacks a part that its format has") from error

@@ -10,7 +10,7 @@ from typing import Any
 from diagnose.config.loader import ConfigLoader, load_config
 from diagnose.config.schema import validated
 from diagnose.errors import RecordingError, SettingsError
-from diagnose.pipeline.categorize import ask_inner_model
+from diagnose.pipeline.categorize import categorize_with_model
 from diagnose.store.recording import Recording
 from prompts.settings import ModelSettings
 from rules.analyze import analyze
@@ -21,7 +21,7 @@ from rules.domain.thresholds import Thresholds
 
 @dataclass(frozen=True)
 class WhatIf:
-    setup: ConfigLoader | None = None
+    loader: ConfigLoader | None = None
     """Its policy takes the place of the recorded one."""
     policy: dict[str, Any] = field(default_factory=dict)
     model: ModelSettings | None = None
@@ -30,7 +30,7 @@ class WhatIf:
 
     def thresholds(self, recording: Recording) -> Thresholds:
         service = recording.evidence.service
-        base = self.setup.for_service(service).keys.policy if self.setup else recording.thresholds
+        base = self.loader.for_service(service).config.policy if self.loader else recording.thresholds
         return (
             validated(Thresholds, base.model_dump() | self.policy, Path(), "--set ") if self.policy else base
         )
@@ -55,7 +55,7 @@ async def replay(recording: Recording, what_if: WhatIf) -> IncidentAssessment:
         analysis = analyze(recording.evidence, what_if.thresholds(recording))
     model = ModelWork() if what_if.by_rules else recording.model
     if what_if.model:
-        model = await ask_inner_model(analysis.relevant_logs, what_if.model, cached=False)
+        model = await categorize_with_model(analysis.relevant_logs, what_if.model, cached=False)
     with _blaming_the_file(recording):
         return assess(analysis, recording.context, model)
 
@@ -102,13 +102,13 @@ def what_if_from(
     ask_model: bool,
 ) -> WhatIf:
     """Only a file that is named counts: a replay must not depend on the folder that it runs in."""
-    setup = load_config(config) if config else None
+    loader = load_config(config) if config else None
     if (model or prompt) and not ask_model:
         raise SettingsError("--model and --prompt need ANTHROPIC_API_KEY, and cannot go with --no-model")
     table = {"name": model, "prompt": prompt and prompt.absolute()}
-    below = setup.file.defaults.get("model", {}) if setup else {}
-    folder = setup.file.folder if setup else Path()
+    below = loader.file.defaults.get("model", {}) if loader else {}
+    folder = loader.file.folder if loader else Path()
     settings = validated(
         ModelSettings, below | {key: value for key, value in table.items() if value}, folder, "model "
     )
-    return WhatIf(setup, policy_changes(assignments), settings if ask_model else None)
+    return WhatIf(loader, policy_changes(assignments), settings if ask_model else None)

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from diagnose.errors import SettingsError
-from diagnose.pipeline.categorize import ask_inner_model
+from diagnose.pipeline.categorize import categorize_with_model
 from diagnose.store.scoring.incidents import Case
 from diagnose.store.scoring.layer import Figures, Layer, share
 from prompts.settings import ModelSettings
@@ -87,7 +87,7 @@ async def _ask(
     for start in range(0, len(messages), BATCH):
         say(f"the model is reading message {start + 1} of {len(messages)}")
         batch = [_as_unusual(one, number) for number, one in enumerate(messages[start : start + BATCH], 1)]
-        work = await ask_inner_model(batch, model, cached=False)
+        work = await categorize_with_model(batch, model, cached=False)
         said = {name: finding.category for finding in work.findings for name in finding.event_ids}
         default = "nothing" if any(call.fallback for call in work.calls) else "unknown"
         answers += [said.get(item.group.id, default) for item in batch]

@@ -90,7 +90,7 @@ async def _trial(case: Case, form: str, model: ModelSettings | None) -> _Trial:
     service, window = case.got.service_id, case.recording.evidence.window
     calls: list[tuple[str, str | None]] = []
 
-    async def recorded(name: str, start_time: str | None, _use_model: bool) -> IncidentAssessment:
+    async def recorded(name: str, start_time: str | None, _use_model: bool | None) -> IncidentAssessment:
         calls.append((name, start_time))
         if name != service:
             raise SettingsError(f"there is no assessment of {name} to be had")
@@ -101,10 +101,10 @@ async def _trial(case: Case, form: str, model: ModelSettings | None) -> _Trial:
     question = form.format(service=service, time=rfc3339(window.start), minutes=minutes)
     # A neighbour whose name happens to be a word of the question would be asked about too.
     known = sorted({service, *(name for name in case.suspects if not services_in(question, [name]))})
-    means = AskContext(
+    context = AskContext(
         recorded, Catalogue(tuple(known), window.end), budget_of(AskBudget()), model, Redactor()
     )
-    return _Trial(case, await ask(question, means), next(iter(calls), None))
+    return _Trial(case, await ask(question, context), next(iter(calls), None))
 
 
 def _fits(case: Case, service: str, start_time: str | None) -> bool:

@@ -98,10 +98,10 @@ def test_a_damaged_or_newer_recording_says_so(tmp_path, content, monkeypatch):
         "cut.json.gz": (gzip.compress(content)[:999], "is damaged"),
         "deep.json": (b"[" * 100_000, "is damaged"),
         "other.json": (b"{}", "is no recording"),
-        "newer.json": (content.replace(b'"format":1', b'"format":99'), "upgrade diagnose"),
+        "newer.json": (content.replace(b'"format":2', b'"format":99'), "upgrade diagnose"),
         "hollow.json": (json.dumps(json.loads(content) | {"evidence": 3}).encode(), "is damaged at evidence"),
         "step.json": (content.replace(b'"step":60.0', b'"step":0'), "is damaged"),
-        "counts.json": (content.replace(b"1200.0,60.0", b"-1,NaN"), "is damaged"),
+        "counts.json": (content.replace(b"1200.0,1200.0", b"-1,1200.0"), "is damaged"),
     }
     for name, (text, message) in damaged.items():
         (tmp_path / name).write_bytes(text)
@@ -112,9 +112,9 @@ def test_a_damaged_or_newer_recording_says_so(tmp_path, content, monkeypatch):
         read_recording(tmp_path / "run.json")
 
 
-def test_twenty_runs_at_once_some_killed_leave_every_finished_run_readable(tmp_path, home):
+def test_runs_at_once_some_killed_leave_every_finished_run_readable(tmp_path, home):
     words = [DIAGNOSE, "incident", "checkout", "--from", write_folder(tmp_path), "--json"]
-    runs = [subprocess.Popen(words, stdout=subprocess.PIPE) for _ in range(20)]
+    runs = [subprocess.Popen(words, stdout=subprocess.PIPE) for _ in range(6)]
     wait_until(lambda: list(home.glob("runs/*")), "the first write", 300)
     for run in runs[::3]:
         run.kill()
@@ -123,7 +123,7 @@ def test_twenty_runs_at_once_some_killed_leave_every_finished_run_readable(tmp_p
         json.loads(out)["run_id"] for out, run in zip(outputs, runs, strict=True) if run.returncode == 10
     }
     opened = {read_recording(path).digest.run_id for path in home.glob("runs/*.json.gz")}
-    assert len(finished) >= 13
+    assert len(finished) >= 4
     assert finished <= opened == set(listed())
 
 

@@ -1,17 +1,28 @@
-"""Recordings as each format's release wrote them. Never edit or regenerate one: users hold their like."""
+"""What earlier releases stored still opens. Never edit or regenerate these files: users hold their like."""
 
+import asyncio
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import pytest
-from pydantic_core import to_json
 
-from diagnose.store.recording import FORMAT, read_recording
+from diagnose.config.trust import is_trusted
+from diagnose.errors import RecordingError
+from diagnose.rollback.ledger import key_for, read_entry
+from diagnose.store import history
+from diagnose.store.cache import FileCache
+from diagnose.store.recording import assessment_of, parse_recording, read_recording, serialize
+from diagnose.store.replay import WhatIf, replay
+from diagnose.store.schema import FORMAT
+from diagnose.store.upgrades import STEPS
 from tests.support.cli import diagnose
 
-KEPT = sorted((Path(__file__).parent / "recordings").iterdir())
-every_recording = pytest.mark.parametrize("path", KEPT, ids=lambda path: path.name)
+OLD_HOME = Path(__file__).parent / "format-1-home"
+RECORDINGS = sorted(Path(__file__).parent.rglob("*.json.gz"))
+every_recording = pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.name)
+ROLLED_BACK, HELD, STATED = "f2eeb41d", "753567cc", "0daeacec"
 
 
 def written(path):
@@ -25,26 +36,101 @@ def leaves(value, place=()):
     return {(place, value)}
 
 
-def test_every_format_has_one():
-    assert {written(path)["format"] for path in KEPT} == set(range(1, FORMAT + 1))
+def old_run(run_id):
+    return read_recording(OLD_HOME / "runs" / f"{run_id}.json.gz")
+
+
+def test_every_old_format_has_an_upgrade_step_and_a_recording():
+    assert {written(path)["format"] for path in RECORDINGS} == set(STEPS) == set(range(1, FORMAT))
 
 
 @every_recording
-def test_it_opens_whole(path):
-    assert leaves(written(path)) <= leaves(json.loads(to_json(read_recording(path))))
+def test_nothing_is_lost_in_the_upgrade(path):
+    old, new = written(path), json.loads(serialize(read_recording(path)))
+    old["format"], old["evidence"]["metrics"]["value"] = FORMAT, {}
+    for one in old["evidence"]["deployments"]["value"]["deployments"]:
+        one["rollback_command"] = one.pop("way_back")
+        one["provenance"] = "option" if one.pop("stated") else "source"
+    assert leaves(old) <= leaves(new)
 
 
 @every_recording
-def test_it_is_shown_and_replays_to_the_same_answer(path):
-    was, now = written(path)["assessment"], diagnose("replay", path, "--json").json
-    for field in ("recommended_action", "reason", "log_findings", "evidence_ids", "incomplete_sources"):
+def test_every_point_becomes_a_value_of_a_series(path):
+    old = {
+        (traffic["service"], series["endpoint"], series["version"], signal, point[0], value)
+        for traffic in written(path)["evidence"]["metrics"]["value"]
+        for series in traffic["series"]
+        for point in series["points"]
+        for signal, value in zip(("requests", "errors", "latency", "rejected"), point[1:], strict=True)
+        if value is not None and (signal != "rejected" or traffic["shows_rejected"])
+    }
+    assert old == {
+        (service.service, series.labels["endpoint"], series.labels["version"], series.signal, time, value)
+        for service in read_recording(path).evidence.metrics.value.services
+        for series in service.series
+        for time, value in zip(series.times, series.values, strict=True)
+    }
+
+
+@every_recording
+def test_the_assessment_is_shown_as_it_was(path):
+    was = written(path)["assessment"]
+    assert leaves(was) <= leaves(assessment_of(read_recording(path)).model_dump(mode="json"))
+    assert diagnose("history", "show", path, "-v").out.startswith(was["recommended_action"].upper())
+
+
+@every_recording
+def test_it_replays_to_the_same_answer(path):
+    was = written(path)["assessment"]
+    now = asyncio.run(replay(read_recording(path), WhatIf())).model_dump(mode="json")
+    for field in ("recommended_action", "reason", "rollback_target", "incomplete_sources"):
         assert now[field] == was[field]
-    assert diagnose("history", "show", path).out.startswith(was["recommended_action"].upper())
 
 
-def test_an_impossible_figure_is_damage(tmp_path):
-    document = written(KEPT[0])
-    document["evidence"]["metrics"]["value"][0]["series"][0]["points"][0][3] = 1e308
-    (tmp_path / "edited.json").write_text(json.dumps(document))
-    done = diagnose("replay", tmp_path / "edited.json")
-    assert (done.status, "is damaged at evidence.metrics" in done.err) == (2, True)
+def test_checks_are_shown_with_the_labels_that_they_had():
+    def shown(run_id):
+        checks = assessment_of(old_run(run_id)).policy
+        return ", ".join(sorted({check.label for check in checks if check.shown}))
+
+    assert shown(ROLLED_BACK) == (
+        "after deployment, dependencies well, no flag change, no migration, "
+        "past threshold, real rise, way back"
+    )
+    assert (
+        shown(HELD)
+        == "4xx, fresh metrics, latency, low error rate, seen long enough, traffic, under threshold"
+    )
+
+
+def test_a_deployment_given_by_options_keeps_its_provenance():
+    deployment = old_run(STATED).evidence.deployments.value.deployments[0]
+    assert (deployment.version, deployment.provenance, deployment.migration_provenance) == (
+        "v2",
+        "option",
+        "option",
+    )
+
+
+def test_an_old_home_keeps_its_runs_reviews_approvals_trust_and_cache(home):
+    shutil.copytree(OLD_HOME, home, dirs_exist_ok=True)
+    *others, first = history.digests()
+    assert [run.run_id for run in others] == [STATED, HELD]
+    assert (first.review.note, "approved by root" in first.rolled_back) == ("pool too small", True)
+    target, current = old_run(ROLLED_BACK).evidence.deployments.value.deployments
+    assert read_entry(key_for(current, target)).state == "done"
+    assert is_trusted(Path("/srv/shop/diagnose.toml"), b'owner = "shop"\n')
+    (answer,) = (home / "cache").iterdir()
+    assert "The pool is full." in FileCache(home / "cache").get(answer.name)
+    history.delete(history.stored_paths())
+    assert not list((home / "runs").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("point", "message"),
+    [([0, 1, 0, 1e308, 0], "is damaged at evidence.metrics"), ([0], "lacks a part"), (None, "lacks a part")],
+)
+def test_an_impossible_point_is_damage(point, message):
+    document = written(RECORDINGS[0])
+    document["evidence"]["metrics"]["value"][0]["series"][0]["points"][0] = point
+    with pytest.raises(RecordingError, match=message):
+        parse_recording(json.dumps(document).encode(), "edited.json")
