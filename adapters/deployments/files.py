@@ -1,13 +1,15 @@
 """`deployments.csv`: one row for each rollout, or for each stage of one."""
 
 from dataclasses import replace
+from difflib import get_close_matches
 from itertools import groupby
 from operator import attrgetter
 from typing import TypeVar
 
 from adapters.source import Query, suggest
-from adapters.tables.source import Sheet, TableFile
-from adapters.tables.table import Columns, Row, Table, key_of
+from adapters.tables.rows import ANY_SERVICE, RowReader
+from adapters.tables.source import TableFile
+from adapters.tables.table import Row, Table, TableSchema, key_of
 from rules.domain.changes import Deployment, Migration, Rollouts, RolloutStatus
 from rules.domain.results import Available
 from rules.text.times import moment
@@ -34,25 +36,27 @@ MIGRATIONS: dict[str, Migration] = {
 
 class DeploymentsFile(TableFile[Rollouts]):
     stem = "deployments"
-    columns = Columns(("time", "service", "version"), ("id", "status", "migration"))
+    columns = TableSchema(("time", "service", "version"), ("id", "status", "migration"))
 
     @classmethod
     def from_table(cls, table: Table, query: Query) -> Available[Rollouts]:
-        sheet = Sheet(table, query, [query.service])
-        rows = sorted(set(sheet.records(lambda row, time: _deployment(sheet, row, time))), key=_in_order)
+        reader = RowReader(table, query, [query.service], unnamed=query.service)
+        rows = sorted(set(reader.records(_deployment)), key=_in_order)
         deployments = [
             _whole(list(stages)) for _, stages in groupby(rows, attrgetter("service", "id", "version"))
         ]
-        wanted = (
-            one for one in deployments if one.service == query.service or one.time >= query.window.since
-        )
-        names = {sheet.service(row) for row in table.rows}
-        note = f"no rows for {query.service}; {suggest(query.service, names)}" if names else ""
-        return sheet.seen(Rollouts(tuple(wanted)), "" if query.service in names else note)
+        names, window = reader.service_names, query.window
+        if names and query.service not in (*names, ANY_SERVICE):
+            reader.notes.append(f"no rows for {query.service}; {suggest(query.service, names)}")
+        # A name that is nearly the service's may be a typing mistake, which the policy judges.
+        alike = get_close_matches(query.service, names, n=20)
+        since = 0 if query.service == ANY_SERVICE else min((window.since, *map(min, window.history)))
+        wanted = (one for one in deployments if one.service in alike or one.time >= since)
+        return reader.result(Rollouts(tuple(wanted)))
 
 
-def _deployment(sheet: Sheet, row: Row, time: float) -> Deployment:
-    service, version = sheet.service(row), row.cells.get("version", "")
+def _deployment(row: Row, service: str, time: float) -> Deployment:
+    version = row.cells.get("version", "")
     if not (service and version):
         raise ValueError(f"{'version' if service else 'service'} is empty")
     name = row.cells.get("id") or f"{version}-{moment(time):%m%d-%H%M%S}"

@@ -1,26 +1,25 @@
 """`flags.csv`: changes, not current values."""
 
 from adapters.source import Query
-from adapters.tables.source import Sheet, TableFile
-from adapters.tables.table import Columns, Row, Table
+from adapters.tables.rows import ANY_SERVICE, RowReader
+from adapters.tables.source import TableFile
+from adapters.tables.table import Row, Table, TableSchema
 from rules.domain.changes import FlagChange, FlagChanges
 from rules.domain.results import Available
 
 
 class FlagsFile(TableFile[FlagChanges]):
     stem = "flags"
-    columns = Columns(("time", "flag"), ("service", "old", "new"))
+    columns = TableSchema(("time", "flag"), ("service", "old", "new"))
 
     @classmethod
     def from_table(cls, table: Table, query: Query) -> Available[FlagChanges]:
-        sheet = Sheet(table, query, [query.service])
+        reader = RowReader(table, query, [query.service])
+        return reader.result(tuple(sorted(reader.records(_change), key=lambda one: (one.time, one.flag))))
 
-        def change(row: Row, time: float) -> FlagChange:
-            if not row.cells.get("flag"):
-                raise ValueError("flag is empty")
-            service = "" if sheet.service(row) == "*" else sheet.service(row)
-            return FlagChange(
-                time, row.cells["flag"], service, row.cells.get("old", ""), row.cells.get("new", "")
-            )
 
-        return sheet.seen(tuple(sorted(sheet.records(change), key=lambda one: (one.time, one.flag))))
+def _change(row: Row, service: str, time: float) -> FlagChange:
+    if not (flag := row.cells["flag"]):
+        raise ValueError("flag is empty")
+    old, new = row.cells.get("old", ""), row.cells.get("new", "")
+    return FlagChange(time, flag, "" if service == ANY_SERVICE else service, old, new)

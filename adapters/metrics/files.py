@@ -1,138 +1,161 @@
-"""`metrics.csv`: counts per interval."""
+"""Reads `metrics.csv` and `resources.csv` as labelled series."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from datetime import tzinfo
+from dataclasses import replace
+from datetime import datetime, tzinfo
+from functools import cached_property
 from itertools import pairwise
-from statistics import median_low
-from typing import NamedTuple
+from pathlib import Path
 
 from adapters.source import Query, SourceError, suggest
-from adapters.tables.numbers import Numbers
-from adapters.tables.source import Sheet, TableFile
-from adapters.tables.table import Columns, Row, Table
+from adapters.tables.intervals import usual_step
+from adapters.tables.measurements import LABELS, Measurements
+from adapters.tables.rows import ANY_SERVICE
+from adapters.tables.source import TableFile, unix_times
+from adapters.tables.table import Table, TableSchema
 from rules.domain.results import Available
-from rules.measure.counts import merged
-from rules.measure.traffic import Point, Series, Traffic, Traffics
-from rules.traces.call_graph import CallGraph
+from rules.domain.series import Metrics, Series, ServiceMetrics, Signal
 
-USUAL_STEP = 60.0
-PLACES = ("environment", "env", "namespace", "cluster")
-INSTANCES = ("pod", "instance", "host", "replica")
-NO_LATENCY = ("", "-", "nan", "n/a", "na", "null", "none")
+REQUEST_SIGNALS: dict[str, Signal] = {
+    "requests": "requests",
+    "errors": "errors",
+    "rejected": "rejected",
+    "latency_ms": "latency",
+    "latency_p99_ms": "latency_p99",
+}
+RESOURCE_SIGNALS: dict[str, Signal] = {name: name for name in ("restarts", "cpu", "memory", "descriptors")}
+ALIASES = {
+    **dict.fromkeys(("pod", "host", "replica"), "instance"),
+    **dict.fromkeys(("latency_p99", "p99_ms", "p99", "p99_latency_ms", "latency_ms_p99"), "latency_p99_ms"),
+    "availability_zone": "zone",
+}
 
 
-class _Measurement(NamedTuple):
-    service: str
-    endpoint: str
-    version: str
-    instance: str
-    point: Point
-
-
-class MetricsFile(TableFile[Traffics]):
-    stem = "metrics"
-    columns = Columns(("time", "service", "requests", "errors"), ("endpoint", "version", "latency_ms"))
+class ResourcesFile(TableFile[Metrics]):
+    stem = "resources"
+    columns = TableSchema(("time",), ("service", "version", "instance", "zone", *RESOURCE_SIGNALS), ALIASES)
 
     @classmethod
-    def from_table(cls, table: Table, query: Query) -> Available[Traffics]:
-        # Overlapping exports repeat rows, and counting those twice would make up evidence.
-        rows = list({tuple(row.cells.values()): row for row in reversed(table.rows)}.values())[::-1]
-        unique = Table(table.name, rows, table.separator, table.unit)
-        sheet = Sheet(unique, query, [query.service, *CallGraph(query.calls).neighbours(query.service)])
-        _require_service(sheet, query.service)
-        numbers = Numbers(unique, ("requests", "errors", "latency_ms"))
-        services: defaultdict[str, list[_Measurement]] = defaultdict(list)
-        for one in sheet.records(
-            lambda row, time: _measurement(sheet, numbers, row, time), query.window.since
-        ):
-            services[one.service].append(one)
-        repeats = len(table.rows) - len(rows)
-        note = f"{repeats:,} rows that repeat another are counted once" if repeats else ""
-        metrics = tuple(_traffic(name, services[name]) for name in sorted(services))
-        own = (one for traffic in metrics if traffic.service == query.service for one in traffic.series)
-        if any(map(_is_running_total, own)):
+    def from_table(cls, table: Table, query: Query) -> Available[Metrics]:
+        if len(table) and not RESOURCE_SIGNALS.keys() & table.columns.keys():
+            raise SourceError(f"{table.name} needs one of the columns {', '.join(RESOURCE_SIGNALS)}")
+        return _metrics(Measurements(table, query, RESOURCE_SIGNALS))
+
+
+class MetricsFile(TableFile[Metrics]):
+    """The metrics of a folder: its table of requests, its table of resources, or both."""
+
+    stem = "metrics"
+    columns = TableSchema(
+        ("time", "requests", "errors"),
+        ("service", *LABELS, "rejected", "latency_ms", "latency_p99_ms"),
+        ALIASES,
+    )
+
+    @classmethod
+    def from_table(cls, table: Table, query: Query) -> Available[Metrics]:
+        rows = Measurements(table, query, REQUEST_SIGNALS)
+        if query.service not in (*rows.service_names, ANY_SERVICE):
+            known = suggest(query.service, rows.service_names)
+            raise SourceError(f"{table.name} has no rows for {query.service}; {known}")
+        _check_counts(rows)
+        result = _metrics(rows)
+        own = result.value.of(query.service)
+        if own and any(map(_is_running_total, own.series)):
             raise SourceError(f"the counts in {table.name} only grow; export counts per interval, not totals")
-        return sheet.seen(metrics, note)
+        return result
+
+    def files(self) -> list[Path]:
+        return super().files() + self._resources.files()
+
+    def read_files(self, query: Query) -> Available[Metrics]:
+        if not super().files():
+            return self._resources.read_files(query)
+        requests = super().read_files(query)
+        if not self._resources.files():
+            return requests
+        try:
+            return _joined(requests, self._resources.read_files(query))
+        except SourceError as error:
+            return _joined(requests, Available(Metrics(()), gap=str(error)))
 
     async def services(self, query: Query) -> list[str]:
-        return sorted({row.cells.get("service", "") for row in self.table.rows} - {""})
+        return sorted(set(self.table.column("service")) - {""})
+
+    def times(self) -> list[datetime]:
+        return super().times() + (self._resources.times() if self._resources.files() else [])
 
     def newest(self, zone: tzinfo) -> float | None:
-        """The end of the last interval."""
-        times = sorted({time.replace(tzinfo=time.tzinfo or zone).timestamp() for time in self.times()})
-        return times[-1] + _step([times]) if times else None
+        """The end of the last interval of requests, or a later row of resources."""
+        starts = sorted(set(unix_times(super().times(), zone)))
+        ends = [starts[-1] + usual_step([starts])] if starts else []
+        if self._resources.files():
+            ends += unix_times(self._resources.times(), zone)
+        return max(ends, default=None)
+
+    @cached_property
+    def table(self) -> Table:
+        files = super().files()
+        return self._load(files) if files else self._resources.table
+
+    @cached_property
+    def _resources(self) -> ResourcesFile:
+        return ResourcesFile(folder=self.folder)
 
 
-def _require_service(sheet: Sheet, service: str) -> None:
-    name, rows = sheet.table.name, sheet.table.rows
-    own = [row for row in rows if sheet.service(row) == service]
-    if not own:
-        raise SourceError(f"{name} has no rows for {service}; {suggest(service, map(sheet.service, rows))}")
-    for column in PLACES:
-        if len(places := sorted({row.cells.get(column, "") for row in own} - {""})) > 1:
-            raise SourceError(
-                f"{name} mixes {column} {', '.join(places[:4])}; export one, or they dilute each other"
-            )
+def _metrics(rows: Measurements) -> Available[Metrics]:
+    services = tuple(one for one in rows.series() if one.series or one.history)
+    return rows.result(Metrics(services, known_services=tuple(sorted(rows.service_names))))
 
 
-def _measurement(sheet: Sheet, numbers: Numbers, row: Row, time: float) -> _Measurement:
-    cells = row.cells
-    if not (service := sheet.service(row)):
-        raise ValueError("service is empty")
-    requests = numbers.read(cells.get("requests", ""), "requests")
-    errors = numbers.read(cells.get("errors", ""), "errors")
-    if errors > requests:
-        raise ValueError(f"more errors ({errors:g}) than requests ({requests:g})")
-    written = cells.get("latency_ms", "").removesuffix("ms").rstrip()
-    latency = None if written.casefold() in NO_LATENCY else numbers.read(written, "latency_ms")
-    point = Point(time, requests, errors, latency)
-    instance = next((cells[column] for column in INSTANCES if column in cells), "")
-    return _Measurement(service, cells.get("endpoint", ""), cells.get("version", ""), instance, point)
+def _check_counts(rows: Measurements) -> None:
+    """Leave out the rows whose counts are missing or impossible."""
+    values, since = rows.values, rows.query.window.since
+    requests = values["requests"]
+    for signal in ("errors", "rejected"):
+        if signal in values and None in values[signal] and _blanks_are_zeros(values[signal], rows.times):
+            pairs = zip(values[signal], requests, strict=True)
+            values[signal] = [part if whole is None else part or 0.0 for part, whole in pairs]
+            rows.notes.append(f"{signal} is never 0, so its empty cells are read as 0")
+    if None in requests or None in values["errors"]:
+        for number, (whole, part) in enumerate(zip(requests, values["errors"], strict=True)):
+            if whole is None and not part:
+                rows.times[number] = None  # The interval was not measured.
+            elif whole is None or part is None:
+                rows.reject(number, f"{'requests' if whole is None else 'errors'} is empty", since)
+    for signal in ("errors", "rejected"):
+        for number, (part, whole) in enumerate(zip(values.get(signal, ()), requests, strict=False)):
+            if part and whole is not None and part > whole:
+                rows.reject(number, f"more {signal} ({part:g}) than requests ({whole:g})", since)
 
 
-def _traffic(service: str, measurements: list[_Measurement]) -> Traffic:
-    series: defaultdict[tuple[str, str], list[Point]] = defaultdict(list)
-    times: defaultdict[tuple[str, str, str], set[float]] = defaultdict(set)
-    for one in measurements:
-        series[one.endpoint, one.version].append(one.point)
-        times[one.endpoint, one.version, one.instance].add(one.point.time)
-    step = _step(map(sorted, times.values()))
-    starts = _interval_starts({one.point.time for one in measurements}, step)
-    return Traffic(
-        service, step, tuple(Series(_aligned(series[key], starts), *key) for key in sorted(series))
-    )
+def _blanks_are_zeros(counts: list[float | None], times: list[float | None]) -> bool:
+    """Whether the export writes nothing for 0, as CloudWatch does, and has not merely lost some cells."""
+    rows = [(time, count) for time, count in zip(times, counts, strict=True) if time is not None]
+    blank = [time for time, count in rows if count is None]
+    filled = [(time, count) for time, count in rows if count is not None]
+    if not (blank and filled) or min(blank) > max(filled)[0]:
+        return False
+    least = min(count for _, count in filled)
+    return least > 0 and (least <= 1 or len(blank) >= len(rows) / 10)
 
 
 def _is_running_total(series: Series) -> bool:
     """A raw counter would water any rise down to nothing. Real traffic does not grow 30 times running."""
-    points = series.points
-    grows = (a.requests < b.requests and a.errors <= b.errors for a, b in pairwise(points))
-    return len(points) >= 30 and all(grows)
+    values = series.values
+    return series.signal == "requests" and len(values) >= 30 and all(a < b for a, b in pairwise(values))
 
 
-def _step(columns: Iterable[list[float]]) -> float:
-    """The usual distance between rows, whatever rows are missing or a little off."""
-    gaps = sorted(later - earlier for times in columns for earlier, later in pairwise(times))
-    if not gaps:
-        return USUAL_STEP
-    short = gaps[len(gaps) // 10]
-    return max(0.001, round(median_low([gap for gap in gaps if short / 1.5 < gap < short * 1.5]), 3))
-
-
-def _interval_starts(times: set[float], step: float) -> dict[float, float]:
-    """Series that were sampled moments apart share an interval."""
-    starts: dict[float, float] = {}
-    start = float("-inf")
-    for time in sorted(times):
-        start = start if time - start < 0.75 * step else time
-        starts[time] = start
-    return starts
-
-
-def _aligned(points: list[Point], starts: dict[float, float]) -> tuple[Point, ...]:
-    """In time order. Rows for one interval, such as one for each pod, are added up."""
-    moved = [p if starts[p.time] == p.time else p._replace(time=starts[p.time]) for p in points]
-    if len({point.time for point in moved}) < len(moved):
-        return tuple(merged([Series((point,)) for point in moved]))
-    return tuple(sorted(moved))
+def _joined(first: Available[Metrics], second: Available[Metrics]) -> Available[Metrics]:
+    services = {one.service: one for one in first.value.services}
+    for one in second.value.services:
+        had = services.get(one.service, ServiceMetrics(one.service, ()))
+        services[one.service] = replace(
+            had, series=had.series + one.series, history=had.history + one.history
+        )
+    known = tuple(sorted({*first.value.known_services, *second.value.known_services}))
+    return Available(
+        Metrics(tuple(services.values()), known_services=known),
+        gap="; ".join(filter(None, (first.gap, second.gap))),
+        query=" and ".join(filter(None, (first.query, second.query))),
+        note="; ".join(filter(None, (first.note, second.note))),
+    )

@@ -1,53 +1,128 @@
-"""Numbers in any locale. A table's other cells settle what `1,234` means, or it is an error."""
+"""Numbers in any locale and with the units that dashboards add."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 
 from adapters.tables.table import Table
 
 LARGEST = 1e15
+ENOUGH_ROWS = 10
+"""To show that a column's numbers are whole."""
+BLANKS = frozenset(("", "-", "nan", "n/a", "na", "null", "none", "undefined", "no data"))
+
+COUNT_UNITS = {"": 1.0}
+MILLISECONDS = {"": 1.0, "ns": 1e-6, "us": 1e-3, "μs": 1e-3, "ms": 1.0, "s": 1e3, "min": 6e4, "mins": 6e4}
+AMOUNT_UNITS = {"": 1.0, "%": 1.0, "m": 1e-3, "b": 1.0} | {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for suffix, base in (("b", 1000.0), ("ib", 1024.0), ("i", 1024.0))
+}
+_MULTIPLES = {"K": 1e3, "k": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9}
+_PERIODS = {"s": 1.0, "sec": 1.0, "m": 60.0, "min": 60.0}
+
+_CELL = re.compile(r"([+-]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?)\s*(.*)", re.ASCII | re.DOTALL)
+_RATE = re.compile(r"(?:[a-z]*/|\b(?:r|q|c|o|req)p)(s|sec|m|min)$")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_SPACING = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3})")
+_SPACING = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3})|\s(?=\D)")
 
 
-class Numbers:
-    def __init__(self, table: Table, columns: Sequence[str]) -> None:
-        cells = (row.cells.get(column, "") for row in table.rows for column in columns)
-        marks = {_decimal_mark(cell) for cell in cells if not cell.isdigit()} - {""}
-        # Without a sign from the cells, a mark is taken to be decimal only where the separator implies it.
-        self._shown = marks.pop() if len(marks) == 1 else ""
-        self._implied = "," if table.separator == ";" else "."
-        self._comma_groups = table.separator == ","
+class NumberColumn:
+    """One column's numbers. The table's other cells settle what `1,234` means, or it is an error."""
 
-    def read(self, text: str, column: str) -> float:
-        """Raises `ValueError`, in words for the user."""
-        if len(text) < 15 and text.isascii() and text.isdigit():
-            return float(text)
-        plain = self._plain(_SPACING.sub("", text[:100]), column)
-        if not _PLAIN.fullmatch(plain):
-            raise ValueError(f"{column} is {'not a number' if text else 'empty'}")
-        value = float(plain)
+    def __init__(self, name: str, texts: Collection[str], units: Mapping[str, float], decimal: str) -> None:
+        self.values: dict[str, float | None] = {}
+        """By spelling. None for a blank or a fault."""
+        self.faults: dict[str, str] = {}
+        self.period: float | None = None
+        """If the cells say that they are rates, the seconds that each is for."""
+        self._name, self._units, self._decimal = name, units, decimal
+        for text in texts:
+            try:
+                self.values[text] = self._read(text)
+            except ValueError as error:
+                self.values[text], self.faults[text] = None, f"{name} {error}"
+
+    def _read(self, text: str) -> float | None:
+        if len(text) < 15 and text.isascii() and text.replace(".", "", self._decimal == ".").isdigit():
+            return round(float(text), 6)
+        if text.casefold() in BLANKS:
+            return None
+        digits, unit = _split(text)
+        value = float(self._plain(digits)) * self._factor(unit)
         if not 0 <= value <= LARGEST:
-            raise ValueError(f"{column} is {'negative' if value < 0 else 'too large'}")
+            raise ValueError("is negative" if value < 0 else "is too large")
         return round(value, 6)
 
-    def _plain(self, text: str, column: str) -> str:
-        decimal = _decimal_mark(text) or self._shown or self._implied
-        if _EITHER.fullmatch(text) and not self._shown and decimal not in text and not self._comma_groups:
-            raise ValueError(f"{column} {text} could be a fraction or thousands; write it without grouping")
-        grouping = "." if decimal == "," else ","
-        if grouping in text and not re.fullmatch(
-            rf"[+-]?\d{{1,3}}(\{grouping}\d{{2,3}})+(\{decimal}\d*)?", text
-        ):
-            return ""
-        return text.replace(grouping, "").replace(decimal, ".")
+    def _plain(self, digits: str) -> str:
+        decimal = _decimal_mark(digits) or self._decimal
+        if not decimal and _EITHER.fullmatch(digits):
+            raise ValueError(f"{digits} could be a fraction or thousands; write it without grouping")
+        decimal, grouping = (",", ".") if decimal == "," else (".", ",")
+        grouped = rf"[+-]?\d{{1,3}}(\{grouping}\d{{2,3}})+(\{decimal}\d*)?"
+        plain = digits.replace(grouping, "").replace(decimal, ".")
+        if not _PLAIN.fullmatch(plain) or (grouping in digits and not re.fullmatch(grouped, digits)):
+            raise ValueError("is not a number")
+        return plain
+
+    def _factor(self, unit: str) -> float:
+        if unit in _MULTIPLES:
+            return _MULTIPLES[unit]
+        if unit.casefold() in self._units:
+            return self._units[unit.casefold()]
+        multiple = max((prefix for prefix in _MULTIPLES if unit.startswith(prefix)), key=len, default="")
+        if self._units is COUNT_UNITS and (rate := _RATE.fullmatch(unit.removeprefix(multiple))):
+            if self.period not in (None, _PERIODS[rate[1]]):
+                raise ValueError("mixes rates per second and per minute")
+            self.period = _PERIODS[rate[1]]
+            return _MULTIPLES.get(multiple, 1.0)
+        raise ValueError("is not a number")
 
 
-def _decimal_mark(text: str) -> str:
-    """The decimal mark that this cell alone proves, if any."""
-    last = max(text.rfind("."), text.rfind(","))
-    if last < 0 or _EITHER.fullmatch(text):
+def read_numbers(table: Table, units: Mapping[str, Mapping[str, float]]) -> dict[str, NumberColumn]:
+    """Those of the named columns that the table has, each read with its units."""
+    texts = {name: set(table.columns[name]) for name in units if name in table.columns}
+    marks = {
+        _decimal_mark(_split(text)[0]) for cells in texts.values() for text in cells if not text.isdigit()
+    }
+    proven = "".join(marks)
+    return {
+        name: NumberColumn(
+            name,
+            cells,
+            units[name],
+            proven if len(proven) == 1 else _likely_mark(table, cells, units[name] is COUNT_UNITS, proven),
+        )
+        for name, cells in texts.items()
+    }
+
+
+def _split(text: str) -> tuple[str, str]:
+    """A cell's digits and its unit."""
+    match = _CELL.fullmatch(_SPACING.sub("", text[:100]))
+    return (match[1], match[2]) if match else ("", "")
+
+
+def _decimal_mark(digits: str) -> str:
+    """The decimal mark that this number alone proves, if any."""
+    last = max(digits.rfind("."), digits.rfind(","))
+    if last < 0 or _EITHER.fullmatch(digits):
         return ""
-    mark = text[last]
-    return mark if text.count(mark) == 1 else "," if mark == "." else "."
+    mark = digits[last]
+    return mark if digits.count(mark) == 1 else "," if mark == "." else "."
+
+
+def _likely_mark(table: Table, texts: Collection[str], counts: bool, proven: str) -> str:
+    """The decimal mark of a column in a table whose cells prove none, or both. Empty if it cannot be told."""
+    if table.separator == ",":
+        return "."
+    numbers = [_split(text)[0] for text in texts]
+    marks = {digits[-4] for digits in numbers if _EITHER.fullmatch(digits)}
+    if len(marks) != 1 or proven:
+        return ""
+    (mark,) = marks
+    whole = [len(digits) for digits in numbers if digits.isdigit()]
+    if max(whole, default=0) > 3 or not (counts or whole):
+        return mark  # Thousands are not grouped here, or this measurement always has three decimals.
+    # Fractions would not all have exactly three digits and be over 1.
+    return "" if len(table) < ENOUGH_ROWS else "," if mark == "." else "."

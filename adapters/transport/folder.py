@@ -37,3 +37,7 @@ class FolderSource(Source[T], Generic[T]):
             raise SourceError(
                 f"cannot read {error.filename or self.folder}: {error.strerror or error}"
             ) from error
+        except MemoryError:
+            pass  # Leaving the handler frees what was read.
+        names = " and ".join(path.name for path in self.files()[:3])
+        raise SourceError(f"there is not enough memory to read {names}; export a shorter window")

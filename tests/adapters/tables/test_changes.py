@@ -3,7 +3,7 @@ import pytest
 from adapters.dependencies import DependenciesFile
 from adapters.deployments.files import DeploymentsFile
 from adapters.flags.files import FlagsFile
-from adapters.tables.table import parse_table
+from adapters.tables.parse import parse_table
 from rules.domain.changes import Deployment, FlagChange
 from rules.traces.call_graph import Call
 from tests.support.folders import at
@@ -17,15 +17,15 @@ def parsed(kind, *lines):
 
 
 def test_words_are_read_in_any_case_and_an_empty_migration_is_unknown():
-    seen = parsed(
+    result = parsed(
         DeploymentsFile, HEADER, f"{at(0)},CHECKOUT,1.10,d1,Rolled Back,", f"{at(99)},checkout,v9,d9,,"
     )
-    assert seen.value.deployments == (Deployment("d1", "checkout", "1.10", START, status="rolled_back"),)
+    assert result.value.deployments == (Deployment("d1", "checkout", "1.10", START, status="rolled_back"),)
 
 
 def test_a_version_that_json_wrote_as_a_number_keeps_its_spelling():
-    seen = parsed(DeploymentsFile, f'[{{"time": "{at(0)}", "service": "checkout", "version": 1.10}}]')
-    assert seen.value.deployments[0].version == "1.10"
+    result = parsed(DeploymentsFile, f'[{{"time": "{at(0)}", "service": "checkout", "version": 1.10}}]')
+    assert result.value.deployments[0].version == "1.10"
 
 
 def test_rows_with_one_id_are_one_rollout():
@@ -59,8 +59,8 @@ def test_a_word_that_is_not_known_is_never_given_a_default(row, fault):
     ("kind", "text"), [(FlagsFile, "time,flag"), (FlagsFile, "[]"), (DependenciesFile, "caller;callee")]
 )
 def test_a_header_alone_means_that_nothing_happened(kind, text):
-    seen = parsed(kind, text)
-    assert (seen.value, seen.gap) == ((), "")
+    result = parsed(kind, text)
+    assert (result.value, result.gap) == ((), "")
 
 
 def test_a_flag_without_a_service_is_for_any():
@@ -70,8 +70,8 @@ def test_a_flag_without_a_service_is_for_any():
 
 
 def test_a_call_without_a_callee_is_named():
-    seen = parsed(DependenciesFile, "Caller,Callee", "Checkout,ledger", "ledger,")
-    assert (seen.value, seen.gap) == (
+    result = parsed(DependenciesFile, "Caller,Callee", "Checkout,ledger", "ledger,")
+    assert (result.value, result.gap) == (
         (Call("checkout", "ledger"),),
         "dependencies.csv line 3: caller or callee is empty",
     )

@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 from adapters.metrics.files import MetricsFile
 from adapters.source import SourceError
 from adapters.tables import source, table
-from adapters.tables.table import parse_table
-from rules.measure.traffic import Point
+from adapters.tables.parse import parse_table
 from tests.support.folders import at, metrics_csv
 from tests.support.queries import START, query, read
 
@@ -27,6 +26,13 @@ RECORDS = list(csv.DictReader(io.StringIO(CLEAN)))
 
 def parsed(text, asked=None):
     return MetricsFile.from_table(parse_table(text, "metrics.csv", MetricsFile.columns), asked or query())
+
+
+def points(result, signal, endpoint=None):
+    """The times and values of the service's one series of that signal."""
+    series = result.value.of("checkout").series
+    (one,) = [one for one in series if (one.signal, one.labels.get("endpoint")) == (signal, endpoint)]
+    return dict(zip(one.times, one.values, strict=True))
 
 
 def with_times(spell):
@@ -71,14 +77,13 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_reads_as_the_clean_table(name):
-    seen = parsed(SPELLINGS[name])
-    assert (seen.value, seen.gap) == (parsed(CLEAN).value, "")
+    result = parsed(SPELLINGS[name])
+    assert (result.value, result.gap) == (parsed(CLEAN).value, "")
 
 
 def test_the_clean_table_has_the_right_counts():
-    (traffic,) = parsed(CLEAN).value
-    assert (traffic.step, [series.endpoint for series in traffic.series]) == (60, ["GET /cart", "POST /pay"])
-    assert traffic.series[1].points[-1] == Point(START + 14 * 60, 1200, 60, 120.5)
+    last = [points(parsed(CLEAN), name, "POST /pay").popitem() for name in ("requests", "errors", "latency")]
+    assert last == [(START + 14 * 60, value) for value in (1200, 60, 120.5)]
 
 
 @given(
@@ -101,7 +106,8 @@ def test_row_order_and_time_zone_change_nothing(lines, name, with_offset):
     [
         (f"{at(3)},checkout,/x,10,11,", "more errors (11) than requests (10)"),
         (f"{at(3)},checkout,/x,-10,0,", "requests is negative"),
-        (f"{at(3)},checkout,/x,NaN,0,", "requests is not a number"),
+        (f"{at(3)},checkout,/x,lots,0,", "requests is not a number"),
+        (f"{at(3)},checkout,/x,NaN,1,", "requests is empty"),
         (f"{at(3)},checkout,/x,1e999,0,", "requests is too large"),
         (f"{at(3)},checkout,/x,10,,", "errors is empty"),
         (f"{at(3)},checkout,/x,10,1,12,5", "more cells than the header"),
@@ -118,20 +124,20 @@ def test_an_impossible_row_is_named_by_file_and_line(row, fault):
 
 
 def test_an_impossible_row_of_a_stranger_is_named_but_leaves_no_gap():
-    seen = parsed(f"{CLEAN}{at(3)},stranger,/x,10,11,\n")
-    assert (seen.gap, "line 212" in seen.note) == ("", True)
+    result = parsed(f"{CLEAN}{at(3)},stranger,/x,10,11,\n")
+    assert (result.gap, "line 212" in result.note) == ("", True)
 
 
 def test_a_mark_that_could_be_either_is_not_guessed():
-    seen = parsed(f"time;service;requests;errors\n{at(0)};checkout;1.200;1\n")
-    assert "1.200 could be a fraction or thousands" in seen.gap
+    result = parsed(f"time;service;requests;errors\n{at(0)};checkout;1.200;1\n")
+    assert "1.200 could be a fraction or thousands" in result.gap
 
 
 def test_other_dates_in_the_column_settle_the_order():
-    seen = parsed(
+    result = parsed(
         "time,service,requests,errors\n28/02/2026 10:00,checkout,1,0\n01/03/2026 10:00,checkout,9,0\n"
     )
-    assert seen.value[0].series[0].points == (Point(START, 9, 0),)
+    assert points(result, "requests") == {START: 9}
 
 
 def test_an_hour_that_happens_twice_is_not_guessed():
@@ -139,15 +145,16 @@ def test_an_hour_that_happens_twice_is_not_guessed():
     assert "the clocks changed" in parsed(f"{CLEAN}2025-10-26 02:30,checkout,/x,1,0,\n", asked).gap
 
 
-def test_rows_for_each_pod_are_added_up_even_if_sampled_moments_apart():
+def test_pods_that_were_sampled_moments_apart_share_their_intervals():
     rows = [f"{START + 60 * n + pod},checkout,10,{pod},p{pod}" for n in range(12) for pod in (0, 1)]
-    (traffic,) = parsed("\n".join(["time,service,requests,errors,pod", *rows])).value
-    assert (traffic.step, traffic.series[0].points[-1]) == (60, Point(START + 660, 20, 1))
+    (service,) = parsed("\n".join(["time,service,requests,errors,pod", *rows])).value.services
+    last = {(one.step, one.labels["instance"], one.times[-1]) for one in service.series}
+    assert last == {(60, "p0", START + 660), (60, "p1", START + 660)}
 
 
 def test_missing_rows_do_not_widen_the_step():
     rows = [f"{at(n)},checkout,1,0" for n in (-60, -59, -50, -43, -42, -30, -20, -9, 0)]
-    assert parsed("\n".join(["time,service,requests,errors", *rows])).value[0].step == 60
+    assert parsed("\n".join(["time,service,requests,errors", *rows])).value.services[0].series[0].step == 60
 
 
 @pytest.mark.parametrize(
