@@ -30,6 +30,7 @@ from adapters.logs.sampling import (
     read_logs,
 )
 from adapters.logs.weights import Line
+from adapters.service_names import with_service
 from adapters.source import Query, SourceError, suggest
 from adapters.transport.http.client import Client
 from adapters.transport.http.source import HttpSource
@@ -74,7 +75,7 @@ class OpenSearch(HttpSource[Logs]):
             return await (await self._store(client, query)).names()
 
     async def read(self, query: Query) -> Available[Logs]:
-        name = self.name.replace("{service}", query.service)
+        name = with_service(self.name, query.service)
         async with self.connect() as client:
             store = await self._store(client, query)
             asked = f"{self.index}: {' or '.join(store.layout.services)} is {name}"
@@ -83,8 +84,8 @@ class OpenSearch(HttpSource[Logs]):
                 hint = suggest(name, await store.names())
                 cause = store.gaps[0] if store.gaps else f"no logs of {name} ({hint}); check name and filters"
                 raise SourceError(cause, asked)
-            seen = await read_logs(client, store, first, query)
-        return replace(seen, query=asked, link=self._link(store.layout, name, query.window))
+            result = await read_logs(client, store, first, query)
+        return replace(result, query=asked, link=self._link(store.layout, name, query.window))
 
     async def _store(self, client: Client, query: Query) -> "_Store":
         path = "/" + quote(self.index, safe="*,:")
@@ -114,7 +115,7 @@ class OpenSearch(HttpSource[Logs]):
         for key, value in self.filters.items():
             known.required("filters", with_keywords([key]), EXACT_TYPES)
             scope.append(known.equals([key], value))
-        service = known.equals(services, self.name.replace("{service}", query.service))
+        service = known.equals(services, with_service(self.name, query.service))
         return _Store(client, path, layout, scope, service, query.window)
 
     def _link(self, layout: Layout, name: str, window: Window) -> str:
