@@ -1,8 +1,7 @@
 """What kind of failure a log event shows, by a table of signatures. The first that matches wins.
 
-Phrases are matched as `rules.logs.classify.phrases` spells them: "could not", "unable to" and
-"failed to" are all
-"cannot", and `n't` is "not". An event that matches nothing is `unknown`: abstaining is better than a guess.
+Phrases are matched as `rules.logs.classify.phrases` spells them: "could not", "unable to" and "failed to" are
+all "cannot", and `n't` is "not". An event that matches nothing is `unknown`, which is better than a guess.
 """
 
 from typing import NamedTuple
@@ -64,6 +63,13 @@ _UNRESOLVED = phrases("""no such host, unknown host, enotfound, eai again, getad
     servfail, name resolution, name or service not known, nodename nor servname, cannot resolve host,
     cannot be resolved host, host not found, dns resolution failed, dns lookup failed, dns error,
     server misbehaving, unresolved address, produced zero addresses, name does not resolve""")
+_SHUTTING_DOWN = phrases("""database system is shutting down, database system is starting up,
+    server has gone away, communications link failure, administrator command, clusterdown, no host available,
+    no living connections""")
+_AT_A_LIMIT = phrases("""too many clients, too many connections, remaining connection slots,
+    max number of clients, pool exhausted, pool is exhausted, queue pool limit, max user connections,
+    too many open files, cannot assign requested address, connection is not available, pool timeout,
+    pool timed out, status 5xx""")
 
 _BUG = phrases("""null pointer, nil pointer, null reference, none type, nil class, nil map, type error,
     attribute error, key error, index error, name error, value error, reference error, range error,
@@ -255,3 +261,11 @@ def signature_of(text: str) -> Signature | None:
 def categorize(text: str) -> Category:
     signature = signature_of(text)
     return signature.category if signature else "unknown"
+
+
+def says_unreachable(text: str) -> bool:
+    """True if the event says that a datastore or host cannot be reached, and not that a limit was hit."""
+    found = phrases_in(text)
+    is_datastore = found & (_DATASTORE | _DATASTORE_PORT)
+    unreachable = found & (_UNREACHABLE | _UNRESOLVED | _SHUTTING_DOWN) or (is_datastore and found & _DROPPED)
+    return bool(unreachable) and not found & _AT_A_LIMIT

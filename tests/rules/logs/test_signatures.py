@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from rules.logs.classify.signatures import categorize
+from rules.logs.classify.signatures import categorize, says_unreachable
 
 LABELLED = Path(__file__).parents[3] / "evals" / "categories" / "v1.jsonl"
 
@@ -72,3 +72,18 @@ def test_the_labelled_set_is_mostly_right_and_seldom_misnamed():
     named = [(got, right) for got, right in answers if got != "unknown"]
     assert sum(got == right for got, right in answers) / len(answers) >= 0.9
     assert sum(got == right for got, right in named) / len(named) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("text", "unreachable"),
+    [
+        ("dial tcp 10.0.0.7:5432: connection refused", True),
+        ("lookup stock.shop.svc: no such host", True),
+        ("redis: connection reset by peer", True),
+        ("client connection reset by peer", False),
+        ("could not connect to postgres: too many clients already", False),
+        ("context deadline exceeded", False),
+    ],
+)
+def test_an_unreachable_host_is_told_from_a_limit_or_a_deadline(text, unreachable):
+    assert says_unreachable(text) is unreachable
