@@ -18,6 +18,7 @@ from rules.changes.stated import StatedMigration
 from rules.domain.base import Frozen
 from rules.domain.results import Role
 from rules.domain.thresholds import Thresholds
+from rules.logs.log_format import LogFormat
 from rules.text.times import Duration
 
 M = TypeVar("M", bound=BaseModel)
@@ -65,6 +66,7 @@ class Config(Frozen):
     dependencies: tuple[str, ...] = ()
     unused: tuple[Role, ...] = ()
     redact: tuple[Annotated[str, AfterValidator(_regular_expression)], ...] = ()
+    log_format: LogFormat | None = None
     deadline: Duration = 600.0
     store: bool = True
     policy: Thresholds = Field(default_factory=Thresholds)
