@@ -8,13 +8,14 @@ INSTALL := $(BIN)/python -m pip install -qq --constraint constraints.txt
 demo: .venv/has-product
 	@$(BIN)/diagnose demo
 
+# The quick tier needs only Python. ALL=1 adds the tests that start servers or take long, and allows no skip.
 test: .venv/has-tools
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/diagnose eval evals/incidents --categories evals/categories/v1.jsonl --no-model
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadgroup -rfE $(if $(ALL),--no-skips,--quick)
 
 format: .venv/has-tools
 	$(BIN)/ruff check --fix-only

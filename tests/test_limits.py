@@ -11,6 +11,8 @@ import pytest
 from tests.support.cli import DIAGNOSE
 from tests.support.folders import TIMES, at, write_folder
 
+pytestmark = pytest.mark.slow
+
 MEMORY = 2**30
 CPU_SECONDS = 60
 

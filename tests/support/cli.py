@@ -1,4 +1,4 @@
-"""The installed commands, run as a user runs them."""
+"""Runs the commands as a user does, each in a process of its own."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.folders import TIMES
+from tests.support.forked import run_forked
 
 DIAGNOSE = Path(sys.executable).with_name("diagnose")
 
@@ -25,17 +26,26 @@ class Done:
 
 def diagnose(*words, env=None, cwd=None, stdin=""):
     """Runs in the test's own home unless told otherwise, so that no diagnose.toml is found by chance."""
+    words, cwd = list(map(str, words)), cwd or os.environ["DIAGNOSE_HOME"]
+    environment = os.environ | {"COLUMNS": "80"} | (env or {})
+    # Python reads these as it starts, so they need a new interpreter.
+    is_fresh = any(name.startswith(("PYTHON", "LC_", "LANG")) for name in env or ())
+    done = Done(*(_run_installed if is_fresh else run_forked)(words, environment, cwd, stdin, timeout=300))
+    assert "Traceback (most recent call last)" not in done.err, done.err
+    return done
+
+
+def _run_installed(words, environment, cwd, stdin, timeout):
     done = subprocess.run(
-        [DIAGNOSE, *map(str, words)],
+        [DIAGNOSE, *words],
         input=stdin,
         capture_output=True,
         encoding="utf-8",
-        env=os.environ | {"COLUMNS": "80"} | (env or {}),
-        cwd=cwd or os.environ["DIAGNOSE_HOME"],
-        timeout=300,
+        env=environment,
+        cwd=cwd,
+        timeout=timeout,
     )
-    assert "Traceback (most recent call last)" not in done.stderr, done.stderr
-    return Done(done.returncode, done.stdout, done.stderr)
+    return done.returncode, done.stdout, done.stderr
 
 
 def incident(folder, *words, **how):

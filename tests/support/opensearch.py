@@ -11,6 +11,7 @@ import pytest
 from evals.processes import SERVERS, answers, free_port, running
 from rules.text.times import moment
 from tests.support.accounts import unprivileged
+from tests.support.programs import enter_slow_tier
 
 INSTALL = SERVERS / "opensearch"
 
@@ -45,6 +46,7 @@ class OpenSearchServer:
 
 @contextmanager
 def opensearch():
+    enter_slow_tier()
     if not (INSTALL / "libexec/opensearch").is_dir():
         pytest.skip("opensearch is not installed; run `make servers`")
     url = f"http://127.0.0.1:{(port := free_port())}"

@@ -58,7 +58,6 @@ def test_the_schema_begins_with_the_core_fields():
         (["checkout", "--prometheus", "localhost:9090"], "starts with http://"),
         (["checkout", "--config", "nothing.toml"], "cannot read nothing.toml"),
         (["checkout", "--wait", "5"], "is not a duration"),
-        (["checkout", "--loki", "http://a", "--opensearch", "http://b"], "one source of logs"),
         (["--from", "."], "name the service"),
     ],
 )

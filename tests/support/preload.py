@@ -1,0 +1,24 @@
+"""The work that every run of the CLI would repeat. The process that `forked.py` forks imports this once."""
+
+import gc
+from importlib import import_module
+
+import pytest  # noqa: F401 (each forked process imports the main module again)
+
+from diagnose.cli.main import COMMANDS, app_with
+from prompts.client.call import load_sdk
+from rules.domain.base import Frozen
+
+
+def _build_validators(model):
+    for subclass in model.__subclasses__():
+        subclass.model_rebuild(raise_errors=False)
+        _build_validators(subclass)
+
+
+app_with(list(COMMANDS))
+load_sdk()
+for module in ("adapters.command", "diagnose.plugins", "diagnose.api", "diagnose.report.presenter"):
+    import_module(module)
+_build_validators(Frozen)
+gc.freeze()
