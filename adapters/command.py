@@ -1,4 +1,4 @@
-"""The way in for any other system: a command that prints what the evidence folder would hold."""
+"""Reads any other system through a command that prints what the evidence folder would hold."""
 
 import io
 from abc import abstractmethod
@@ -15,8 +15,8 @@ from adapters.metrics.files import MetricsFile
 from adapters.runbooks.files import runbooks_from
 from adapters.service_names import with_service
 from adapters.source import Query, SettingsPath, Source, SourceError, T
-from adapters.tables.source import TableFile, Times
-from adapters.tables.table import parse_table
+from adapters.tables.parse import parse_table
+from adapters.tables.source import TableFile
 from adapters.traces.otlp import read_otlp
 from adapters.transport.process import run_command
 from adapters.transport.threads import in_thread
@@ -24,8 +24,8 @@ from rules.assess.runbooks import Runbooks
 from rules.domain.changes import FlagChanges, Rollouts
 from rules.domain.logs import Logs
 from rules.domain.results import Available
+from rules.domain.series import Metrics
 from rules.logs.group.collector import LogCollector
-from rules.measure.traffic import Traffics
 from rules.text.times import rfc3339
 from rules.traces.summary import Traces
 
@@ -43,8 +43,12 @@ class Command(Source[T], Generic[T]):
     def needs_trust(self) -> bool:
         return True
 
+    def words(self, query: Query) -> list[str]:
+        """The command, with its placeholders filled in."""
+        return [_filled(word, query) for word in self.command]
+
     async def read(self, query: Query) -> Available[T]:
-        words = [_filled(word, query) for word in self.command]
+        words = self.words(query)
         try:
             text = (await run_command(words, self.working_folder)).decode("utf-8-sig", errors="replace")
             return replace(await in_thread(lambda: self.parse(text, query)), query=join(words))
@@ -63,12 +67,12 @@ class TableCommand(Command[T], Generic[T]):
 
     def parse(self, text: str, query: Query) -> Available[T]:
         table = parse_table(text, OUTPUT, self.file.columns)
-        if not query.zone_is_stated and any(time.tzinfo is None for time in Times(table).parsed.values()):
+        if not query.zone_is_stated and table.times.lack_offset:
             raise SourceError(f"{OUTPUT} has times without an offset; print one, or give --timezone")
         return self.file.from_table(table, query)
 
 
-class MetricsCommand(TableCommand[Traffics]):
+class MetricsCommand(TableCommand[Metrics]):
     file = MetricsFile
 
 

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, TypeAdapter, ValidationError, ValidationInf
 from rules.domain.base import Frozen
 from rules.domain.results import Available
 from rules.domain.window import Window
+from rules.logs.log_format import LogFormat
 from rules.text.times import Duration
 from rules.traces.call_graph import Call
 
@@ -21,7 +22,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Query:
-    """What a run wants to know."""
+    """What a run asks of a source."""
 
     service: str
     window: Window
@@ -30,8 +31,11 @@ class Query:
     zone: tzinfo
     """For times that have no offset."""
     calls: tuple[Call, ...] = ()
-    """The declared call graph, for sources that look at the service's neighbours too."""
+    """The declared call graph, for sources that also read the service's neighbours."""
     zone_is_stated: bool = False
+    log_format: LogFormat | None = None
+    count_requests: bool = False
+    """Whether the logs must also give the service's requests, because no source of metrics is set up."""
 
 
 class SourceError(Exception):
@@ -58,11 +62,15 @@ class Source(Frozen, Generic[T]):
 
     @abstractmethod
     async def read(self, query: Query) -> Available[T]:
-        """Look, without changing anything. Raises `SourceError` if it could not look."""
+        """The evidence. It changes nothing, and raises `SourceError` if the backend cannot be read."""
 
     async def services(self, query: Query) -> list[str]:
         """The services that this source knows, if it can list them."""
         return []
+
+    async def aliases(self, query: Query) -> dict[str, list[str]]:
+        """For each of `services`, the other names by which this source finds it."""
+        return {}
 
     def needs_trust(self) -> bool:
         """Whether reading runs a command or sends a secret, which a stranger's settings must not cause."""
@@ -79,7 +87,7 @@ SettingsPath = Annotated[Path, AfterValidator(_beside_settings)]
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about a name that was not found: the near names, or else a few of all."""
+    """Advice for a name that was not found: similar names, or else a few of the known ones."""
     names = sorted(set(known) - {""})
     holding = [other for other in names if name.lower() in other.lower()]
     if near := list(dict.fromkeys(get_close_matches(name, names) + holding))[:3]:
@@ -89,7 +97,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def parse_as(shape: type[T], data: object) -> T:
-    """A backend's JSON as `shape`, so that a reply of another shape is a failure with a cause."""
+    """A backend's JSON as `shape`. Raises `SourceError`, naming the field, if it has another shape."""
     try:
         return TypeAdapter(shape).validate_python(data)
     except ValidationError as error:

@@ -25,14 +25,15 @@ DAY = 86400
 SAME_TIME_MARGIN = 1800
 USUAL_START = "15m"
 LONGEST = 31 * 86400
-MOST_INTERVALS = 2000
+MAX_INTERVALS = 2000
+LONGEST_FINE_REFERENCE = DAY / 2
 FAR_AHEAD = 600
-"""More than an unfinished interval can explain."""
+"""Seconds ahead of the clock that no unfinished interval can explain."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """As the user gave it, with times still unread."""
+    """The service and the times as the user gave them, not yet parsed."""
 
     service: str
     start: When = None
@@ -59,7 +60,7 @@ class Timing(NamedTuple):
     stated: StatedDeployment | None
 
     def continuing(self, first: "Timing", thresholds: Thresholds) -> "Timing":
-        """On a later look only the end moves: `10m` still means ten minutes before the first."""
+        """The timing of a later poll. Only the end moves: `10m` still counts back from the first poll."""
         return Timing(window_of(first.window.start, self.window.end, thresholds), self.zone, first.stated)
 
 
@@ -88,18 +89,19 @@ def _end_of(files: Sequence[FolderSource[Any]], zone: tzinfo, now: float) -> flo
 
 
 def window_of(start: float, end: float, thresholds: Thresholds) -> Window:
-    since = start - thresholds.onset_lookback - 2 * thresholds.baseline
+    """The window for these times. What a long baseline needs beyond the fine part is in its `history`."""
+    since = start - thresholds.onset_lookback - min(2 * thresholds.baseline, LONGEST_FINE_REFERENCE)
     fine = min(60, max(1, round(thresholds.baseline / 60)))
-    resolution = fine * math.ceil((end - since) / MOST_INTERVALS / fine)
+    resolution = fine * math.ceil((end - since) / MAX_INTERVALS / fine)
     return Window(since, start, end, resolution, _history(since, start, end, thresholds))
 
 
 def _history(
     since: float, start: float, end: float, thresholds: Thresholds
 ) -> tuple[tuple[float, float], ...]:
-    """The two days before the window, and before those the same time of day for up to a week."""
+    """The two days or the baseline before the window, and before that the same time of day for a week."""
     first, last = max(start - thresholds.onset_lookback, end - DAY / 4), end + SAME_TIME_MARGIN
-    oldest = min(since, first - 2 * DAY - SAME_TIME_MARGIN)
+    oldest = min(since, first - 2 * DAY - SAME_TIME_MARGIN, first - thresholds.baseline)
     days = [(first - SAME_TIME_MARGIN - n * DAY, min(oldest, last - n * DAY)) for n in range(7, 2, -1)]
     return tuple((a, b) for a, b in (*days, (oldest, since)) if a < b)
 
@@ -129,7 +131,7 @@ def _stated(request: Request, end: float, zone: tzinfo | None) -> StatedDeployme
 
 
 def _files_are_naive(request: Request, sources: Sequence[Source[Any]]) -> bool:
-    """Stops if some times have an offset and some none: a guess could blame the wrong change."""
+    """Whether files lack offsets. Raises if other times have one: a guess could blame the wrong change."""
     tables = [source for source in sources if isinstance(source, TableFile)]
     kinds = {(time.tzinfo is None, table.table.name) for table in tables for time in table.times()}
     naive = sorted(name for lacks_offset, name in kinds if lacks_offset)
@@ -161,7 +163,7 @@ def _time(when: str | float | datetime, option: str, reference: float, zone: tzi
 
 
 def parse_time(text: str, reference: float, zone: tzinfo | None) -> float:
-    """`20m` and `14:30` count back from `reference`. No zone means the user's own."""
+    """The time in Unix seconds. `20m` and `14:30` count back from `reference`; no zone means local time."""
     words = text.strip().lower()
     if words == "now":
         return reference

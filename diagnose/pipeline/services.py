@@ -1,4 +1,4 @@
-"""Which services there are, according to each source."""
+"""Lists the services that the sources know."""
 
 import asyncio
 import math
@@ -6,15 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from adapters.source import Query, Source
-from diagnose.config.loader import ConfiguredSource, Settings
+from adapters.source import Source
+from diagnose.config.loader import Settings
 from diagnose.errors import SettingsError
-from diagnose.pipeline.collect import plan_for
 from diagnose.pipeline.merge import merge_items, merge_results
+from diagnose.pipeline.plan import plan_for
 from diagnose.pipeline.read_source import ask_each
 from diagnose.pipeline.request import Request
 from rules.domain.results import Available, Role, SourceResult, Unavailable, value_of
-from rules.text.redaction import Redactor
 
 ANY_SERVICE = "*"
 """Stands for the settings that hold outside any service's section."""
@@ -22,17 +21,17 @@ ANY_SERVICE = "*"
 
 @dataclass(frozen=True)
 class Listing:
-    readings: dict[Role, SourceResult[tuple[str, ...]]]
+    results: dict[Role, SourceResult[tuple[str, ...]]]
     now: float
     """The end of the evidence."""
 
     @property
     def services(self) -> dict[str, list[Role]]:
-        """Each with the sources that know it. Those that most sources know come first."""
+        """Each service with the sources that know it. Those that most sources know come first."""
         spellings: dict[str, str] = {}
         known: dict[str, list[Role]] = {}
-        for role, reading in self.readings.items():
-            for name in sorted(value_of(reading) or ()):
+        for role, result in self.results.items():
+            for name in sorted(value_of(result) or ()):
                 with suppress(SettingsError):  # A name that no diagnosis would accept.
                     spelling = spellings.setdefault(name.casefold(), Request(name).service)
                     known[spelling] = list(dict.fromkeys([*known.get(spelling, []), role]))
@@ -40,22 +39,28 @@ class Listing:
 
     @property
     def failures(self) -> dict[Role, str]:
-        unseen = {role: one for role, one in self.readings.items() if isinstance(one, Unavailable)}
-        return {role: one.cause for role, one in unseen.items() if one.status == "failed"}
+        """Why a source's list is missing or incomplete."""
+        problems = {
+            role: one.gap if isinstance(one, Available) else one.cause if one.status == "failed" else ""
+            for role, one in self.results.items()
+        }
+        return {role: problem for role, problem in problems.items() if problem}
 
 
 async def list_services(settings: Settings, seconds: float = math.inf) -> Listing:
-    """Asks all sources at once. Raises `SettingsError` if there is none."""
+    """Ask all sources at once. Raises `SettingsError` if there is none."""
     plan = await plan_for(Request(ANY_SERVICE), settings)
-    query = Query(ANY_SERVICE, plan.timing.window, Redactor(settings.keys.redact), plan.timing.zone)
 
-    async def names(source: Source[Any]) -> Available[tuple[str, ...]]:
-        return Available(tuple(await source.services(query)))
+    async def ask(role: Role) -> SourceResult[tuple[str, ...]]:
+        source, query = plan.sources[role], plan.query(role)
+        if isinstance(source, Unavailable):
+            return source
 
-    async def ask(one: ConfiguredSource | Unavailable) -> SourceResult[tuple[str, ...]]:
-        if isinstance(one, Unavailable):
-            return one
-        return merge_results(await ask_each(one, names, query, seconds), merge_items, query)
+        async def names(backend: Source[Any]) -> Available[tuple[str, ...]]:
+            return Available(tuple(await backend.services(query)))
 
-    readings = await asyncio.gather(*map(ask, plan.sources.values()))
-    return Listing(dict(zip(plan.sources, readings, strict=True)), query.window.end)
+        return merge_results(await ask_each(source, names, query, seconds), merge_items, query)
+
+    async with asyncio.TaskGroup() as group:
+        tasks = {role: group.create_task(ask(role)) for role in plan.sources}
+    return Listing({role: task.result() for role, task in tasks.items()}, plan.timing.window.end)

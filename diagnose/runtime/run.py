@@ -5,7 +5,8 @@ import math
 import os
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
+from dataclasses import dataclass
+from typing import Generic, Literal, NamedTuple, NoReturn, TypeVar
 
 from diagnose.errors import DiagnoseError
 from diagnose.runtime.workflow import Event, State, next_state
@@ -13,32 +14,39 @@ from rules.domain.findings import ModelCall
 from rules.domain.steps import Step
 
 T = TypeVar("T")
+A = TypeVar("A")
+A_co = TypeVar("A_co", covariant=True)
 
 
-class ToolCall(NamedTuple):
+class ToolCall(NamedTuple, Generic[A_co]):
     service: str
-    argument: Any
+    argument: A_co
     key: str
-    """The same for the same call in the same run, unless the caller gave its own."""
+    """The idempotency key: the caller's own, or else one made of the run's id and the call's number."""
 
 
-Answer = Literal[Event.APPROVED, Event.DECLINED, Event.TAKEN_OVER]
+Approval = Literal[Event.APPROVED, Event.DECLINED, Event.TAKEN_OVER]
+Answer = Approval
 
 
-class Tool(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Tool(Generic[A, T]):
+    """Work that takes an `A` and returns a `T`."""
+
     name: str
-    work: Callable[[ToolCall], Awaitable[Any]]
-    deny: Callable[[ToolCall], Awaitable[str]] | None = None
-    """Gives the rule that forbids a call, or nothing."""
+    work: Callable[[ToolCall[A]], Awaitable[T]]
+    deny: Callable[[ToolCall[A]], Awaitable[str]] | None = None
+    """Returns the rule that forbids a call, or an empty string."""
     has_effect: bool = False
 
 
 class Grant(NamedTuple):
-    """All that a run can reach. It holds the tools themselves, so there is no other way to one."""
+    """The tools and services that a run may use."""
 
-    tools: Sequence[Tool]
+    tools: Collection[object]
+    """The `Tool` objects themselves: another tool of the same name is not granted."""
     services: Collection[str] | None
-    """None is any service."""
+    """None allows any service."""
 
 
 class Budget(NamedTuple):
@@ -49,11 +57,11 @@ class Budget(NamedTuple):
 
 
 class ToolError(Exception):
-    """A tool could not do its work. It is never tried again by the runtime."""
+    """A tool could not do its work. The runtime never retries it."""
 
 
 class RunEndedError(DiagnoseError):
-    """An ordinary, early end. The run has the state and the rule; the caller keeps what it has so far."""
+    """The run ended early. `Run.state` and `Run.rule` say how and why; results so far stay valid."""
 
     status = 1
 
@@ -63,9 +71,9 @@ class Run:
         self,
         grant: Grant,
         budget: Budget,
-        person: Callable[[ToolCall], Awaitable[tuple[Answer, str]]] | None = None,
+        person: Callable[[ToolCall[object]], Awaitable[tuple[Approval, str]]] | None = None,
     ) -> None:
-        """`person` is asked before any effect, and gives an answer with who said so, or why nobody did."""
+        """`person` is asked before any effect. It returns the decision, with who made it or why not."""
         self.id = os.urandom(4).hex()
         self.state = State.PLANNING
         self.steps: list[Step] = []
@@ -83,12 +91,17 @@ class Run:
         """Why the run is in its state."""
         return self.steps[-1].detail if self.steps else ""
 
-    async def call(self, name: str, service: str, argument: object = None, key: str = "") -> Any:
+    async def call(self, tool: Tool[A, T], service: str, argument: A = None, key: str = "") -> T:  # type: ignore[assignment]
+        """The tool's result. Raises `RunEndedError` if the call is refused, fails or exceeds the budget."""
         self._check_budget()
-        tool = self._granted(name, service)
+        tool = next((one for one in self._grant.tools if one.name == tool), tool)  # type: ignore
+        if tool not in self._grant.tools:
+            self.refuse_tool(getattr(tool, "name", str(tool)))
+        if self._grant.services is not None and service not in self._grant.services:
+            self._end(Event.OUTSIDE_GRANT, f"grant: this run may not touch {service}")
         call = ToolCall(service, argument, key or f"{self.id}-{self._calls}")
         self._calls += 1
-        self._move(Event.PROPOSED, f"{name} for {service}")
+        self._move(Event.PROPOSED, f"{tool.name} for {service}")
         await self._authorize(tool, call)
         try:
             async with asyncio.timeout(self.time_left):
@@ -97,8 +110,12 @@ class Run:
             self._end(Event.BROKE, "budget: wall clock")
         except ToolError as error:
             self._end(Event.BROKE, str(error))
-        self._move(Event.RETURNED, name)
+        self._move(Event.RETURNED, tool.name)
         return result
+
+    def refuse_tool(self, name: str) -> NoReturn:
+        """End the run, because a tool outside its grant was asked for."""
+        self._end(Event.OUTSIDE_GRANT, f"grant: this run may not use {name}")
 
     async def plan(self, think: Callable[[], Awaitable[T]]) -> T:
         """Let a model think about the next call, if there is budget left for one."""
@@ -128,15 +145,7 @@ class Run:
         if spent := [name for name, amount in left.items() if amount <= 0]:
             self._end(Event.OUT_OF_BUDGET, f"budget: {spent[0]}")
 
-    def _granted(self, name: str, service: str) -> Tool:
-        tool = next((tool for tool in self._grant.tools if tool.name == name), None)
-        if tool is None:
-            self._end(Event.OUTSIDE_GRANT, f"grant: this run may not use {name}")
-        if self._grant.services is not None and service not in self._grant.services:
-            self._end(Event.OUTSIDE_GRANT, f"grant: this run may not touch {service}")
-        return tool
-
-    async def _authorize(self, tool: Tool, call: ToolCall) -> None:
+    async def _authorize(self, tool: Tool[A, T], call: ToolCall[A]) -> None:
         if tool.deny and (rule := await tool.deny(call)):
             self._end(Event.DENIED, rule)
         if not tool.has_effect:

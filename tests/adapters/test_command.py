@@ -34,7 +34,7 @@ def python(code, *words):
 @pytest.mark.parametrize(
     ("kind", "text", "found", "expected"),
     [
-        (MetricsCommand, metrics_csv(), lambda value: len(value[0].series), 2),
+        (MetricsCommand, metrics_csv(), lambda value: len(value.services[0].series), 6),
         (DeploymentsCommand, deployments_csv(), lambda value: value.deployments[1].version, "v2"),
         (FlagsCommand, f"time,flag\n{at(0)},tax", lambda value: value[0].flag, "tax"),
         (

@@ -10,7 +10,8 @@ from diagnose.config.onboarding.migrations import migration_probe
 from diagnose.config.onboarding.probe import Probe
 from diagnose.config.onboarding.sources import listing_probe, source_probes
 from diagnose.pipeline.categorize import api_key
-from diagnose.pipeline.collect import Progress, gather, plan_for
+from diagnose.pipeline.collect import Progress, collect
+from diagnose.pipeline.plan import plan_for
 from diagnose.pipeline.request import Request
 from diagnose.pipeline.services import ANY_SERVICE, Listing, list_services
 from diagnose.store.home import home
@@ -46,7 +47,7 @@ async def _of_service(setup: ConfigLoader, service: str, choice: Choice, progres
     settings = setup.for_service(service)
     plan = await plan_for(Request(service), settings)
     evidence, rollback = await asyncio.gather(
-        gather(plan, settings.keys.deadline, progress), _rollback(settings, service)
+        collect(plan, settings.keys.deadline, progress), _rollback(settings, service)
     )
     facts = measure(evidence, settings.keys.policy)
     checks = source_probes(evidence, facts)
@@ -58,7 +59,7 @@ async def _of_service(setup: ConfigLoader, service: str, choice: Choice, progres
 
 
 def _of_no_service(settings: Settings, listing: Listing) -> Checkup:
-    checks = {str(role): listing_probe(role, reading) for role, reading in listing.readings.items()}
+    checks = {str(role): listing_probe(role, reading) for role, reading in listing.results.items()}
     return Checkup(outcome="failed", service=None, service_was=None, checks=checks | _local(settings))
 
 

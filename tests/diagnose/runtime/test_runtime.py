@@ -40,12 +40,15 @@ class Spy:
         return await self.work() if self.work else "result"
 
 
-def run_with(spy, budget=AMPLE, person=None, **tool):
-    return Run(Grant([Tool("look", spy, **tool)], ["checkout"]), budget, person)
+def run_with(spy, budget=AMPLE, person=None, **how):
+    tool = Tool("collect", spy, **how)
+    run = Run(Grant([tool], ["checkout"]), budget, person)
+    run.only_tool = tool
+    return run
 
 
-def call(run, name="look", service="checkout"):
-    return asyncio.run(run.call(name, service))
+def call(run, tool=None, service="checkout"):
+    return asyncio.run(run.call(tool or run.only_tool, service, None))
 
 
 def ended(run, *arguments):
@@ -63,7 +66,7 @@ def test_every_step_carries_the_run_s_id_and_a_call_its_key():
     assert spy.keys[0] in run.steps[1].detail
 
 
-@pytest.mark.parametrize("arguments", [("rollback", "checkout"), ("look", "ledger")])
+@pytest.mark.parametrize("arguments", [(Tool("collect", Spy()), "checkout"), (None, "ledger")])
 def test_a_call_outside_the_grant_is_refused_and_the_run_cannot_go_on(arguments):
     run = run_with(spy := Spy())
     assert ended(run, *arguments)[0] is State.REFUSED

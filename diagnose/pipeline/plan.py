@@ -1,0 +1,61 @@
+"""Step 1 of a run: decides which sources to ask, and about which span of time."""
+
+import time
+from dataclasses import replace
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from adapters.source import Query
+from adapters.transport.threads import in_thread
+from diagnose.config.loader import NO_SOURCE, ConfiguredSource, Settings
+from diagnose.errors import SettingsError
+from diagnose.pipeline.request import Request, Timing, timing_of
+from rules.domain.results import Role, Unavailable
+from rules.domain.window import Window
+from rules.text.redaction import Redactor
+
+BULKY_ROLES = ("logs", "traces")
+BULKY_REFERENCE = 7200.0
+"""Seconds of logs and traces to read before the earliest possible onset, however long the baseline is."""
+
+
+class Plan(NamedTuple):
+    """What will be asked of which source."""
+
+    request: Request
+    settings: Settings
+    sources: dict[Role, ConfiguredSource | Unavailable]
+    timing: Timing
+
+    def query(self, role: Role) -> Query:
+        config, zone = self.settings.config, self.timing.zone
+        return Query(
+            self.request.service,
+            self.window_for(role),
+            Redactor(config.redact),
+            zone,
+            zone_is_stated=bool(config.timezone),
+        )
+
+    def window_for(self, role: Role) -> Window:
+        """Only metrics are read for earlier days. Logs and traces are read near the incident only."""
+        window = self.timing.window
+        if role == "metrics":
+            return window
+        nearby = window.start - self.settings.config.policy.onset_lookback - BULKY_REFERENCE
+        since = max(window.since, nearby) if role in BULKY_ROLES else window.since
+        return replace(window, since=since, history=())
+
+
+async def plan_for(request: Request, settings: Settings) -> Plan:
+    """Raises `SettingsError` if there is no source, or if the times are unreadable or ambiguous."""
+    config, sources = settings.config, settings.sources()
+    if all(isinstance(one, Unavailable) and one.status != "failed" for one in sources.values()):
+        folder = config.folder
+        raise SettingsError(f"{folder} holds no evidence files, so {NO_SOURCE}" if folder else NO_SOURCE)
+    configured = [one for one in sources.values() if isinstance(one, ConfiguredSource)]
+    backends = [reader.source for one in configured for reader in one.readers]
+    zone = ZoneInfo(config.timezone) if config.timezone else None
+    # In a thread, because the end of the evidence may have to be read from files.
+    timing = await in_thread(lambda: timing_of(request, backends, zone, config.policy, time.time()))
+    return Plan(request, settings, sources, timing)

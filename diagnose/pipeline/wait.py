@@ -1,0 +1,34 @@
+"""Step 4 of a run: analyzes the evidence and, for `--wait`, polls until the verdict is settled."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from diagnose.pipeline.plan import Plan, plan_for
+from rules.analyze import Analysis, analyze
+from rules.domain.evidence import Evidence
+
+
+async def analyze_until_settled(
+    first: Plan,
+    collect: Callable[[Plan], Awaitable[Evidence]],
+    seconds: float,
+    on_wait: Callable[[str, float], None],
+) -> Analysis:
+    """The first analysis that is settled, or the last one within `seconds`. With 0 there is only one."""
+    policy = first.settings.config.policy
+    thresholds = policy.model_copy(update={"gate": True}) if seconds else policy
+    plan, until = first, time.monotonic() + seconds
+    while True:
+        analysis = analyze(await collect(plan), thresholds)
+        left = until - time.monotonic()
+        if left <= 0 or _is_settled(analysis):
+            return analysis
+        on_wait(analysis.verdict.summary, left)
+        await asyncio.sleep(min(left, plan.timing.window.poll_interval))
+        plan = await plan_for(first.request, first.settings)
+        plan = plan._replace(timing=plan.timing.continuing(first.timing, thresholds))
+
+
+def _is_settled(analysis: Analysis) -> bool:
+    return analysis.verdict.reason != "too_early" and analysis.facts.sources["metrics"].status != "stale"
