@@ -1,9 +1,10 @@
 """Findings by rules: the everyday path without a model, and the fallback with one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rules.domain.findings import LogFinding
 from rules.domain.logs import LogGroup
+from rules.domain.stacks import RootException
 from rules.logs.classify.categories import Category
 from rules.logs.classify.signatures import signature_of
 from rules.logs.classify.unusual import Unusual
@@ -16,14 +17,11 @@ _UNKNOWN_SETBACK = 2.5
 
 
 def findings_by_rules(unusual: Sequence[Unusual]) -> tuple[LogFinding, ...]:
-    """The most telling findings. One service's groups that mean the same are one finding."""
-    ids: dict[tuple[str, Category, str], list[str]] = {}
+    """The most relevant findings. One service's groups that mean the same are one finding."""
+    alike: dict[tuple[str, Category, str], list[LogGroup]] = {}
     for item in unusual[:_MOST_GROUPS]:
-        ids.setdefault((item.group.service, *_meaning(item.group)), []).append(item.group.id)
-    findings = [
-        LogFinding(category=category, summary=summary, event_ids=tuple(cited), origin="rules")
-        for (_, category, summary), cited in ids.items()
-    ]
+        alike.setdefault((item.group.service, *_meaning(item.group)), []).append(item.group)
+    findings = [_finding(category, meaning, groups) for (_, category, meaning), groups in alike.items()]
     ranked = sorted(
         enumerate(findings), key=lambda at: at[0] + _UNKNOWN_SETBACK * (at[1].category == "unknown")
     )
@@ -35,8 +33,32 @@ def example_of(group: LogGroup) -> str:
     return group.samples[0].text if group.samples else group.template
 
 
+def first_exception(groups: Iterable[LogGroup]) -> RootException | None:
+    return next((group.exception for group in groups if group.exception), None)
+
+
+def _finding(category: Category, meaning: str, groups: list[LogGroup]) -> LogFinding:
+    exception = first_exception(groups)
+    return LogFinding(
+        category=category,
+        summary=_headline(exception) if exception else meaning,
+        event_ids=tuple(group.id for group in groups),
+        origin="rules",
+        exception=exception,
+    )
+
+
+def _headline(exception: RootException) -> str:
+    return f"{exception} at {exception.own_frame}" if exception.own_frame else str(exception)
+
+
 def _meaning(group: LogGroup) -> tuple[Category, str]:
-    if signature := signature_of(example_of(group)):
-        return signature.category, signature.meaning
+    signature = signature_of(example_of(group))
+    category = signature.category if signature else "unknown"
+    # Two bugs are two findings, while an outage is one wherever in the code it shows.
+    if group.exception and category in ("application", "unknown"):
+        return category, _headline(group.exception)
+    if signature:
+        return category, signature.meaning
     words = " ".join(group.template.split()) or "an empty message"
     return "unknown", words if len(words) <= _SUMMARY_LENGTH else f"{words[: _SUMMARY_LENGTH - 1]}…"

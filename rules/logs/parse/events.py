@@ -1,14 +1,15 @@
 """From lines to events: a stack trace is one event, and so is a line that a runtime split."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import TypeAlias
 
-from rules.logs.classify.severity import is_trouble
+from rules.domain.stacks import RootException
+from rules.logs.frames.exception import root_exception
 from rules.logs.parse.lines import parse_line, unwrap, without_colour
+from rules.logs.parse.multiline import JoinedLines, LineJoiner, all_lines
 from rules.logs.parse.reader import Kind, LineReader
 from rules.logs.parse.records import as_pairs
-from rules.logs.parse.stacks import Role, Trace, trace_of
+from rules.logs.parse.stacks import Role, trace_of
 from rules.logs.parse.stamps import Clock
 
 MAX_LINE_CHARS = 2**20
@@ -21,7 +22,7 @@ _Written: TypeAlias = tuple[str, str, float | None]
 """A time as it was written, up to its second; its offset as written; and what they mean."""
 _NO_TIME: _Written = ("\0no time", "", None)
 
-Text: TypeAlias = str | Trace[tuple[str, Kind]]
+Text: TypeAlias = str | JoinedLines
 """An event as it was written, and so unredacted."""
 Event: TypeAlias = tuple[int, float | None, Kind, Text]
 """The number of its first line, its time, its kind and its text."""
@@ -30,6 +31,7 @@ Event: TypeAlias = tuple[int, float | None, Kind, Text]
 class EventReader:
     def __init__(self, redact: Callable[[str], str], clock: Clock) -> None:
         self._lines = LineReader(redact)
+        self._joiner = LineJoiner(self._lines.read, redact)
         self._clock = clock
         self.long_lines = 0
         """How many lines were cut to `MAX_LINE_CHARS`."""
@@ -39,6 +41,7 @@ class EventReader:
         read = self._lines.read
         message = Role.MESSAGE
         event: Event | None = None
+        joined: Text | None = None
         # The same second is written many times running, and is read once.
         second, zone, time = _NO_TIME
         numbered = enumerate(lines, 1)
@@ -46,29 +49,45 @@ class EventReader:
             if "\x1b" in text or len(text) > MAX_LINE_CHARS:
                 text = self._clean(text)
             kind = read(text)
-            if kind.role is not message or not kind.headed:
+            if kind.role is not message or not kind.headed or joined:
                 if kind.role is Role.PIECE:
                     text = self._clean(_rejoined(text, numbered))
                     kind = read(text)
                 if kind.role is Role.BLANK:
                     continue
-                if event and (longer := _extended(event, text, kind)):
-                    event = longer
+                same_second = not kind.stamp or second in text
+                joined = event and self._joiner.joined(event[3], event[2], text, kind, same_second)
+                if event and joined:
+                    event = event[0], event[1], event[2], joined
                     continue
             stamp, earlier = kind.stamp, time
             if stamp and not (second in (lead := text[: stamp.end + _STAMP_SHIFT]) and zone in lead):
                 second, zone, time = self._time(text, kind)
-            if event:
-                yield event if type(event[3]) is str else _summed_up(event, earlier, time if stamp else None)
+            if event and type(event[3]) is str:
+                yield event
+            elif event:
+                yield from self._finished(event, earlier, time if stamp else None)
             event = number, time if stamp else None, kind, text
-        if event:
-            yield _summed_up(event, time, None)
+        yield from self._finished(event, time, None) if event else ()
 
     def event(self, text: str) -> Event:
         """A text that is known to be one event."""
         text = self._clean(text)
         kind = self._lines.read(text)
         return 1, self._time(text, kind)[2], kind, text
+
+    def _finished(self, event: Event, earlier: float | None, later: float | None) -> Iterator[Event]:
+        number, time, head, trace = event
+        if isinstance(trace, str):
+            yield event
+        elif trace.length == 2 and trace.last_role is Role.EXCEPTION and trace.lines()[1][1].headed:
+            # No frame followed, so the exception on the second line was an event of its own.
+            yield from ((number + at, time, kind, text) for at, (text, kind) in enumerate(trace.lines()))
+        else:
+            # An uncaught exception is printed with no time, but the lines around it may pin it down.
+            if time is None and earlier and later and 0 <= later - earlier <= _NEIGHBOUR_SECONDS:
+                time = later
+            yield number, time, self._joiner.kind_of(head, trace), trace
 
     def _time(self, text: str, kind: Kind) -> _Written:
         stamp = kind.stamp_in(text)
@@ -96,35 +115,16 @@ def _rejoined(first: str, following: Iterator[tuple[int, str]]) -> str:
     return (f"{first[stamp.start : stamp.end]} " if stamp else "") + "".join(pieces)
 
 
-def _extended(event: Event, text: str, kind: Kind) -> Event | None:
-    number, time, head, trace = event
-    if isinstance(trace, str):
-        if kind.role is Role.MESSAGE and head.role is Role.MESSAGE and head.template:
-            return None
-        troubled = is_trouble(head.level, head.template)
-        trace = Trace((trace, head), head.role, troubled, awaits_text=not head.template)
-    return (number, time, head, trace) if trace.take((text, kind), kind.role, kind.headed) else None
-
-
-def _summed_up(event: Event, earlier: float | None, later: float | None) -> Event:
-    """With the template of the whole trace, so that one message with two causes makes two groups."""
-    number, time, head, trace = event
-    if isinstance(trace, str):
-        return event
-    # An uncaught exception is printed with no time, but the lines around it may pin it down.
-    if time is None and earlier and later and 0 <= later - earlier <= _NEIGHBOUR_SECONDS:
-        time = later
-    kinds = [kind for _, kind in trace.summary()]
-    template = " | ".join(kind.template for kind in kinds if kind.template)
-    raised = any(kind.role in (Role.EXCEPTION, Role.CAUSE) for kind in kinds)
-    level = "error" if head.level == "unknown" and raised else head.level
-    return number, time, replace(head, level=level, template=template, sampled=False), trace
+def exception_of(text: Text, redact: Callable[[str], str]) -> RootException | None:
+    """The root exception of a whole event, if it has a stack trace."""
+    whole = parse_line(text).message if isinstance(text, str) else all_lines(text)
+    return root_exception(redact(whole)) if "\n" in whole else None
 
 
 def whole_text(text: Text) -> str:
     """The event without its headers. It is unredacted: only whole lines have been left out."""
     if not isinstance(text, str):
-        return "\n".join(whole_text(line[0]) if line else "…" for line in text.kept()).strip()
+        return "\n".join(whole_text(line[0]) if line else "…" for line in text.excerpt()).strip()
     line = parse_line(text)
     head, newline, rest = line.message.partition("\n")
     if not line.rest:
@@ -136,7 +136,7 @@ def shortened(redacted: str) -> str:
     """At most `MAX_SAMPLE_CHARS`, with the head and the final cause."""
     if len(redacted) <= MAX_SAMPLE_CHARS and redacted.count("\n") < 10:
         return redacted
-    lines = [line or "…" for line in trace_of(redacted).kept()]
+    lines = [line or "…" for line in trace_of(redacted).excerpt()]
     room = MAX_SAMPLE_CHARS
     for done, index in enumerate(sorted(range(len(lines)), key=lambda index: len(lines[index]))):
         lines[index] = _cut(lines[index], room // (len(lines) - done) - 1)

@@ -1,8 +1,11 @@
-"""The lines of stack traces in Java, Python, Go, Node, .NET and Ruby, and which of them belong together."""
+"""The role of a line in a stack trace, and which lines belong to one event."""
 
 import re
+from collections import deque
 from enum import Enum, auto
 from typing import Generic, TypeVar
+
+from rules.logs.frames.exception import root_exception
 
 T = TypeVar("T")
 
@@ -13,7 +16,11 @@ class Role(Enum):
     PIECE = auto()
     """Part of a long line that the container runtime split."""
     FRAME = auto()
-    """Only ever continues an event: a frame, or any indented line."""
+    """A frame, or a line that only stands among frames. It always continues an event."""
+    INDENTED = auto()
+    """Any other indented line, or one that only closes brackets."""
+    DETAIL = auto()
+    """`State: ...`, which continues an error that has a header."""
     CAUSE = auto()
     """`Caused by: ...`"""
     CHAIN = auto()
@@ -24,37 +31,60 @@ class Role(Enum):
     NAME = auto()
     """A lone dotted name, perhaps with a text: a Go function, or a Python exception of any name."""
     CRASH = auto()
-    """The first line of a program's last words."""
+    """The first line that a program prints as it dies."""
+    SOURCE = auto()
+    """The file and line that Node prints before an uncaught exception."""
     KEY = auto()
     """The first line of a PEM block."""
     KEY_END = auto()
 
 
 RAISED = (Role.EXCEPTION, Role.CRASH, Role.TRACEBACK)
+TRACEBACK_START = "Traceback (most recent"
 
-_FRAMES = (
-    r"at (?:[\w$.<>/`+\[\],|-]+ ?\(|(?:async |new )\S|\S+:\d+(?::\d+)?$)|\.\.\. \d+ (?:more|common frames)"
-    r'|File "[^"]+", line \d|--- End of |goroutine \d+ \[|created by \S+|\[signal SIG|exit status \d+$'
-    r"|(?:from )?\S+:\d+:in [`'][^']*'$|\S+\.go:\d+(?: \+0x\w+)?$|Suppressed: |[\]})]+[,;]?$|[~^]+$"
-    r"|\[SQL: |\[parameters: |\(Background on this error|Node\.js v\d"
-)
-_ROLE = re.compile(
-    rf"(?P<FRAME>{_FRAMES})"
-    r"|(?P<CAUSE>Caused by:|---> |\[cause\]:)"
-    r"|(?P<CHAIN>During handling of the above|The above exception was)"
-    r"|(?P<TRACEBACK>Traceback \(most recent)"
-    r"|(?P<CRASH>panic: |fatal error: |Exception in thread |Unhandled exception\b"
-    r"|\S+:\d+:in .*\([A-Z][\w:]+\)$)"
-    r"|(?P<EXCEPTION>(?:[\w$]+(?:\.|::))*+[\w$]*(?:Error|Exception|Throwable)"
-    r"(?: \[\w+\]| \(\w+\))?(?::|$))"
-    r"|(?P<NAME>[\w/*()\[\]-]+(?:\.[\w/*()\[\]-]+)++(?:: |$|.*\)$)"
-    r"|panic\(|[A-Z][a-z]+[A-Z]\w+(?:: |$))"
-    r"|(?P<KEY_END>-----END )"
-)
+_EXCEPTION = r"(?:[\w$]+(?:\.|::|\\))*+[\w$]*(?:Error|Exception|Throwable)(?: \[\w+\]| \(\w+\))?(?::|$)"
+_PATTERNS = {
+    Role.FRAME: (
+        r"at (?:[\w$.<>/`+\[\],|@-]+ ?\(|(?:async |new )\S|\S+:\d+(?::\d+)?$)",
+        r"\.\.\. \d+ (?:more|common frames)|Suppressed: ",
+        r"(?:--- )?End of (?:inner exception|stack trace)|Node\.js v\d",
+        r'File "[^"]+", line \d|\[SQL: |\[parameters: |\(Background on this error',
+        r"goroutine \d+ .*\[|created by \S+|\[signal SIG|\S+\.go:\d+(?: \+0x\w+| \(0x\w+\))?$",
+        r"(?:from |[\w-]+ \([\w.]+\) )?\S+:\d+:in [`'][^']*'$",
+        r"#\d+ (?:\S+\(\d+\): |\{main\}|\[internal)|\[stacktrace\]|thrown in \S+ on line|PHP +\d+\. ",
+        r"(?:PHP )?[Ss]tack (?:back)?trace:$|\d+: +\S+::\S",
+        r"(?:note: )?(?:run with `RUST_|Some details are omitted)",
+        r"(?:\(\w+(?: [\w.+-]+)?\) )?\S+\.(?:exs?|erl):\d+: \S+/\d",
+    ),
+    Role.CAUSE: (
+        r"Caused by:|Wrapped by:|--->|> \S+Exception\b|\[cause\]:|[Nn]ested exception is\b",
+        rf"\[previous exception\]|Next {_EXCEPTION}|\| {_EXCEPTION}",
+    ),
+    Role.CHAIN: ("During handling of the above|The above exception was",),
+    Role.TRACEBACK: (re.escape(TRACEBACK_START),),
+    Role.CRASH: (
+        r"panic: |fatal error: |Exception in thread |Unhandled exception\b|thread '.*' (?:\(\d+\) )?panicked",
+        r"\S+:\d+:in .*\([A-Z][\w:]+\)$|(?:PHP )?Fatal error: ",
+    ),
+    Role.EXCEPTION: (_EXCEPTION, r"\*\* \([\w.]+[ )]", r"[A-Z]\w+(?:(?:::\w+)+|Error) \(.*\):$"),
+    Role.SOURCE: (r"(?:(?:file://)?/\S+\.[cm]?[jt]s|node:[\w/]+):\d+$",),
+    Role.NAME: (
+        r"[\w/*()\[\]%~-]+(?:(?:\.{1,3}|::)[\w/*()\[\]%~-]+)++(?:: |$|.*\)$)",
+        r"panic\(|[A-Z][a-z]+[A-Z]\w+(?:: |$)",
+    ),
+    Role.INDENTED: (r"""["']?[\]})][\]}) \[]*[,;]?$|[~^]+$|exit status \d+$""",),
+    Role.DETAIL: (r"[A-Z][A-Za-z]+(?: \w+){0,2}(?: \(.*\))?:(?: |$)|Client #PID",),
+    Role.KEY_END: ("-----END ",),
+}
+_ROLE = re.compile("|".join(f"(?P<{role.name}>{'|'.join(parts)})" for role, parts in _PATTERNS.items()))
+_LOGGER_BEFORE_TRACEBACK = re.compile(rf"[\w.-]+:? +(?:\[[^\]]*\] +)*{re.escape(TRACEBACK_START)}")
+
 _FIRST_LINES = 5
-_MAX_LOOSE_LINES = 3
+_MAX_LINES = 2000
+"""Of a longer trace, the lines at its two ends are parsed."""
+_LOOSE_LINES = {Role.EXCEPTION: 3, Role.CAUSE: 10, Role.SOURCE: 1}
 """An exception's text may run on for a few lines that look like any other."""
-_MAX_KEY_LINES = 200
+_MAX_BLOCK_LINES = 200
 
 
 def role_of(message: str, headed: bool) -> Role:
@@ -65,74 +95,89 @@ def role_of(message: str, headed: bool) -> Role:
         return Role.KEY
     found = _ROLE.match(text)
     role = Role[found.lastgroup] if found and found.lastgroup else Role.MESSAGE
-    if headed and "\n" in message and role is not Role.CRASH:
-        return Role.MESSAGE  # A record of several lines is whole, however it begins.
-    if headed:
-        # A journal puts its header before every line of a trace.
-        is_frame = role is Role.FRAME and text.startswith(("at ", "... ", 'File "'))
-        return role if is_frame or role in (Role.CAUSE, Role.CRASH) else Role.MESSAGE
-    indented = message[0] in " \t"
-    return Role.FRAME if indented and role in (Role.MESSAGE, Role.NAME) else role
+    if headed and "\n" in message:
+        return role if role is Role.CRASH else Role.MESSAGE  # A record of several lines is a whole event.
+    if headed and _LOGGER_BEFORE_TRACEBACK.match(text):
+        return Role.TRACEBACK
+    if message[0] in " \t" and role in (Role.MESSAGE, Role.NAME, Role.DETAIL, Role.SOURCE):
+        return Role.INDENTED
+    return Role.MESSAGE if headed and role is Role.DETAIL else role
 
 
 class Trace(Generic[T]):
-    """An event of several lines. However long, it keeps its first lines, first exception and final cause."""
+    """An event of several lines, in bounded memory."""
 
-    def __init__(self, head: T, role: Role, troubled: bool, awaits_text: bool) -> None:
+    def __init__(self, head: T, role: Role, headed: bool, troubled: bool, awaits_text: bool) -> None:
         self.length = 1
-        self._first = [(0, head)]
+        self.has_frames = False
+        self.in_python = role is Role.TRACEBACK
+        self.last_role = role
+        self._first = [head]
+        self._last: deque[T] = deque(maxlen=_MAX_LINES // 2)
         self._causes: list[tuple[int, T]] = []
-        self._troubled = troubled or role in RAISED
+        self._headed = headed
+        self._troubled = troubled or role in (*RAISED, Role.SOURCE)
         self._raised = role in RAISED
-        self._previous = role
-        self._in_python = role is Role.TRACEBACK
         self._in_key = role is Role.KEY
         self._awaits_text = awaits_text
-        self._loose = 0
+        self._loose = _LOOSE_LINES[role] if role is Role.SOURCE else 0
 
-    def take(self, line: T, role: Role, headed: bool) -> bool:
-        """Adds the line if it continues this event."""
-        if not self._continues(role, headed):
-            return False
-        ends_python = self._in_python and role in (Role.EXCEPTION, Role.NAME)
-        if ends_python or self._awaits_text or role in (Role.CAUSE, Role.EXCEPTION):
-            self._causes[1:] = [(self.length, line)]
-            self._loose = 0 if ends_python or self._awaits_text else _MAX_LOOSE_LINES
-        else:
-            self._loose = max(self._loose - 1, 0) if role is Role.MESSAGE else 0
-        if self.length < _FIRST_LINES:
-            self._first.append((self.length, line))
-        self.length += 1
-        self._raised |= role in (Role.CAUSE, *RAISED)
-        self._in_python = role is Role.TRACEBACK or (self._in_python and not ends_python)
-        self._in_key = role is Role.KEY or (self._in_key and role is not Role.KEY_END)
-        self._previous, self._awaits_text = role, False
-        return True
-
-    def _continues(self, role: Role, headed: bool) -> bool:
+    def continues(self, role: Role, headed: bool) -> bool:
+        """Whether a line of this role belongs to the event."""
         if role in (Role.FRAME, Role.CAUSE, Role.CHAIN, Role.KEY_END):
             return True
-        if headed or role is Role.CRASH:
+        if role is Role.CRASH:
             return False
-        if self._awaits_text or ((self._in_python or self._in_key) and self.length < _MAX_KEY_LINES):
+        if role is Role.TRACEBACK and self.last_role is Role.CHAIN:
             return True
-        if role is Role.TRACEBACK:
-            return self._previous is Role.CHAIN or (self._troubled and not self._raised)
-        if role is Role.EXCEPTION:
-            return self._troubled and not self._raised
-        if role is Role.NAME:
-            return self._troubled and (self._previous is Role.FRAME or self.length == 1)
-        return self._loose > 0
+        if role in (Role.TRACEBACK, Role.EXCEPTION) and self._troubled and not self._raised:
+            return True
+        if role in (Role.EXCEPTION, Role.NAME) and self.in_python:
+            return True
+        if headed:
+            among_frames = self.last_role in (Role.FRAME, Role.INDENTED)
+            return role in (Role.INDENTED, Role.NAME) and among_frames
+        return role is Role.INDENTED or self._continues_text(role)
+
+    def _continues_text(self, role: Role) -> bool:
+        if self._awaits_text or ((self.in_python or self._in_key) and self.length < _MAX_BLOCK_LINES):
+            return True
+        if role is Role.NAME and (self.last_role in (Role.FRAME, Role.INDENTED) or self.length == 1):
+            return self._troubled or self.has_frames
+        if role is Role.DETAIL and self._headed and self._troubled:
+            return True
+        return self._loose > 0 and role not in (Role.TRACEBACK, Role.EXCEPTION, Role.SOURCE)
+
+    def add(self, line: T, role: Role, ends_in_colon: bool) -> None:
+        ends_python = self.in_python and role in (Role.EXCEPTION, Role.NAME)
+        is_awaited = self._awaits_text and role is not Role.FRAME
+        names_cause = ends_python or role in (Role.CAUSE, Role.EXCEPTION)
+        if names_cause or is_awaited:
+            self._causes[1:] = [(self.length, line)]
+        if names_cause:
+            self._loose = 0 if ends_python else _LOOSE_LINES[role]
+        else:
+            self._loose = 0 if role is Role.FRAME else max(self._loose - 1, 0)
+        (self._first if self.length < _MAX_LINES // 2 else self._last).append(line)
+        self.length += 1
+        self.has_frames |= role is Role.FRAME
+        self._raised |= role in (Role.CAUSE, *RAISED)
+        self.in_python = role is Role.TRACEBACK or (self.in_python and not ends_python)
+        self._in_key = role is Role.KEY or (self._in_key and role is not Role.KEY_END)
+        self.last_role, self._awaits_text = role, names_cause and ends_in_colon
+
+    def lines(self) -> list[T]:
+        return [*self._first, *self._last]
 
     def summary(self) -> list[T]:
         """The head, the first exception and the final cause."""
-        return [self._first[0][1], *(line for _, line in self._causes)]
+        return [self._first[0], *(line for _, line in self._causes)]
 
-    def kept(self) -> list[T | None]:
-        """The lines that were kept, in order, with None where some were left out."""
+    def excerpt(self) -> list[T | None]:
+        """The first lines and the summary, in order, with None where lines were left out."""
         lines: list[T | None] = []
         expected = 0
-        for index, line in sorted(dict(self._first + self._causes).items()):
+        for index, line in sorted(dict([*enumerate(self._first[:_FIRST_LINES]), *self._causes]).items()):
             lines += [line] if index == expected else [None, line]
             expected = index + 1
         return lines if expected == self.length else [*lines, None]
@@ -141,13 +186,30 @@ class Trace(Generic[T]):
 def trace_of(text: str) -> Trace[str]:
     """A text of several lines that is known to be one event."""
     head, *rest = text.split("\n")
-    trace = Trace(head, role_of(head, headed=False), troubled=True, awaits_text=False)
+    role = role_of(head, headed=False)
+    trace = Trace(head, role, headed=True, troubled=True, awaits_text=awaits(head, role))
     for line in filter(str.strip, rest):
         role = role_of(line, headed=False)
-        if not trace.take(line, role, headed=False):
-            trace.take(line, Role.CAUSE if role in (Role.EXCEPTION, Role.CRASH) else Role.FRAME, headed=False)
+        trace.add(line, Role.CAUSE if role is Role.CRASH else role, line.endswith(":"))
     return trace
 
 
+def awaits(head: str, role: Role) -> bool:
+    """Whether the text of the event's first line comes on the next line."""
+    return not head or (role in (Role.CRASH, Role.EXCEPTION) and head.endswith(":"))
+
+
+def own_frame_label(text: str) -> str:
+    """Such as `at totals.py in discount`. It has no line number, which any release may shift."""
+    exception = root_exception(text)
+    if not exception or not (frame := exception.own_frame):
+        return ""
+    function = re.sub(r"\$\d+|\.func\d+", "", frame.function).rpartition(".")[2]
+    return "at " + " in ".join(filter(None, [frame.path.rpartition("/")[2], function]))
+
+
 def summary_lines(text: str) -> list[str]:
-    return trace_of(text).summary() if "\n" in text else [text]
+    """The parts of a message that make its template."""
+    if "\n" not in text:
+        return [text]
+    return [*trace_of(text).summary(), *filter(None, [own_frame_label(text)])]

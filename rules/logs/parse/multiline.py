@@ -1,0 +1,91 @@
+"""Events of several lines, joined as they are read."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+from rules.logs.classify.severity import is_trouble
+from rules.logs.group.masking import template_of
+from rules.logs.parse.lines import parse_line, unwrap
+from rules.logs.parse.reader import Kind
+from rules.logs.parse.shapes import outline
+from rules.logs.parse.stacks import TRACEBACK_START, Role, Trace, awaits, own_frame_label
+
+_MAX_FRAME_CHARS = 20_000
+_MAX_CACHED_TRACES = 500
+
+JoinedLines: TypeAlias = Trace[tuple[str, Kind]]
+
+
+class LineJoiner:
+    """Adds lines to the event that they continue."""
+
+    def __init__(self, read: Callable[[str], Kind], redact: Callable[[str], str]) -> None:
+        self._read, self._redact = read, redact
+        self._header = ""
+        """What stands before each line of the current Python traceback."""
+        self._labels: dict[tuple[int, ...], tuple[str, list[Kind]]] = {}
+
+    def joined(
+        self, event: str | JoinedLines, head: Kind, text: str, kind: Kind, same_second: bool
+    ) -> JoinedLines | None:
+        """The event with the line added, or None if the line begins another event."""
+        if isinstance(event, str):
+            if kind.role is Role.MESSAGE and head.role is Role.MESSAGE and head.template:
+                return None
+            self._header = _header_of(event, head)
+            troubled = is_trouble(head.level, head.template)
+            event = Trace((event, head), head.role, head.headed, troubled, awaits(head.template, head.role))
+        elif kind.headed and not kind.template and kind.level in ("unknown", head.level):
+            return event
+        if kind.headed and (body := self._without_header(text)) is not None:
+            if not body:
+                return event
+            if event.in_python or body.startswith(("During handling", "The above exception")):
+                text, kind = body, replace(self._read(body), headed=False)
+        opens_trace = kind.role in (Role.TRACEBACK, Role.EXCEPTION) and event.length == 1
+        if (kind.headed and opens_trace and not same_second) or not event.continues(kind.role, kind.headed):
+            return None
+        if kind.role is Role.TRACEBACK:
+            self._header = _header_of(text, kind)
+        event.add((text, kind), kind.role, kind.template.endswith(":"))
+        return event
+
+    def kind_of(self, head: Kind, trace: JoinedLines) -> Kind:
+        """With the template of the whole trace, so that each cause and each place makes its own group."""
+        kinds = [kind for _, kind in trace.summary()]
+        parts = [*(kind.template for kind in kinds), self._own_frame_label(trace) if trace.has_frames else ""]
+        raised = any(kind.role in (Role.EXCEPTION, Role.CAUSE) for kind in kinds)
+        level = "error" if head.level == "unknown" and raised else head.level
+        return replace(head, level=level, template=" | ".join(filter(None, parts)), sampled=False)
+
+    def _without_header(self, text: str) -> str | None:
+        """The rest of a line that has the traceback's header, whatever the digits in it."""
+        header = self._header.rstrip()
+        if header and outline(text[: len(header)]) == outline(header):
+            return text[len(self._header) :].rstrip()
+        return None
+
+    def _own_frame_label(self, trace: JoinedLines) -> str:
+        """Frames are parsed once for each sequence of kinds of line."""
+        kinds = [kind for _, kind in trace.lines() if kind.role in (Role.FRAME, Role.CRASH)]
+        key = tuple(map(id, kinds))
+        if key not in self._labels:
+            if len(self._labels) >= _MAX_CACHED_TRACES:
+                self._labels.clear()
+            # The kinds are kept so that their ids are not used again.
+            self._labels[key] = template_of(self._redact(own_frame_label(all_lines(trace)))), kinds
+        return self._labels[key][0]
+
+
+def _header_of(text: str, kind: Kind) -> str:
+    is_plain = kind.role is Role.TRACEBACK and kind.headed and text.rstrip().endswith("):")
+    return text.partition(TRACEBACK_START)[0] if is_plain else ""
+
+
+def all_lines(trace: JoinedLines) -> str:
+    """The trace without its headers."""
+    lines = (line for line in trace.lines() if len(line[0]) <= _MAX_FRAME_CHARS)
+    return "\n".join(
+        parse_line(text).message if kind.headed else unwrap(text)[0].rstrip() for text, kind in lines
+    )
