@@ -1,7 +1,7 @@
 """`diagnose incident`, which is also `diagnose_service_incident`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -24,6 +24,9 @@ from diagnose.cli.options import (
 )
 from diagnose.errors import RecordingError, SettingsError
 
+if TYPE_CHECKING:
+    from diagnose.config.loader import ConfigLoader
+
 
 @with_source_options
 def incident(
@@ -34,7 +37,7 @@ def incident(
     ] = None,
     end_time: Annotated[str | None, Option(metavar="T", help="Ignore what came later. Default: now.")] = None,
     alert: Annotated[
-        Path | None, Option(metavar="FILE", help="Service and start from an Alertmanager body.")
+        Path | None, Option(metavar="FILE", help="Service and start from an alert's webhook.")
     ] = None,
     wait: Annotated[
         str | None, Option(metavar="DURATION", help="For a gate: look again until it can tell.")
@@ -84,7 +87,7 @@ def incident(
     if record:
         check_replaceable(record)
     setup = sources.load()
-    service, fired = _subject(service, alert)
+    service, fired = _subject(service, alert, setup)
     request = Request(
         service, start_time or fired, end_time, deployed_at, deployed_version, previous_version, migration
     )
@@ -112,11 +115,13 @@ def incident(
     raise typer.Exit(0 if exit_zero else EXIT_STATUS[result.assessment.recommended_action])
 
 
-def _subject(service: str | None, alert: Path | None) -> tuple[str, str | None]:
+def _subject(service: str | None, alert: Path | None, loader: "ConfigLoader") -> tuple[str, str | None]:
     if alert:
+        import asyncio
+
         from diagnose.pipeline.alert import read_alert
 
-        return read_alert(alert, service)
+        return asyncio.run(read_alert(alert, service, loader))
     if service is None:
         raise SettingsError("name the service, as in: diagnose_service_incident checkout --from ./evidence")
     return service, None

@@ -19,7 +19,7 @@ from rules.domain.base import Frozen
 from rules.domain.results import Role
 from rules.domain.thresholds import Thresholds
 from rules.logs.log_format import LogFormat
-from rules.text.times import Duration
+from rules.text.times import Duration, LongDuration
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -58,6 +58,18 @@ class AskBudget(Frozen):
     deadline: Duration = 180.0
 
 
+class ServeSettings(Frozen):
+    """The limits of `diagnose serve`. Only the table at the top counts."""
+
+    workers: int = Field(2, ge=1, le=100)
+    queue: int = Field(2000, ge=1)
+    timeout: Duration = 120.0
+    gate_workers: int = Field(4, ge=1, le=100)
+    gate_timeout: Duration = 9.0
+    """Under the 10 s that Argo Rollouts and Flagger wait by default."""
+    keep_runs: LongDuration = 14 * 86400.0
+
+
 class Config(Frozen):
     folder: SettingsPath | None = Field(None, alias="from")
     timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
@@ -69,9 +81,11 @@ class Config(Frozen):
     log_format: LogFormat | None = None
     deadline: Duration = 600.0
     store: bool = True
+    alert_labels: tuple[str, ...] = ()
     policy: Thresholds = Field(default_factory=Thresholds)
     model: ModelSettings = Field(default_factory=ModelSettings)
     ask: AskBudget = Field(default_factory=AskBudget)
+    serve: ServeSettings = Field(default_factory=ServeSettings)
 
     # Each of these is checked by the backend that it names.
     metrics: BackendTables = ()

@@ -205,6 +205,7 @@ class StoredDigest(TypedDict, total=False):
     signs: list[str]
     review: StoredReview | None
     rolled_back: str
+    trigger: str
 
 
 class StoredSimilarIncident(TypedDict, total=False):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Literal
 
 from rules.domain.base import Frozen
 from rules.logs.classify.categories import Category
@@ -10,6 +11,9 @@ from rules.policy.check import Action
 MOST = 3
 LEAST_OVERLAP = 0.4
 SAME_INCIDENT_SECONDS = 600
+
+Trigger = Literal["user", "alert", "gate"]
+"""What started a run. The last two reach the server, and such runs expire."""
 
 
 class Review(Frozen):
@@ -37,6 +41,7 @@ class Digest(Frozen):
     """What it showed, such as `endpoint POST /pay`. None for a healthy service."""
     review: Review | None = None
     rolled_back: str = ""
+    trigger: Trigger = "user"
 
 
 class SimilarIncident(Frozen):

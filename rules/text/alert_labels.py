@@ -51,7 +51,7 @@ class KnownServices:
 
 
 def naming_labels(labels: Mapping[str, str], own_labels: Sequence[str] = ()) -> dict[str, str]:
-    """Returns the labels that may name a service, the most specific first. Of a URL, only the host is kept."""
+    """Returns the labels that may name a service, the most specific first. A URL is cut to its host."""
     values = {
         name: _without_url(labels.get(name, "")) for name in (*own_labels, *BEHIND_A_PROXY, *NAMES, *HINTS)
     }

@@ -35,13 +35,14 @@ def _duration_setting(value: object) -> float:
     return parse_duration(value)
 
 
-Duration = Annotated[
+LongDuration = Annotated[
     float,
     BeforeValidator(_duration_setting),
-    Field(gt=0, le=30 * 86400),
+    Field(gt=0),
     PlainSerializer(lambda seconds: f"{seconds:.10g}s", return_type=str),
 ]
 """A setting that is written with a unit and held as seconds."""
+Duration = Annotated[LongDuration, Field(le=30 * 86400)]
 
 
 def moment(time: float) -> datetime:
