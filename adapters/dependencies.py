@@ -1,4 +1,4 @@
-"""`dependencies.csv`: the call graph as the user declares it."""
+"""Reads `dependencies.csv`, the call graph as the user declares it."""
 
 from adapters.source import Query
 from adapters.tables.rows import listed, name_key

@@ -1,4 +1,4 @@
-"""`deployments.csv`: one row for each rollout, or for each stage of one."""
+"""Reads `deployments.csv`, which has one row for each rollout, or for each stage of one."""
 
 from dataclasses import replace
 from difflib import get_close_matches
@@ -6,6 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TypeVar
 
+from adapters.deployments.exports import UNDATED, helm_history, replica_sets
 from adapters.source import Query, suggest
 from adapters.tables.rows import ANY_SERVICE, RowReader
 from adapters.tables.source import TableFile
@@ -36,14 +37,20 @@ MIGRATIONS: dict[str, Migration] = {
 
 class DeploymentsFile(TableFile[Rollouts]):
     stem = "deployments"
-    columns = TableSchema(("time", "service", "version"), ("id", "status", "migration"))
+    columns = TableSchema(
+        ("time", "service", "version"),
+        ("id", "status", "migration"),
+        {"updated": "time"},
+        [replica_sets],
+        [helm_history],
+    )
 
     @classmethod
     def from_table(cls, table: Table, query: Query) -> Available[Rollouts]:
         reader = RowReader(table, query, [query.service], unnamed=query.service)
         rows = sorted(set(reader.records(_deployment)), key=_in_order)
         deployments = [
-            _whole(list(stages)) for _, stages in groupby(rows, attrgetter("service", "id", "version"))
+            _rollout(list(stages)) for _, stages in groupby(rows, attrgetter("service", "id", "version"))
         ]
         names, window = reader.service_names, query.window
         if names and query.service not in (*names, ANY_SERVICE):
@@ -59,6 +66,10 @@ def _deployment(row: Row, service: str, time: float) -> Deployment:
     version = row.cells.get("version", "")
     if not (service and version):
         raise ValueError(f"{'version' if service else 'service'} is empty")
+    if revision := row.cells.get(UNDATED):
+        raise ValueError(
+            f"revision {revision} went back to an old ReplicaSet at an unknown time; use --kubernetes"
+        )
     name = row.cells.get("id") or f"{version}-{moment(time):%m%d-%H%M%S}"
     status, migration = _word(row, "status", STATUSES), _word(row, "migration", MIGRATIONS)
     return Deployment(name, service, version, time, status=status, migration=migration)
@@ -72,13 +83,13 @@ def _word(row: Row, column: str, words: dict[str, T]) -> T:
 
 
 def _in_order(row: Deployment) -> tuple[str, float, str, str, int, int]:
-    """Whatever the order of the file. Of two rows at one time, the later stage and graver word come last."""
+    """A sort key. Of two rows at one time, the later stage and the riskier migration come last."""
     stage = ("in_progress", "succeeded", "failed", "rolled_back").index(row.status)
     return row.service, row.time, row.id, row.version, stage, list(MIGRATIONS).index(row.migration)
 
 
-def _whole(stages: list[Deployment]) -> Deployment:
-    """Rows in a run with one id are one rollout: it began with the first, and stands as the last says."""
+def _rollout(stages: list[Deployment]) -> Deployment:
+    """One rollout from the rows of its stages, with the time of the first and the status of the last."""
     first, last = stages[0], stages[-1]
     done = next(
         (one.time for one in stages if one.status == "succeeded" and first.status == "in_progress"), None

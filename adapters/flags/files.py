@@ -1,7 +1,7 @@
-"""`flags.csv`: changes, not current values."""
+"""Reads `flags.csv`, which lists changes and not current values."""
 
 from adapters.source import Query
-from adapters.tables.rows import ANY_SERVICE, RowReader
+from adapters.tables.rows import RowReader
 from adapters.tables.source import TableFile
 from adapters.tables.table import Row, Table, TableSchema
 from rules.domain.changes import FlagChange, FlagChanges
@@ -22,4 +22,4 @@ def _change(row: Row, service: str, time: float) -> FlagChange:
     if not (flag := row.cells["flag"]):
         raise ValueError("flag is empty")
     old, new = row.cells.get("old", ""), row.cells.get("new", "")
-    return FlagChange(time, flag, "" if service == ANY_SERVICE else service, old, new)
+    return FlagChange(time, flag, service, old, new)

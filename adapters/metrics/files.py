@@ -1,16 +1,20 @@
 """Reads `metrics.csv` and `resources.csv` as labelled series."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
+from operator import le, lt
 from pathlib import Path
 
+from adapters.metrics.exports import by_series, get_metric_data, query_range
 from adapters.source import Query, SourceError, suggest
-from adapters.tables.intervals import usual_step
-from adapters.tables.measurements import LABELS, Measurements
+from adapters.tables.intervals import COUNTS, usual_step
+from adapters.tables.measurements import LABELS, Measurements, with_service_column
+from adapters.tables.rates import are_per_second, as_counts, look_like_rates
 from adapters.tables.rows import ANY_SERVICE
-from adapters.tables.source import TableFile, unix_times
+from adapters.tables.source import TableFile
 from adapters.tables.table import Table, TableSchema
 from rules.domain.results import Available
 from rules.domain.series import Metrics, Series, ServiceMetrics, Signal
@@ -26,7 +30,9 @@ RESOURCE_SIGNALS: dict[str, Signal] = {name: name for name in ("restarts", "cpu"
 ALIASES = {
     **dict.fromkeys(("pod", "host", "replica"), "instance"),
     **dict.fromkeys(("latency_p99", "p99_ms", "p99", "p99_latency_ms", "latency_ms_p99"), "latency_p99_ms"),
+    **dict.fromkeys(("route", "handler", "uri", "path", "http_route"), "endpoint"),
     "availability_zone": "zone",
+    "label": "time",  # The CloudWatch console's title for its column of times.
 }
 
 
@@ -49,6 +55,8 @@ class MetricsFile(TableFile[Metrics]):
         ("time", "requests", "errors"),
         ("service", *LABELS, "rejected", "latency_ms", "latency_p99_ms"),
         ALIASES,
+        [query_range, get_metric_data],
+        [by_series],
     )
 
     @classmethod
@@ -60,7 +68,7 @@ class MetricsFile(TableFile[Metrics]):
         _check_counts(rows)
         result = _metrics(rows)
         own = result.value.of(query.service)
-        if own and any(map(_is_running_total, own.series)):
+        if own and _has_running_totals(own.series):
             raise SourceError(f"the counts in {table.name} only grow; export counts per interval, not totals")
         return result
 
@@ -79,17 +87,17 @@ class MetricsFile(TableFile[Metrics]):
             return _joined(requests, Available(Metrics(()), gap=str(error)))
 
     async def services(self, query: Query) -> list[str]:
-        return sorted(set(self.table.column("service")) - {""})
+        return sorted(set(with_service_column(self.table, query.service).column("service")) - {""})
 
-    def times(self) -> list[datetime]:
-        return super().times() + (self._resources.times() if self._resources.files() else [])
+    def tables(self) -> list[Table]:
+        return super().tables() + (self._resources.tables() if self._resources.files() else [])
 
     def newest(self, zone: tzinfo) -> float | None:
         """The end of the last interval of requests, or a later row of resources."""
-        starts = sorted(set(unix_times(super().times(), zone)))
+        starts = self.unix_times(zone)
         ends = [starts[-1] + usual_step([starts])] if starts else []
         if self._resources.files():
-            ends += unix_times(self._resources.times(), zone)
+            ends += self._resources.unix_times(zone)
         return max(ends, default=None)
 
     @cached_property
@@ -104,7 +112,32 @@ class MetricsFile(TableFile[Metrics]):
 
 def _metrics(rows: Measurements) -> Available[Metrics]:
     services = tuple(one for one in rows.series() if one.series or one.history)
+    if period := _rate_period(rows):
+        services = tuple(as_counts(one, rows.step_of(one.service) / period) for one in services)
     return rows.result(Metrics(services, known_services=tuple(sorted(rows.service_names))))
+
+
+def _rate_period(rows: Measurements) -> float | None:
+    """If the counts are rates, the seconds that each is for."""
+    name, values = rows.table.name, rows.values
+    stated = {rows.periods.get(signal) for signal in COUNTS if any(values.get(signal) or [])}
+    if len(stated) > 1:
+        raise SourceError(f"only some counts in {name} are rates, or their units differ; export one unit")
+    if period := next(iter(stated), None):
+        return period
+    if (
+        "requests" not in values
+        or not rows.slices
+        or not look_like_rates(values["requests"], values["errors"])
+    ):
+        return None
+    if not are_per_second([*values["requests"], *values["errors"]], min(map(rows.step_of, rows.slices))):
+        raise SourceError(
+            f"the counts in {name} look like rates; export counts, or give the unit in the header, "
+            "such as requests/s,errors/s or requests/min,errors/min"
+        )
+    rows.notes.append("the counts look like rates, and are read as per second")
+    return 1.0
 
 
 def _check_counts(rows: Measurements) -> None:
@@ -139,10 +172,15 @@ def _blanks_are_zeros(counts: list[float | None], times: list[float | None]) -> 
     return least > 0 and (least <= 1 or len(blank) >= len(rows) / 10)
 
 
-def _is_running_total(series: Series) -> bool:
+def _has_running_totals(series: Sequence[Series]) -> bool:
     """A raw counter would water any rise down to nothing. Real traffic does not grow 30 times running."""
-    values = series.values
-    return series.signal == "requests" and len(values) >= 30 and all(a < b for a, b in pairwise(values))
+    growing = {
+        tuple(one.labels.values())
+        for one in series
+        if one.signal == "requests" and len(one.values) >= 30 and all(starmap(lt, pairwise(one.values)))
+    }
+    errors = (one for one in series if one.signal == "errors" and tuple(one.labels.values()) in growing)
+    return any(all(starmap(le, pairwise(one.values))) for one in errors)
 
 
 def _joined(first: Available[Metrics], second: Available[Metrics]) -> Available[Metrics]:

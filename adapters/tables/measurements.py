@@ -3,6 +3,7 @@
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import cast
@@ -10,12 +11,13 @@ from typing import cast
 from adapters.source import Query, SourceError
 from adapters.tables.intervals import SeriesBuilder, Slices, usual_step
 from adapters.tables.numbers import AMOUNT_UNITS, COUNT_UNITS, MILLISECONDS, read_numbers
-from adapters.tables.rows import ANY_SERVICE, RowReader
+from adapters.tables.rows import ANY_SERVICE, RowReader, name_key
 from adapters.tables.table import Table
 from rules.domain.series import ServiceMetrics, Signal
 from rules.traces.call_graph import CallGraph
 
 LABELS = ("endpoint", "version", "instance", "zone")
+SERVICE_COLUMNS = ("service", "service_name", "svc", "app", "application", "workload", "deployment", "job")
 ENVIRONMENTS = ("environment", "env", "namespace", "cluster")
 UNITS: dict[Signal, Mapping[str, float]] = {
     **dict.fromkeys(("requests", "errors", "rejected", "restarts"), COUNT_UNITS),
@@ -26,13 +28,31 @@ SAMPLED_SLICES = 50
 """Enough to find the step."""
 
 
+def with_service_column(table: Table, service: str) -> Table:
+    """The table, with the column that names services renamed to `service` if it has another name."""
+    columns = table.columns
+    if "service" in columns:
+        return table
+    others = [name for name in columns if name not in (*LABELS, *ENVIRONMENTS)]
+    usual = [name for name in SERVICE_COLUMNS if name in columns]
+    naming = (name for name in (*usual, *others) if name_key(service) in map(name_key, set(columns[name])))
+    if not (found := next(naming, None) or next(iter(usual), None)):
+        return table
+    return replace(table, columns={**columns, "service": columns[found]})
+
+
 class Measurements(RowReader):
     """The values of a table's rows, by signal."""
 
     def __init__(self, table: Table, query: Query, signals: Mapping[str, Signal]) -> None:
         """`signals` says which signal each column of numbers holds."""
+        table = with_service_column(table, query.service)
         relevant = [query.service, *CallGraph(query.calls).neighbours(query.service)]
         super().__init__(table, query, relevant, unnamed=query.service)
+        if len(table) and "service" not in table.columns:
+            if query.service == ANY_SERVICE:
+                raise SourceError(f"{table.name} does not say which service it is of; add a service column")
+            self.notes.append(f"{table.name} names no service, so it is read as {query.service}'s")
         self._check_one_environment()
         self._signals = signals
         self._labels = [label for label in LABELS if label in table.columns]
@@ -110,14 +130,19 @@ class Measurements(RowReader):
         """Whether nearly every time repeats, as with unnamed pods, and not only an hour of them."""
         sizes = Counter(map(self._valid_times.__getitem__, rows))
         repeated = [time for time, size in sizes.items() if size > 1]
-        clocks_may_have_changed = self._lack_offset and repeated[-1] - repeated[0] < 3600
+        clocks_may_have_changed = self.table.times.lack_offset and repeated[-1] - repeated[0] < 3600
         return len(repeated) >= 0.9 * len(sizes) and not clocks_may_have_changed
 
     def _reject_repeats(self, repeated: list[list[int]]) -> None:
         table, since = self.table, self.query.window.since
         first, second, *_ = repeated[0]
         own = self.query.service in (self.services[first], ANY_SERVICE)
-        if own and self._lack_offset and len(repeated) > 2 and self._valid_times[repeated[-1][0]] >= since:
+        if (
+            own
+            and self.table.times.lack_offset
+            and len(repeated) > 2
+            and self._valid_times[repeated[-1][0]] >= since
+        ):
             raise SourceError(
                 f"{table.place(second)} repeats the time of {table.unit} {table.lines[first]} with other "
                 f"values, and {len(repeated) - 1:,} more times repeat. If the clocks went back, give "
@@ -127,10 +152,6 @@ class Measurements(RowReader):
             fault = f"{table.unit} {table.lines[last]} has the same time and other values; keep one"
             for row in earlier:
                 self.reject(row, f"{fault}, or add a pod column", since)
-
-    @cached_property
-    def _lack_offset(self) -> bool:
-        return self.table.times.lack_offset
 
     @cached_property
     def _other_labels(self) -> list[list[str]]:

@@ -6,17 +6,22 @@ import json
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
-from itertools import islice
+from itertools import islice, pairwise
+from operator import itemgetter
+from sys import intern
 from typing import TextIO
 
 from adapters.source import SourceError
-from adapters.tables.table import Table, TableSchema, columns_of, key_of
+from adapters.tables.table import Table, TableSchema, check_size, columns_of, key_of
 
 MAX_TITLE_LINES = 50
-MAX_COLUMNS = 20_000
-SEPARATORS = ",;\t|"
+ALIGNED = " "
+"""Stands for columns that are lined up with spaces, as in a table copied from a terminal."""
+SEPARATORS = ",;\t|" + ALIGNED
+_ALIGNED_TITLE = re.compile(r"\S+(?: \S+)*")
 TIME_ALIASES = dict.fromkeys(("timestamp", "datetime", "date_time", "date", "time_utc"), "time")
 
 
@@ -46,7 +51,7 @@ def _fitted(table: Table, schema: TableSchema, noun: str) -> Table:
     """The table with the schema's names and shape."""
     if not table.columns and not table.lines:
         return table
-    table = next((new for reshape in schema.reshapes if (new := reshape(table)) is not None), table)
+    table = _reshaped(table, schema)
     keys = _keys(table.columns, schema)
     known = (*schema.required, *schema.optional)
     if missing := [column for column in schema.required if column not in keys]:
@@ -64,6 +69,26 @@ def _fitted(table: Table, schema: TableSchema, noun: str) -> Table:
     return replace(table, columns=dict(zip(keys, table.columns.values(), strict=True)))
 
 
+def _reshaped(table: Table, schema: TableSchema) -> Table:
+    keys = _keys(table.columns, schema)
+    if set(schema.required) <= set(keys):
+        return table
+    known = (*schema.required, *schema.optional)
+    titles = [key if key in known else title for key, title in zip(keys, table.columns, strict=True)]
+    renamed = replace(table, columns=_titled(titles, list(table.columns.values())))
+    with _named(table.name):
+        return next((new for reshape in schema.reshapes if (new := reshape(renamed)) is not None), table)
+
+
+@contextmanager
+def _named(name: str) -> Iterator[None]:
+    """Puts the file's name before the message of a format's reader."""
+    try:
+        yield
+    except SourceError as error:
+        raise SourceError(f"{name}: {error}") from error
+
+
 def _keys(header: Iterable[str], schema: TableSchema) -> list[str]:
     keys = [key_of(title) for title in header]
     for alias, usual in {**TIME_ALIASES, **schema.aliases}.items():
@@ -73,8 +98,10 @@ def _keys(header: Iterable[str], schema: TableSchema) -> list[str]:
 
 
 def _csv_table(file: TextIO, name: str, schema: TableSchema) -> Table:
-    skipped, separator, header = _find_header(file, schema)
-    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+    skipped, separator, line = _find_header(file, schema)
+    header = _split(line, separator)
+    text = _with_tabs(file, line) if separator == ALIGNED else file
+    reader = csv.reader(text, delimiter=separator.replace(ALIGNED, "\t"), skipinitialspace=True, strict=True)
     width = len(header)
     lines, faults = array("L"), {}
 
@@ -108,27 +135,38 @@ def _titled(header: Sequence[str], columns: Sequence[list[str]]) -> dict[str, li
     return titled
 
 
-def _find_header(file: TextIO, schema: TableSchema) -> tuple[int, str, list[str]]:
-    """The number, separator and cells of the line that names most of the columns. Reads up to that line."""
+def _find_header(file: TextIO, schema: TableSchema) -> tuple[int, str, str]:
+    """The number, separator and text of the line that names most of the columns. Reads up to that line."""
     candidates = []
     for number, line in enumerate(islice(file, MAX_TITLE_LINES), 1):
         for separator in SEPARATORS:
             cells = _split(line, separator)
             keys = _keys(cells, schema)
             named = sum(column in keys for column in schema.required)
-            candidates.append(((named, -number, len(cells)), number, separator, cells))
+            candidates.append(
+                ((named, len(cells) > 1, -number, separator != ALIGNED, len(cells)), number, separator, line)
+            )
             if named == len(schema.required):
-                return number, separator, cells
-    _, number, separator, cells = max(candidates)
+                return number, separator, line
+    _, number, separator, line = max(candidates, key=itemgetter(0))
     file.seek(0)
     for _line in islice(file, number):
         pass
-    return number, separator, cells
+    return number, separator, line
+
+
+def _with_tabs(lines: Iterable[str], header: str) -> Iterator[str]:
+    """Aligned lines, cut where the header's titles begin."""
+    starts = [match.start() for match in _ALIGNED_TITLE.finditer(header)]
+    cuts = [slice(*ends) for ends in pairwise([0, *starts[1:], None])]
+    return ("\t".join(line[cut] for cut in cuts) for line in lines)
 
 
 def _split(line: str, separator: str) -> list[str]:
+    if separator == ALIGNED:
+        return _ALIGNED_TITLE.findall(line) or [""]
     try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])[:MAX_COLUMNS]
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         cells = []
     while cells and not cells[-1].strip():
@@ -140,19 +178,24 @@ def _json_table(text: str, name: str, schema: TableSchema) -> Table:
     lines, faults = array("L"), {}
     columns: dict[str, list[str]] = {}
     try:
-        unit, records = _json_records(text, schema)
+        with _named(name):
+            unit, records = _json_records(text, schema)
         for number, (line, record) in enumerate(records):
             lines.append(line)
+            check_size(len(lines), len(columns), name)
             if not isinstance(record, dict):
                 faults[number] = "not an object"
                 continue
             for key, value in record.items():
                 cells = columns.setdefault(key, [])
-                cells += [""] * (number - len(cells)) + [_json_cell(value)]
+                cells += [""] * (number - len(cells)) + [intern(_json_cell(value))]
     except json.JSONDecodeError as error:
         raise SourceError(f"{name} line {error.lineno} is not JSON: {error.msg}") from error
-    except (RecursionError, ValueError) as error:
-        raise SourceError(f"{name} is nested too deeply or holds a huge number") from error
+    except RecursionError as error:
+        raise SourceError(f"{name} is nested too deeply") from error
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise SourceError(f"{name} has a missing or impossible value; export it again") from error
+    check_size(len(lines), len(columns), name)
     for cells in columns.values():
         cells += [""] * (len(lines) - len(cells))
     return Table(name, columns, lines, faults, unit=unit)
@@ -162,6 +205,9 @@ def _json_records(text: str, schema: TableSchema) -> tuple[str, Iterable[tuple[i
     """The numbered records of a list, an object around one list, or one object a line; and their unit."""
     first = [value for _, value in islice(_json_values(text), 2)]
     only = first[0] if len(first) == 1 else None
+    for read in schema.documents:
+        if (records := read(only)) is not None:
+            return "record", enumerate(records, 1)
     if isinstance(only, dict) and "time" not in (keys := _keys(only, schema)) and "caller" not in keys:
         lists = [value for value in only.values() if isinstance(value, list)]
         only = lists[0] if len(lists) == 1 else None

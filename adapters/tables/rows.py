@@ -14,29 +14,25 @@ class RowReader:
     """Names every row that is left out. One that bears on the verdict makes the source partial."""
 
     def __init__(self, table: Table, query: Query, relevant: Collection[str], unnamed: str = "") -> None:
-        """`unnamed` is the service of every row if the table has no column for it."""
+        """`unnamed` is the service of every row if the table has no column for it, and of a row with `*`."""
         self.table = table
         self.query = query
-        self.notes: list[str] = []
+        self.notes: list[str] = [*table.notes]
         self._relevant = {"", *map(name_key, relevant)}
         self._gaps: dict[int, str] = {}
         self._others: dict[int, str] = {}
 
         spellings = {name_key(name): name for name in (*relevant, query.service)}
-        cells = table.columns.get("service") or [unnamed] * len(table)
-        names = {cell: spellings.get(name_key(cell), cell) for cell in set(cells)}
+        cells = table.columns.get("service") or [ANY_SERVICE] * len(table)
+        names = {cell: spellings.get(name_key(cell), cell) for cell in set(cells)} | {ANY_SERVICE: unnamed}
         self.services = list(map(names.__getitem__, cells))
-        self.service_names = set(names.values()) - {""}
+        self.service_names = set(self.services) - {""}
         self.times = self._read_times()
         """Each row's Unix time, or None if the row was left out."""
 
     def _read_times(self) -> list[float | None]:
-        cells = self.table.column("time")
-        seconds, faults = self.table.times.in_zone(self.query.zone)
-        times = list(map(seconds.get, cells))
         # Without a time, a row's cells may have slipped, so even the service that it names is in doubt.
-        if faults:
-            self._gaps = {number: faults[cell] for number, cell in enumerate(cells) if cell in faults}
+        times, self._gaps = self.table.times.of_rows(self.query.zone)
         for number, fault in self.table.faults.items():
             times[number], self._gaps[number] = None, fault
         return times

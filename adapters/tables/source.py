@@ -1,7 +1,7 @@
 """Finds and loads a table in the evidence folder."""
 
 from abc import abstractmethod
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
@@ -37,15 +37,22 @@ class TableFile(FolderSource[T], Generic[T]):
     def read_files(self, query: Query) -> Available[T]:
         return self.from_table(self.table, query)
 
-    def times(self) -> list[datetime]:
-        """The times that can be read. `read` reports the others."""
+    def tables(self) -> list[Table]:
+        """The tables that can be loaded. `read` reports the others."""
         try:
-            return list(self.table.times.parsed.values())
+            return [self.table]
         except (SourceError, OSError, MemoryError):
             return []
 
     def newest(self, zone: tzinfo) -> float | None:
-        return max(unix_times(self.times(), zone), default=None)
+        return max(self.unix_times(zone), default=None)
+
+    def unix_times(self, zone: tzinfo) -> list[float]:
+        """The distinct times in order, or none if the table cannot be loaded."""
+        try:
+            return sorted(filter(None, set(self.table.times.of_rows(zone)[0])))
+        except (SourceError, OSError, MemoryError):
+            return []
 
     @cached_property
     def table(self) -> Table:
@@ -66,10 +73,6 @@ class TableFile(FolderSource[T], Generic[T]):
                 return read_table(file, path.name, self.columns)
         except UnicodeDecodeError as error:
             raise SourceError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8") from error
-
-
-def unix_times(times: list[datetime], zone: tzinfo) -> list[float]:
-    return [(time if time.tzinfo else time.replace(tzinfo=zone)).timestamp() for time in times]
 
 
 Times = attrgetter("times")

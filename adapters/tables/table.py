@@ -11,6 +11,8 @@ from adapters.source import SourceError
 from adapters.tables.times import Times
 
 MAX_ROWS = 2_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 40_000_000
 BATCH = 512
 
 
@@ -33,6 +35,8 @@ class Table:
     separator: str = ","
     unit: str = "line"
     """What `lines` counts."""
+    notes: tuple[str, ...] = ()
+    """What the user should know of how it was read."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -65,7 +69,7 @@ class TableSchema(NamedTuple):
     documents: Sequence[Callable[[object], Iterable[Record] | None]] = ()
     """Each returns the rows of one tool's JSON document, or None for any other document."""
     reshapes: Sequence[Callable[[Table], Table | None]] = ()
-    """Each returns one tool's table with the usual columns, or None for any other table."""
+    """For a table that lacks a required column: each returns one tool's table in the usual shape, or None."""
 
 
 def key_of(text: str) -> str:
@@ -74,16 +78,22 @@ def key_of(text: str) -> str:
 
 
 def columns_of(rows: Iterable[Sequence[str]], width: int, name: str) -> list[list[str]]:
-    """Rows of `width` cells as columns of trimmed cells. Raises `SourceError` past the limit of rows."""
+    """Rows of `width` cells as columns of trimmed cells. Raises `SourceError` past a limit of size."""
+    check_size(0, width, name)
     columns: list[list[str]] = [[] for _ in range(width)]
     trimmers = [lru_cache(2**16)(str.strip) for _ in columns]  # The cache makes equal cells one object.
     remaining = iter(rows)
     while batch := list(islice(remaining, BATCH)):
         for column, trim, cells in zip(columns, trimmers, zip(*batch, strict=True), strict=True):
             column.extend(map(trim, cells))
-        if len(columns[0]) > MAX_ROWS:
-            raise SourceError(f"{name} has over {MAX_ROWS:,} rows; export a shorter window")
+        check_size(len(columns[0]), width, name)
     return columns
+
+
+def check_size(rows: int, width: int, name: str) -> None:
+    if rows > MAX_ROWS or rows * width > MAX_CELLS or width > MAX_COLUMNS:
+        limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
+        raise SourceError(f"{name} has over {limits}; export a shorter window or fewer series")
 
 
 def parse_table(text: str, name: str, schema: TableSchema) -> Table:

@@ -1,4 +1,4 @@
-"""`traces.jsonl[.gz]` in an evidence folder."""
+"""Reads the trace files of an evidence folder."""
 
 import gzip
 import re
@@ -8,7 +8,7 @@ from datetime import tzinfo
 from pathlib import Path
 
 from adapters.source import Query, SourceError
-from adapters.traces.otlp import MAX_DOCUMENT, read_otlp
+from adapters.traces.documents import MAX_DOCUMENT, read_traces
 from adapters.transport.folder import FolderSource
 from adapters.transport.gzipped import TOO_LARGE, unpacks_too_large
 from rules.domain.results import Available
@@ -17,33 +17,42 @@ from rules.traces.summary import Traces
 MAX_CHARACTERS = 2**30
 """In a file, once decompressed."""
 MAX_LINES = 5_000_000
-_START = r'"startTimeUnixNano" ?: ?"?(\d{1,19})\b'
+_START = re.compile(r'"(?:startTimeUnixNano|startTime|timestamp)" ?: ?"?(\d{16})(?:\d{3})?\b')
+"""A span's start in any of the formats, cut to microseconds."""
+_NAME = re.compile(r"traces?([-_ .].*)?\.(jsonl?|ndjson)(\.gz)?", re.IGNORECASE)
+"""Also as Jaeger and Zipkin name a download, such as `traces-1767225600000.json`."""
 
 
 class TraceFiles(FolderSource[Traces]):
     def files(self) -> list[Path]:
-        return [path for name in ("traces.jsonl", "traces.jsonl.gz") if (path := self.folder / name).exists()]
+        return sorted(path for path in self.folder.iterdir() if _NAME.fullmatch(path.name))
 
     def read_files(self, query: Query) -> Available[Traces]:
-        return read_otlp(self._lines(), " and ".join(path.name for path in self.files()), query)
+        paths = self.files()
+        return read_traces(map(_lines, paths), " and ".join(path.name for path in paths), query)
 
     def newest(self, zone: tzinfo) -> float | None:
-        # Nothing is ordered, so all must be looked at. This is far quicker than parsing it twice.
-        times = (int(digits) / 1e9 for line in self._lines() for digits in re.findall(_START, line))
+        # Nothing is ordered, so every line is searched. This is far quicker than parsing it twice.
+        times = (
+            int(digits) / 1e6
+            for path in self.files()
+            for line in _lines(path)
+            for digits in _START.findall(line)
+        )
         try:
             return max(times, default=None)
         except (OSError, SourceError):
             return None
 
-    def _lines(self) -> Iterator[str]:
-        for path in self.files():
-            try:
-                yield from _bounded_lines(path)
-            except EOFError:
-                # A file that is still being written. What is left of it counts as one unreadable line.
-                yield "cut short"
-            except (gzip.BadGzipFile, zlib.error) as error:
-                raise SourceError(f"{path.name} is not a sound gzip file; export it again") from error
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        yield from _bounded_lines(path)
+    except EOFError:
+        # A file that is still being written. What is left of it counts as one unreadable line.
+        yield "cut short"
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise SourceError(f"{path.name} is not a valid gzip file; export it again") from error
 
 
 def _bounded_lines(path: Path) -> Iterator[str]:

@@ -1,14 +1,14 @@
-"""Traces from Jaeger. Neither of its two query APIs is in every version, so both are spoken."""
+"""Traces from Jaeger. It uses whichever of the two query APIs the server has."""
 
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 from urllib.parse import urlencode
 
 from pydantic import Field
 
 from adapters.source import Query, SourceError
-from adapters.traces.otlp import peer_in
+from adapters.traces.jaeger_json import JaegerTrace, spans_of
 from adapters.traces.sampling import (
     SLICES_A_SIDE,
     Slice,
@@ -25,43 +25,8 @@ from rules.text.times import moment
 from rules.traces.summary import Span, Traces
 
 T = TypeVar("T")
-Microseconds = Annotated[float, Field(ge=0, lt=2**64)]
-Findings = tuple[list[Span], str]
+SearchResult = tuple[list[Span], str]
 """The spans of one search, and what the server said went wrong with it."""
-
-
-class _Tag(Shape):
-    key: str
-    value: Text | Any = None
-
-
-class _Reference(Shape):
-    span_id: str = Field(alias="spanID")
-
-
-class _Log(Shape):
-    fields: list[_Tag] | None = None
-
-
-class _Span(Shape):
-    span_id: str = Field(alias="spanID")
-    process_id: str = Field(alias="processID")
-    operation_name: Text = ""
-    start_time: Microseconds
-    duration: Microseconds = 0
-    references: list[_Reference] | None = None
-    tags: list[_Tag] | None = None
-    logs: list[_Log] | None = None
-
-
-class _Process(Shape):
-    service_name: Text
-
-
-class _Trace(Shape):
-    trace_id: str = Field(alias="traceID")
-    spans: list[_Span]
-    processes: dict[str, _Process]
 
 
 class _Problem(Shape):
@@ -73,7 +38,7 @@ class _Legacy(Shape, Generic[T]):
     errors: list[_Problem] | None = None
 
     def checked(self) -> tuple[list[T], str]:
-        """Errors come with HTTP 200 too, with or without some data."""
+        """The data and the first error. Errors come with HTTP 200 too, with or without some data."""
         problem = f"Jaeger said: {self.errors[0].msg}; check its storage" if self.errors else ""
         if problem and not self.data:
             raise SourceError(problem)
@@ -105,12 +70,12 @@ class Jaeger(TraceStore):
             names, has_legacy_api = await _service_names(client)
             self.require_known(query, names)
             search = partial(_search_legacy if has_legacy_api else _search_v3, client, name, limit)
-            findings, gap = await search_slices(client, search, query.window)
-        spans = [span for found, _ in findings for span in found]
+            results, gap = await search_slices(client, search, query.window)
+        spans = [span for found, _ in results for span in found]
         shown = urlencode(_legacy_search(name, limit, Slice(query.window.start, query.window.end)))
         return Available(
             await self.summary(spans, query),
-            gap=gap or next((problem for _, problem in findings if problem), ""),
+            gap=gap or next((problem for _, problem in results if problem), ""),
             query=f"service={name}, {limit} traces from each of {2 * SLICES_A_SIDE} slices of the window",
             note=sample_note(spans),
             link=f"{self.web_url}/search?{shown}" if self.web_url else "",
@@ -118,7 +83,7 @@ class Jaeger(TraceStore):
 
 
 async def _service_names(client: Client) -> tuple[list[str], bool]:
-    """Also whether the server still has the legacy API."""
+    """The services' names, and whether the server still has the legacy API."""
     try:
         reply = await client.get("/api/services")
     except StatusError as error:
@@ -132,13 +97,13 @@ def _legacy_search(name: str, limit: int, part: Slice) -> dict[str, str | int]:
     return {"service": name, "start": int(part.since * 1e6), "end": int(part.until * 1e6), "limit": limit}
 
 
-async def _search_legacy(client: Client, name: str, limit: int, part: Slice) -> Findings:
+async def _search_legacy(client: Client, name: str, limit: int, part: Slice) -> SearchResult:
     reply = await client.get("/api/traces", _legacy_search(name, limit, part))
-    traces, problem = (await reply.parse(_Legacy[_Trace])).checked()
-    return await in_thread(lambda: [_span(span, trace) for trace in traces for span in trace.spans]), problem
+    traces, problem = (await reply.parse(_Legacy[JaegerTrace])).checked()
+    return await in_thread(lambda: [span for trace in traces for span in spans_of(trace)]), problem
 
 
-async def _search_v3(client: Client, name: str, limit: int, part: Slice) -> Findings:
+async def _search_v3(client: Client, name: str, limit: int, part: Slice) -> SearchResult:
     search: dict[str, str | int] = {
         "query.service_name": name,
         "query.start_time_min": moment(part.since).isoformat(),
@@ -163,27 +128,3 @@ def _documents(reply: Reply) -> list[object]:
 
 def _means_no_match(reply: Reply) -> bool:
     return reply.status == 404 and "no traces found" in reply.text.lower()
-
-
-def _span(span: _Span, trace: _Trace) -> Span:
-    tags = {tag.key: tag.value for tag in span.tags or ()}
-    process = trace.processes.get(span.process_id)
-    failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
-    return Span(
-        trace.trace_id.zfill(32),
-        span.span_id,
-        span.references[0].span_id if span.references else "",
-        process.service_name if process else "unknown_service",
-        span.operation_name,
-        span.start_time / 1e6,
-        (span.start_time + span.duration) / 1e6,
-        failed,
-        _message(span, tags) if failed else "",
-        peer_in(tags) if tags.get("span.kind") in ("client", "producer") else "",
-    )
-
-
-def _message(span: _Span, tags: dict[str, Any]) -> str:
-    said = {field.key: field.value for log in span.logs or () for field in log.fields or ()} | tags
-    keys = ("otel.status_description", "exception.message", "error.message", "message")
-    return next((str(said[key]) for key in keys if said.get(key)), "")

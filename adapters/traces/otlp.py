@@ -1,25 +1,17 @@
-"""OTLP JSON, as files, Tempo and Jaeger's v3 API spell it."""
+"""Reads spans from OTLP JSON, as files, Tempo and Jaeger's v3 API write it."""
 
 import base64
-import json
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
+from collections.abc import Iterator, Mapping
 from sys import intern
 from typing import Any
 
-from adapters.source import Query, SourceError
-from rules.domain.results import Available
-from rules.traces.summary import Span, Traces, summarize
+from rules.traces.summary import Span
 
-MAX_SPANS = 500_000
-MAX_DOCUMENT = 64 * 2**20
-"""Characters in one line, or in a document that is spread over many."""
-_MARGIN = 300
-"""Seconds around the window in which spans are kept, so that a trace on its edge stays whole."""
 _LAST_TIME = 2**64
 
 _ERROR = (2, "2", "STATUS_CODE_ERROR")
 _CLIENT = (3, "3", "SPAN_KIND_CLIENT", 4, "4", "SPAN_KIND_PRODUCER")
+_STACK_KEYS = ("exception.stacktrace", "error.stack", "stack")
 _PEER_KEYS = (
     "peer.service",
     "service.peer.name",
@@ -50,57 +42,9 @@ def peer_in(attributes: Mapping[str, object]) -> str:
     return next((str(attributes[key]) for key in _PEER_KEYS if attributes.get(key)), "")
 
 
-def read_otlp(lines: Iterable[str], name: str, query: Query) -> Available[Traces]:
-    """JSON lines, or one pretty-printed document. `name` is what messages call them."""
-    reader, window = _OtlpLines(lines), query.window
-    near = (span for span in reader if window.since - _MARGIN <= span.start <= window.end + _MARGIN)
-    traces = summarize(islice(near, MAX_SPANS), window)
-    if reader.unreadable and not reader.readable:
-        raise SourceError(f"{name} is not OTLP JSON; export traces with the collector's file exporter", name)
-    gap = ""
-    if next(near, None):
-        gap = f"only the first {MAX_SPANS:,} spans of {name} were read; export a sample"
-    elif reader.unreadable:
-        gap = f"{reader.unreadable:,} of the lines of {name} are not OTLP JSON; export it again"
-    return Available(traces, gap=gap, query=name)
-
-
-class _OtlpLines:
-    """The spans in lines of text, and how many lines could be read."""
-
-    def __init__(self, lines: Iterable[str]) -> None:
-        self._lines = lines
-        self.readable = 0
-        self.unreadable = 0
-
-    def __iter__(self) -> Iterator[Span]:
-        for text in _documents(self._lines):
-            try:
-                spans = list(spans_in(json.loads(text)))
-            except (ValueError, RecursionError):
-                self.unreadable += 1
-            else:
-                self.readable += 1
-                yield from spans
-
-
-def _documents(lines: Iterable[str]) -> Iterator[str]:
-    filled = (line for line in lines if line and not line.isspace())
-    first = next(filled, "")
-    if first.strip() != "{":
-        yield from chain([first] if first else [], filled)
-        return
-    parts, size = [first], 0
-    for line in filled:
-        parts.append(line)
-        size += len(line)
-        if size > MAX_DOCUMENT:
-            raise SourceError(f"a trace document is over {MAX_DOCUMENT >> 20} MiB; write one batch a line")
-        if line.rstrip() == "}":
-            yield "".join(parts)
-            parts, size = [], 0
-    if parts:
-        yield "".join(parts)
+def stack_in(attributes: Mapping[str, object]) -> str:
+    """The stack trace among the attributes of a span or of its events."""
+    return intern(next((str(attributes[key]) for key in _STACK_KEYS if attributes.get(key)), ""))
 
 
 def _batches(document: Any) -> Any:
@@ -114,6 +58,7 @@ def _batches(document: Any) -> Any:
 def _span(span: Any, service: str) -> Span:
     status = span.get("status") or {}
     error = status.get("code") in _ERROR
+    exception = _exception(span)
     start = _seconds(span["startTimeUnixNano"])
     return Span(
         # Every span is held until its trace is whole, so they share the strings that repeat.
@@ -121,12 +66,13 @@ def _span(span: Any, service: str) -> Span:
         _identifier(span["spanId"]),
         _identifier(span.get("parentSpanId") or ""),
         service,
-        intern(_text(span.get("name", ""))),
+        intern(encodable(span.get("name", ""))),
         start,
         _seconds(span.get("endTimeUnixNano", 0)) or start,
         error,
-        (_text(status.get("message", "")) or _exception(span)) if error else "",
+        (encodable(status.get("message", "")) or _exception_line(exception)) if error else "",
         peer_in(_attributes(span)) if span.get("kind") in _CLIENT else "",
+        stack_in(exception),
     )
 
 
@@ -144,7 +90,7 @@ def _identifier(text: str) -> str:
     return digits if digits.strip("0") else ""
 
 
-def _text(value: Any) -> str:
+def encodable(value: Any) -> str:
     """JSON can spell half a surrogate pair, which no encoder would write out again."""
     text: str = value if value.isascii() else value.encode(errors="replace").decode()
     return text
@@ -152,12 +98,22 @@ def _text(value: Any) -> str:
 
 def _attributes(holder: Any) -> dict[str, str]:
     pairs = ((pair["key"], pair.get("value") or {}) for pair in holder.get("attributes") or ())
-    return {key: _text(value["stringValue"]) for key, value in pairs if "stringValue" in value}
+    return {key: encodable(value["stringValue"]) for key, value in pairs if "stringValue" in value}
 
 
-def _exception(span: Any) -> str:
+def _exception(span: Any) -> dict[str, str]:
+    """The attributes of the span's first exception event, if it has one."""
     for event in span.get("events") or ():
         if event.get("name") == "exception":
-            said = _attributes(event)
-            return ": ".join(filter(None, (said.get("exception.type"), said.get("exception.message"))))
-    return ""
+            return _attributes(event)
+    return {}
+
+
+def _exception_line(exception: Mapping[str, str]) -> str:
+    return ": ".join(filter(None, (exception.get("exception.type"), exception.get("exception.message"))))
+
+
+def read_otlp(lines: Any, name: str, query: Any) -> Any:
+    from adapters.traces.documents import read_traces
+
+    return read_traces([lines], name, query)

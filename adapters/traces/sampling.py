@@ -1,8 +1,9 @@
-"""What the trace stores share: a sample that is drawn alike before and after the start time."""
+"""Samples a trace store in the same way before and after the start time."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple, TypeVar
 
+from adapters.service_names import services_named, with_service
 from adapters.source import Query, SourceError, suggest
 from adapters.traces.otlp import spans_in
 from adapters.transport.http.batch import read_each
@@ -24,7 +25,7 @@ class Slice(NamedTuple):
 
 
 def slices_of(window: Window) -> list[Slice]:
-    """Equally wide, and as many before the start time as after it.
+    """The spans of time to search: equally wide, and as many before the start time as after it.
 
     A store returns the newest or the first matches of a search, so one search would see one moment.
     The slices before the start lie ever further apart, to see both an early onset and what came before it.
@@ -44,16 +45,14 @@ class TraceStore(HttpSource[Traces]):
     """The service's name in the store."""
 
     def name_of(self, service: str) -> str:
-        return self.name.replace("{service}", service)
+        return with_service(self.name, service)
 
     def service_of(self, name: str) -> str:
-        """Other services are taken to follow the same template."""
-        prefix, slot, suffix = self.name.partition("{service}")
-        fits = slot and name.startswith(prefix) and name.endswith(suffix)
-        return (name.removeprefix(prefix).removesuffix(suffix) if fits else "") or name
+        """The service with this name in the store. All services are taken to follow one template."""
+        return next(iter(services_named(self.name, [name])), name)
 
     def require_known(self, query: Query, names: list[str]) -> None:
-        """A search for a misspelt name is merely empty."""
+        """Raises `SourceError` for an unknown service, since a search for one is merely empty."""
         if (name := self.name_of(query.service)) not in names:
             raise SourceError(f"no traces of a service {name} ({suggest(name, names)}); check name")
 

@@ -18,6 +18,8 @@ class Span(NamedTuple):
     message: str = ""
     peer: str = ""
     """For a client span, whom it called. It names the callee when that has no span of its own."""
+    stack: str = ""
+    """The stack trace of the exception that the span recorded, unshortened and not yet redacted."""
 
 
 class Step(NamedTuple):

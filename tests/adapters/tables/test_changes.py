@@ -7,7 +7,7 @@ from adapters.tables.parse import parse_table
 from rules.domain.changes import Deployment, FlagChange
 from rules.traces.call_graph import Call
 from tests.support.folders import at
-from tests.support.queries import START, query
+from tests.support.queries import START, query, read
 
 HEADER = "time,service,version,id,status,migration"
 
@@ -75,3 +75,14 @@ def test_a_call_without_a_callee_is_named():
         (Call("checkout", "ledger"),),
         "dependencies.csv line 3: caller or callee is empty",
     )
+
+
+def test_an_empty_json_lines_file_means_that_nothing_happened(tmp_path):
+    (tmp_path / "flags.jsonl").touch()
+    result = read(FlagsFile(folder=tmp_path))
+    assert (result.value, result.gap) == ((), "")
+
+
+def test_an_old_row_with_nearly_the_name_keeps_its_spelling():
+    rows = f"{at(-9000)},chekout,v1,,,", f"{at(-9000)},ledger,v1,,,"
+    assert [one.service for one in parsed(DeploymentsFile, HEADER, *rows).value.deployments] == ["chekout"]

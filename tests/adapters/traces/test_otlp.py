@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.source import SourceError
-from adapters.traces import otlp
-from adapters.traces.otlp import read_otlp, spans_in
+from adapters.traces import documents
+from adapters.traces.documents import read_traces
+from adapters.traces.otlp import spans_in
 from rules.traces.summary import Span
 from tests.support.queries import START, query
 
@@ -31,6 +32,10 @@ def batches(scopes="scopeSpans", **fields):
     return [{"resource": resource, scopes: [{"spans": [span | fields]}]}]
 
 
+def read_lines(lines):
+    return read_traces([lines], "traces.jsonl", query())
+
+
 def line(**fields):
     return json.dumps({"resourceSpans": batches(**fields)}) + "\n"
 
@@ -40,8 +45,8 @@ def only_span(**fields):
     return span
 
 
-def calls_in(seen):
-    return sum(point.calls for call in seen.value.calls for point in call.points)
+def calls_in(result):
+    return sum(point.calls for call in result.value.calls for point in call.points)
 
 
 IN_BASE64 = {
@@ -116,34 +121,34 @@ FIELDS = ["traceId", "parentSpanId", "name", "kind", "status", "attributes", "ev
 
 @given(st.dictionaries(st.sampled_from(FIELDS), anything, max_size=2))
 def test_a_line_is_either_read_or_reported(fields):
-    seen = read_otlp([line(spanId="1"), line(**fields)], "traces.jsonl", query())
-    assert calls_in(seen) == (1 if seen.gap else 2)
+    result = read_lines([line(spanId="1"), line(**fields)])
+    assert calls_in(result) == (1 if result.gap else 2)
 
 
 @pytest.mark.parametrize("broken", [line()[:50], "[" * 200_000], ids=["cut", "nested"])
 def test_an_unreadable_line_makes_the_source_partial(broken):
-    seen = read_otlp([line(), "\n", broken], "traces.jsonl", query())
-    assert calls_in(seen) == 1
-    assert seen.gap.startswith("1 of the lines of traces.jsonl")
+    result = read_lines([line(), "\n", broken])
+    assert calls_in(result) == 1
+    assert result.gap.startswith("1 of the lines of traces.jsonl")
 
 
 def test_nothing_readable_is_a_failure_but_nothing_at_all_is_not():
-    with pytest.raises(SourceError, match="not OTLP JSON"):
-        read_otlp(["<html>"], "traces.jsonl", query())
-    assert read_otlp([], "traces.jsonl", query()).gap == ""
+    with pytest.raises(SourceError, match="not OTLP, Jaeger"):
+        read_lines(["<html>"])
+    assert read_lines([]).gap == ""
 
 
 @pytest.mark.parametrize("ends", [True, False])
 def test_pretty_printed_documents_are_read(ends):
     text = "\n".join(json.dumps({"resourceSpans": batches(spanId=name)}, indent=2) for name in "12")
-    seen = read_otlp(text.splitlines(ends), "traces.jsonl", query())
-    assert (calls_in(seen), seen.gap) == (2, "")
+    result = read_lines(text.splitlines(ends))
+    assert (calls_in(result), result.gap) == (2, "")
 
 
 def test_spans_past_the_limit_make_the_source_partial(monkeypatch):
-    monkeypatch.setattr(otlp, "MAX_SPANS", 3)
+    monkeypatch.setattr(documents, "MAX_SPANS", 3)
     lines = [line(spanId=name) for name in "1234"]
-    assert not read_otlp([line(startTimeUnixNano="1"), *lines[:3]], "traces.jsonl", query()).gap
-    seen = read_otlp(lines, "traces.jsonl", query())
-    assert calls_in(seen) == 3
-    assert "first 3 spans" in seen.gap
+    assert not read_lines([line(startTimeUnixNano="1"), *lines[:3]]).gap
+    result = read_lines(lines)
+    assert calls_in(result) == 3
+    assert "first 3 spans" in result.gap

@@ -1,0 +1,104 @@
+"""Tells what a series measures from its title or labels in an export."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from adapters.tables.table import key_of
+
+Kind = Literal["total", "ok", "rejected", "failed", "unrouted", "errors", "latency", "latency_p99"]
+"""`ok`, `rejected` and `failed` are requests by status. `unrouted` failed, and are in no total."""
+
+STATUS_LABELS = (
+    *("code", "status", "status_code", "statuscode", "status_class", "response_code", "response_code_class"),
+    *("http_status", "http_code", "http_status_code", "http_response_status_code"),
+    *("grpc_code", "grpc_status", "outcome", "result"),
+)
+TITLE_LABELS = ("series", "metric", "metric_name", "name", "label", "field")
+
+_STATUS = re.compile(r"(?<![\w/.:-])([1-5])(?:\d\d|xx)(?![\w/.])|(?<![a-z\d])([1-5])xx", re.IGNORECASE)
+_CLASSES: dict[str, Kind] = {"1": "ok", "2": "ok", "3": "ok", "4": "rejected", "5": "failed"}
+_STATUS_WORDS: dict[str, Kind] = {
+    **dict.fromkeys(("ok", "success", "successful", "succeeded", "redirection", "informational"), "ok"),
+    **dict.fromkeys(("error", "failure", "failed", "servererror", "unknown", "internal"), "failed"),
+    **dict.fromkeys(("unavailable", "deadlineexceeded", "unimplemented", "dataloss"), "failed"),
+}
+_WORDS: tuple[tuple[Kind | None, str], ...] = (
+    (None, r"percent(age)?|ratio|pct|bytes|size|bucket|seconds sum|in flight|active|connections?|hosts?"),
+    ("latency_p99", r"p99|99th"),
+    ("latency", r"(latency|duration|response time)(?!.* count)|p50|p9[05]"),
+    ("rejected", r"rejected|client errors?"),
+    ("errors", r"errors?|failed|failures?|faults?"),
+    ("ok", r"ok|success(es|ful)?"),
+    ("total", r"requests?|reqs?|total|count|hits|calls|invocations|throughput|traffic|[rq]p[sm]"),
+)
+"""The first that matches a title's words wins. None is for what cannot be used."""
+_FILLERS = re.compile(
+    "|".join(words for _, words in _WORDS[1:]) + r"|http|code|status|target|elb|server|sum|rate|value|m?s"
+)
+_RATE = re.compile(r"(?:/ ?|\bper |\b[rq]p)(?:(s|sec|second)|m|min|minute)\b")
+_IN_SECONDS = re.compile(r"\b(s|sec|seconds)\b|target response time")
+
+
+class Meaning(NamedTuple):
+    kind: Kind | None
+    labels: tuple[tuple[str, str], ...] = ()
+    subject: str = ""
+    """What else the title names, such as an endpoint."""
+    metric: str = ""
+    """The Prometheus metric, if the series has kept its name."""
+    period: float | None = None
+    """If the title says that it is a rate, the seconds that each value is for."""
+    scale: float = 1.0
+    """From a latency without a unit to milliseconds."""
+    by_status: bool = False
+    """Whether it is one of the series of a query that was split by status."""
+
+
+def meaning_of(title: str, labels: Mapping[str, str]) -> Meaning:
+    """What a series with this title and these labels measures."""
+    name, brace, inside = title.partition("{")
+    labels = {key_of(key): value for key, value in re.findall(r'(\w+)="([^"]*)"', inside)} | dict(labels)
+    metric = next((text for text in (name.strip(), labels.get("name", "")) if _is_metric(text, brace)), "")
+    text = " ".join([name, *(labels.pop(key) for key in TITLE_LABELS if key in labels)]).strip()
+    statuses = [status for key in STATUS_LABELS if (status := labels.pop(key, ""))]
+    words = _words(text)
+    kind = None if "le" in labels or "%" in text else _kind(text, words, statuses)
+    rate = _RATE.search(text.casefold().replace("_", " "))
+    subject = (word for word in _STATUS.sub(" ", text).split() if not _is_filler(word))
+    return Meaning(
+        kind,
+        tuple(sorted(labels.items())),
+        " ".join(subject).strip(":,"),
+        metric,
+        (1.0 if rate[1] else 60.0) if rate else None,
+        1000.0 if _IN_SECONDS.search(words) else 1.0,
+        bool(statuses or re.search(r"\b[1-5]\d\d\b", text)),
+    )
+
+
+def _is_metric(text: str, brace: str) -> bool:
+    return bool(re.fullmatch(r"[\w:]+" if brace else r"[\w:]+_(total|count)", text))
+
+
+def _words(text: str) -> str:
+    """In lower case, without any path: `GET /errors RequestCount` gives `get request count`."""
+    without_paths = re.sub(r"(?<!\S)/\S*", "", text[:300])
+    return key_of(re.sub(r"(?<=[a-zX])(?=[A-Z][a-z])", " ", without_paths)).replace("_", " ")
+
+
+def _kind(text: str, words: str, statuses: list[str]) -> Kind | None:
+    named = next(((kind,) for kind, pattern in _WORDS if re.search(rf"\b({pattern})\b", words)), None)
+    if named and named[0] in (None, "latency", "latency_p99"):
+        return named[0]
+    if match := _STATUS.search(" ".join([*statuses, text])):
+        kind = _CLASSES[match[1] or match[2]]
+        # A load balancer's own 5xx never reached a target, so its RequestCount leaves them out.
+        return "unrouted" if kind == "failed" and re.search(r"\belb\b", words) else kind
+    if statuses:
+        return _STATUS_WORDS.get(key_of(statuses[0]).replace("_", ""), "rejected")
+    return named[0] if named else None
+
+
+def _is_filler(word: str) -> bool:
+    return not word.startswith("/") and all(_FILLERS.fullmatch(part) for part in _words(word).split())

@@ -1,0 +1,35 @@
+"""Recognizes a table of rates, and turns its series into counts."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from adapters.tables.intervals import COUNTS
+from rules.domain.series import Series, ServiceMetrics
+
+LESS_THAN_ONE_EVENT = 0.9
+SHORTEST_RATE_WINDOW = 30.0
+
+
+def look_like_rates(requests: Sequence[float | None], errors: Sequence[float | None]) -> bool:
+    """Counts may be fractional, as Prometheus's `increase` gives them, but never between 0 and 1."""
+    distinct = {value for value in set(requests) if value}
+    mostly_fractions = sum(not value.is_integer() for value in distinct) > len(distinct) / 2
+    return mostly_fractions and min(distinct.union(filter(None, errors))) < LESS_THAN_ONE_EVENT
+
+
+def are_per_second(values: Iterable[float | None], step: float) -> bool:
+    """Whether two of the rates differ by as little as one event would make a rate per second differ."""
+    distinct = sorted({0.0, *filter(None, values)})
+    return any(b - a <= 1.05 / min(step, SHORTEST_RATE_WINDOW) for a, b in pairwise(distinct))
+
+
+def as_counts(service: ServiceMetrics, factor: float) -> ServiceMetrics:
+    """The service with its counts multiplied by `factor`, the rate's periods in one step."""
+
+    def scaled(one: Series) -> Series:
+        values = tuple(round(value * factor, 2) for value in one.values)
+        return replace(one, values=values) if one.signal in COUNTS else one
+
+    series, history = (tuple(map(scaled, part)) for part in (service.series, service.history))
+    return replace(service, series=series, history=history)
