@@ -17,6 +17,8 @@ from rules.text.times import moment
 
 T = TypeVar("T")
 
+OTHERS_LOOKBACK = 2 * 86400
+"""Seconds before the window for which other services' rollouts are kept, since an onset may be that old."""
 STATUSES: dict[str, RolloutStatus] = {
     "succeeded": "succeeded",
     "in_progress": "in_progress",
@@ -57,7 +59,7 @@ class DeploymentsFile(TableFile[Rollouts]):
             reader.notes.append(f"no rows for {query.service}; {suggest(query.service, names)}")
         # A name that is nearly the service's may be a typing mistake, which the policy judges.
         alike = get_close_matches(query.service, names, n=20)
-        since = 0 if query.service == ANY_SERVICE else min((window.since, *map(min, window.history)))
+        since = 0 if query.service == ANY_SERVICE else window.since - OTHERS_LOOKBACK
         wanted = (one for one in deployments if one.service in alike or one.time >= since)
         return reader.result(Rollouts(tuple(wanted)))
 

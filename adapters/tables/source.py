@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from datetime import tzinfo
 from functools import cached_property
-from operator import attrgetter
 from pathlib import Path
 from typing import ClassVar, Generic
 
@@ -73,6 +72,3 @@ class TableFile(FolderSource[T], Generic[T]):
                 return read_table(file, path.name, self.columns)
         except UnicodeDecodeError as error:
             raise SourceError(f"{path.name} is not UTF-8 text; save it as CSV UTF-8") from error
-
-
-Times = attrgetter("times")

@@ -94,9 +94,3 @@ def check_size(rows: int, width: int, name: str) -> None:
     if rows > MAX_ROWS or rows * width > MAX_CELLS or width > MAX_COLUMNS:
         limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
         raise SourceError(f"{name} has over {limits}; export a shorter window or fewer series")
-
-
-def parse_table(text: str, name: str, schema: TableSchema) -> Table:
-    from adapters.tables import parse
-
-    return parse.parse_table(text, name, schema)

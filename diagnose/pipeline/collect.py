@@ -9,7 +9,7 @@ from typing import Any
 from diagnose.config.loader import ConfiguredSource
 from diagnose.pipeline.enrich import enrich_deployments
 from diagnose.pipeline.plan import Plan, plan_for  # noqa: F401
-from diagnose.pipeline.read_source import read_role, read_source
+from diagnose.pipeline.read_source import read_role, read_source, redacted
 from rules.domain.evidence import Evidence
 from rules.domain.results import Available, Role, SourceResult, Unavailable, value_of
 from rules.traces.call_graph import Call
@@ -38,10 +38,23 @@ async def collect(plan: Plan, seconds: float, progress: Progress = lambda role, 
     async with asyncio.TaskGroup() as group:
         tasks = {role: group.create_task(read(role)) for role in plan.sources}
     results = {role: task.result() for role, task in tasks.items()}
+    _note_unread_files(results, plan)
     return Evidence(plan.request.service, plan.timing.window, **results, dependencies=dependencies)
 
 
 gather = collect
+
+
+def _note_unread_files(results: dict[Role, SourceResult[Any]], plan: Plan) -> None:
+    """Name them in the note of the first source that answered, or else beside the missing metrics."""
+    if not (names := plan.unread_files()):
+        return
+    note = redacted(f"not read from the folder: {names}", plan.query("metrics").redact)
+    role = next((role for role, one in results.items() if isinstance(one, Available)), "metrics")
+    if isinstance(result := results[role], Available):
+        results[role] = replace(result, note="; ".join(filter(None, (note, result.note))))
+    else:
+        results[role] = replace(result, cause=f"{result.cause}; {note}")
 
 
 async def _declared_calls(plan: Plan, seconds: float) -> SourceResult[tuple[Call, ...]]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from adapters.source import Query
+from adapters.transport.folder import FolderSource, unread_files
 from adapters.transport.threads import in_thread
 from diagnose.config.loader import NO_SOURCE, ConfiguredSource, Settings
 from diagnose.errors import SettingsError
@@ -46,13 +47,29 @@ class Plan(NamedTuple):
         since = max(window.since, nearby) if role in BULKY_ROLES else window.since
         return replace(window, since=since, history=())
 
+    def unread_files(self) -> str:
+        """The names of the files in the evidence folder that no source reads."""
+        if not (folder := self.settings.config.folder):
+            return ""
+        configured = [one for one in self.sources.values() if isinstance(one, ConfiguredSource)]
+        sources = [
+            *(reader.source for one in configured for reader in one.readers),
+            self.settings.dependencies_file(),
+        ]
+        return unread_files(
+            folder, [path for one in sources if isinstance(one, FolderSource) for path in one.files()]
+        )
+
 
 async def plan_for(request: Request, settings: Settings) -> Plan:
     """Raises `SettingsError` if there is no source, or if the times are unreadable or ambiguous."""
     config, sources = settings.config, settings.sources()
     if all(isinstance(one, Unavailable) and one.status != "failed" for one in sources.values()):
         folder = config.folder
-        raise SettingsError(f"{folder} holds no evidence files, so {NO_SOURCE}" if folder else NO_SOURCE)
+        unread = f" (not read: {names})" if folder and (names := unread_files(folder, ())) else ""
+        raise SettingsError(
+            f"{folder} holds no evidence files{unread}, so {NO_SOURCE}" if folder else NO_SOURCE
+        )
     configured = [one for one in sources.values() if isinstance(one, ConfiguredSource)]
     backends = [reader.source for one in configured for reader in one.readers]
     zone = ZoneInfo(config.timezone) if config.timezone else None

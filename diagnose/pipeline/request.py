@@ -132,8 +132,8 @@ def _stated(request: Request, end: float, zone: tzinfo | None) -> StatedDeployme
 
 def _files_are_naive(request: Request, sources: Sequence[Source[Any]]) -> bool:
     """Whether files lack offsets. Raises if other times have one: a guess could blame the wrong change."""
-    tables = [source for source in sources if isinstance(source, TableFile)]
-    kinds = {(time.tzinfo is None, table.table.name) for table in tables for time in table.times()}
+    tables = [table for source in sources if isinstance(source, TableFile) for table in source.tables()]
+    kinds = {(time.tzinfo is None, table.name) for table in tables for time in table.times.parsed.values()}
     naive = sorted(name for lacks_offset, name in kinds if lacks_offset)
     others = sorted(name for lacks_offset, name in kinds if not lacks_offset)
     others += ["a live source" for source in sources if not isinstance(source, FolderSource)]

@@ -1,8 +1,10 @@
-"""Points in time as people and spreadsheets write them."""
+"""Parses points in time as people and spreadsheets write them."""
 
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, tzinfo
+
+from rules.text.zones import zones_named
 
 EARLIEST, LATEST = 1e8, 1e10
 """1973 to 2286. Within these, Unix seconds, milliseconds and finer units cannot be confused."""
@@ -10,14 +12,14 @@ _DAY_AND_MONTH = re.compile(r"\b(\d{1,2})([./-])(\d{1,2})\2\d{2}(\d{2})?\b")
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:
-    """What a column of dates such as 13/03/2026 shows about all of them."""
+    """Whether a column of dates puts the day first, as 13/03/2026 shows. None if it does not show."""
     found = [match for text in texts if (match := _DAY_AND_MONTH.search(text[:64]))]
     orders = {int(match[1]) > 12 for match in found if max(int(match[1]), int(match[3])) > 12}
     return orders.pop() if len(orders) == 1 else None
 
 
 def parse_timestamp(text: str, day_first: bool | None = None) -> datetime:
-    """Without `tzinfo` if the text has no offset. Raises `ValueError`, in words for the user."""
+    """The time, naive if the text has no offset. Raises `ValueError` with a message for the user."""
     text = text.strip()
     if len(text) > 64:
         raise ValueError("the time is too long to be one")
@@ -30,7 +32,7 @@ def parse_timestamp(text: str, day_first: bool | None = None) -> datetime:
     except ValueError:
         parsed = _spelt_out(text, day_first)
     if not 1973 < parsed.year < 2286:
-        raise ValueError(f"{text!r} is not in our times")
+        raise ValueError(f"{text!r} is not between 1974 and 2285")
     return parsed
 
 
@@ -60,11 +62,11 @@ def _spelt_out(text: str, day_first: bool | None) -> datetime:
         if day_first is None and int(match[1]) != int(match[3]):
             raise ValueError(f"in {text!r} the day or the month could come first; write it as YYYY-MM-DD")
     # dateutil would read GMT+1 as POSIX does, an hour behind UTC.
-    plain = re.sub(r"(?i)(UTC|GMT)(?=[+-])", "", text)
+    plain = re.sub(r"(?i)(UTC|GMT)(?=[+-])|@", "", text)
     try:
         first, second = (
             parser.parse(plain, default=default, dayfirst=bool(match and day_first), tzinfos=_offset)
-            for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 (no zone is the point)
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001 (naive on purpose)
         )
         first.utcoffset()
     except (ValueError, ArithmeticError) as error:
@@ -76,7 +78,8 @@ def _spelt_out(text: str, day_first: bool | None) -> datetime:
     return first
 
 
-def _offset(name: str | None, offset: int | None) -> int | None:
+def _offset(name: str | None, offset: int | None) -> tzinfo | int | None:
     if name and offset is None:
-        raise ValueError(f"{name} may mean several zones")
+        (zone,) = zones_named(name)  # A `ValueError` if the name means several zones, or none.
+        return zone
     return offset

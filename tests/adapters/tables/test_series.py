@@ -102,8 +102,8 @@ def test_one_time_that_repeats_with_other_counts_is_named(tmp_path):
 BERLIN = ZoneInfo("Europe/Berlin")
 CHANGE = datetime(2025, 10, 26, 1, tzinfo=UTC).timestamp()
 AUTUMN = [
-    f"{datetime.fromtimestamp(CHANGE + 60 * minute, BERLIN):%Y-%m-%d %H:%M},checkout,900,{80 if minute >= 5 else 4}"
-    for minute in range(-120, 20)
+    f"{datetime.fromtimestamp(CHANGE + 60 * n, BERLIN):%Y-%m-%d %H:%M},checkout,900,{80 if n >= 5 else 4}"
+    for n in range(-120, 20)
 ]
 
 

@@ -64,6 +64,8 @@ SPELLINGS = {
     "Unix milliseconds": with_times(lambda time: int(time.timestamp() * 1000)),
     "a space for T": with_times(lambda time: f"{time:%Y-%m-%d %H:%M}"),
     "a zone's name": with_times(lambda time: f"{time:%Y-%m-%d %H:%M:%S} UTC"),
+    "a zone's abbreviation": with_times(lambda time: f"{time.astimezone(ZoneInfo('CET')):%Y-%m-%d %H:%M %Z}"),
+    "Kibana's": with_times(lambda time: f"{time:%b %d, %Y @ %H:%M:%S}.000"),
     "a German date": with_times(lambda time: f"{time:%d.%m.%Y %H:%M}"),
     "a month's name": with_times(lambda time: f"{time:%b %d, %Y %I:%M %p}"),
     "JavaScript's": with_times(
