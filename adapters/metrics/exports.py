@@ -127,8 +127,8 @@ def _series_in(table: Table) -> Iterator[_ExportedSeries]:
                 scale = 1.0 if any(cell[-1:] == "s" for cell in cells) else meaning.scale
             else:
                 scale, meaning = 1.0, meaning._replace(period=column.period or meaning.period)
-            if meaning.kind == "errors" and key_of(title).endswith("rate") and not meaning.period:
-                meaning = meaning._replace(kind=None)  # It may be a share of the requests.
+            if meaning.may_be_share and not meaning.period:
+                meaning = meaning._replace(kind=None)
             values = [value and value * scale for value in map(column.values.__getitem__, cells)]
             yield _ExportedSeries(" ".join(key) if is_long else title, meaning, rows, values)
 

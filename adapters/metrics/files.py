@@ -12,7 +12,7 @@ from adapters.metrics.exports import by_series, get_metric_data, query_range
 from adapters.source import Query, SourceError, suggest
 from adapters.tables.intervals import COUNTS, usual_step
 from adapters.tables.measurements import LABELS, Measurements, with_service_column
-from adapters.tables.rates import are_per_second, as_counts, look_like_rates
+from adapters.tables.rates import are_per_second, as_counts, look_like_rates, look_like_shares
 from adapters.tables.rows import ANY_SERVICE
 from adapters.tables.source import TableFile
 from adapters.tables.table import Table, TableSchema
@@ -31,6 +31,7 @@ ALIASES = {
     **dict.fromkeys(("pod", "host", "replica"), "instance"),
     **dict.fromkeys(("latency_p99", "p99_ms", "p99", "p99_latency_ms", "latency_ms_p99"), "latency_p99_ms"),
     **dict.fromkeys(("route", "handler", "uri", "path", "http_route"), "endpoint"),
+    "4xx": "rejected",
     "availability_zone": "zone",
     "label": "time",  # The CloudWatch console's title for its column of times.
 }
@@ -66,6 +67,8 @@ class MetricsFile(TableFile[Metrics]):
             known = suggest(query.service, rows.service_names)
             raise SourceError(f"{table.name} has no rows for {query.service}; {known}")
         _check_counts(rows)
+        if not rows.periods and look_like_shares(rows.values["requests"], rows.values["errors"]):
+            raise SourceError(f"the errors in {table.name} look like rates or shares; export them as counts")
         result = _metrics(rows)
         own = result.value.of(query.service)
         if own and _has_running_totals(own.series):
@@ -73,10 +76,10 @@ class MetricsFile(TableFile[Metrics]):
         return result
 
     def files(self) -> list[Path]:
-        return super().files() + self._resources.files()
+        return self._table_files() + self._resources.files()
 
     def read_files(self, query: Query) -> Available[Metrics]:
-        if not super().files():
+        if not self._table_files():
             return self._resources.read_files(query)
         requests = super().read_files(query)
         if not self._resources.files():
@@ -90,20 +93,17 @@ class MetricsFile(TableFile[Metrics]):
         return sorted(set(with_service_column(self.table, query.service).column("service")) - {""})
 
     def tables(self) -> list[Table]:
-        return super().tables() + (self._resources.tables() if self._resources.files() else [])
+        return (super().tables() if self._table_files() else []) + self._resources.tables()
 
     def newest(self, zone: tzinfo) -> float | None:
         """The end of the last interval of requests, or a later row of resources."""
         starts = self.unix_times(zone)
         ends = [starts[-1] + usual_step([starts])] if starts else []
-        if self._resources.files():
-            ends += self._resources.unix_times(zone)
-        return max(ends, default=None)
+        return max(ends + self._resources.unix_times(zone), default=None)
 
-    @cached_property
+    @property
     def table(self) -> Table:
-        files = super().files()
-        return self._load(files) if files else self._resources.table
+        return super().table if self._table_files() else self._resources.table
 
     @cached_property
     def _resources(self) -> ResourcesFile:

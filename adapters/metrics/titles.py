@@ -53,6 +53,8 @@ class Meaning(NamedTuple):
     """From a latency without a unit to milliseconds."""
     by_status: bool = False
     """Whether it is one of the series of a query that was split by status."""
+    may_be_share: bool = False
+    """An "error rate" may be errors a second, or a share of the requests."""
 
 
 def meaning_of(title: str, labels: Mapping[str, str]) -> Meaning:
@@ -74,6 +76,7 @@ def meaning_of(title: str, labels: Mapping[str, str]) -> Meaning:
         (1.0 if rate[1] else 60.0) if rate else None,
         1000.0 if _IN_SECONDS.search(words) else 1.0,
         bool(statuses or re.search(r"\b[1-5]\d\d\b", text)),
+        bool(re.search(r"\b(error|failure|5xx|4xx|success) rate\b", words)),
     )
 
 

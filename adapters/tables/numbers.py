@@ -82,19 +82,24 @@ class NumberColumn:
 def read_numbers(table: Table, units: Mapping[str, Mapping[str, float]]) -> dict[str, NumberColumn]:
     """Those of the named columns that the table has, each read with its units."""
     texts = {name: set(table.columns[name]) for name in units if name in table.columns}
-    marks = {
-        _decimal_mark(_split(text)[0]) for cells in texts.values() for text in cells if not text.isdigit()
-    }
-    proven = "".join(marks)
-    return {
-        name: NumberColumn(
-            name,
-            cells,
-            units[name],
-            proven if len(proven) == 1 else _likely_mark(table, cells, units[name] is COUNT_UNITS, proven),
-        )
+    proofs = {
+        name: {_decimal_mark(_split(text)[0]) for text in cells if not text.isdigit()} - {""}
         for name, cells in texts.items()
     }
+    proven = set().union(*proofs.values())
+    fractional_counts = any(proofs[name] for name in texts if units[name] is COUNT_UNITS)
+
+    def decimal_mark(name: str) -> str:
+        counts = units[name] is COUNT_UNITS
+        likely = _likely_mark(table, texts[name], counts)
+        if len(proven) != 1:
+            return likely if not proven or table.separator == "," else ""
+        (mark,) = proven
+        # Counts that look whole, beside a latency with the same mark, could be read either way.
+        disputed = counts and not fractional_counts and table.separator != "," and likely not in ("", mark)
+        return "" if disputed else mark
+
+    return {name: NumberColumn(name, cells, units[name], decimal_mark(name)) for name, cells in texts.items()}
 
 
 def _split(text: str) -> tuple[str, str]:
@@ -112,13 +117,13 @@ def _decimal_mark(digits: str) -> str:
     return mark if digits.count(mark) == 1 else "," if mark == "." else "."
 
 
-def _likely_mark(table: Table, texts: Collection[str], counts: bool, proven: str) -> str:
-    """The decimal mark of a column in a table whose cells prove none, or both. Empty if it cannot be told."""
+def _likely_mark(table: Table, texts: Collection[str], counts: bool) -> str:
+    """The decimal mark that the lengths of a column's numbers suggest. Empty if they suggest none."""
     if table.separator == ",":
         return "."
     numbers = [_split(text)[0] for text in texts]
     marks = {digits[-4] for digits in numbers if _EITHER.fullmatch(digits)}
-    if len(marks) != 1 or proven:
+    if len(marks) != 1:
         return ""
     (mark,) = marks
     whole = [len(digits) for digits in numbers if digits.isdigit()]

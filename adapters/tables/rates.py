@@ -18,6 +18,12 @@ def look_like_rates(requests: Sequence[float | None], errors: Sequence[float | N
     return mostly_fractions and min(distinct.union(filter(None, errors))) < LESS_THAN_ONE_EVENT
 
 
+def look_like_shares(requests: Sequence[float | None], errors: Sequence[float | None]) -> bool:
+    """Whether the errors vary between 0 and 1 beside whole numbers of requests."""
+    distinct = {value for value in set(errors) if value}
+    return len(distinct) > 1 and max(distinct) <= 1 and all(v.is_integer() for v in set(requests) if v)
+
+
 def are_per_second(values: Iterable[float | None], step: float) -> bool:
     """Whether two of the rates differ by as little as one event would make a rate per second differ."""
     distinct = sorted({0.0, *filter(None, values)})

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
+from traceback import clear_frames
 from typing import ClassVar, Generic
 
 from adapters.source import Query, SourceError, T
@@ -13,7 +14,8 @@ from adapters.transport.folder import FolderSource
 from rules.domain.results import Available
 
 MAX_BYTES = 256 * 2**20
-SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".txt")
+DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
+SUFFIXES = (*DATA_SUFFIXES, ".txt")
 SPREADSHEETS = (".xlsx", ".xls", ".ods")
 
 
@@ -26,38 +28,54 @@ class TableFile(FolderSource[T], Generic[T]):
     def from_table(cls, table: Table, query: Query) -> Available[T]: ...
 
     def files(self) -> list[Path]:
+        return self._table_files()
+
+    def _table_files(self) -> list[Path]:
         names = [self.stem + suffix for suffix in (*SUFFIXES, *SPREADSHEETS)]
         paths = sorted(self.folder.iterdir())
         # `flag.csv` or `flags (1).csv` was meant to be read, and must not pass for no file at all.
         root = self.stem.removesuffix("ies").removesuffix("s")
-        near = [p for p in paths if p.name.casefold().startswith(root) and p.suffix.casefold() in SUFFIXES]
+        near = [
+            p for p in paths if p.name.casefold().startswith(root) and p.suffix.casefold() in DATA_SUFFIXES
+        ]
         return [path for path in paths if path.name.casefold() in names] or near[:1]
 
     def read_files(self, query: Query) -> Available[T]:
-        return self.from_table(self.table, query)
+        try:
+            return self.from_table(self.table, query)
+        finally:
+            vars(self).pop("_loaded", None)  # The verdict needs the memory.
 
     def tables(self) -> list[Table]:
         """The tables that can be loaded. `read` reports the others."""
-        try:
-            return [self.table]
-        except (SourceError, OSError, MemoryError):
-            return []
+        return [self._loaded] if isinstance(self._loaded, Table) else []
 
     def newest(self, zone: tzinfo) -> float | None:
         return max(self.unix_times(zone), default=None)
 
     def unix_times(self, zone: tzinfo) -> list[float]:
         """The distinct times in order, or none if the table cannot be loaded."""
-        try:
-            return sorted(filter(None, set(self.table.times.of_rows(zone)[0])))
-        except (SourceError, OSError, MemoryError):
-            return []
+        table = self._loaded
+        return sorted(filter(None, set(table.times.of_rows(zone)[0]))) if isinstance(table, Table) else []
+
+    @property
+    def table(self) -> Table:
+        if isinstance(self._loaded, Exception):
+            raise self._loaded
+        return self._loaded
 
     @cached_property
-    def table(self) -> Table:
-        return self._load(self.files())
+    def _loaded(self) -> Table | Exception:
+        """The table or the reason for its absence, since planning a run and reading both ask."""
+        try:
+            return self._load(self._table_files())
+        except (SourceError, OSError, MemoryError) as error:
+            clear_frames(error.__traceback__)  # They hold all that was read.
+            return error
 
     def _load(self, files: list[Path]) -> Table:
+        if not files:
+            raise SourceError(f"there is no {self.stem}.csv in {self.folder}")
         path, *others = [path for path in files if path.suffix.casefold() in SUFFIXES] or files
         if path.suffix.casefold() not in SUFFIXES:
             raise SourceError(f"{path.name} is a spreadsheet; save it as CSV")

@@ -151,6 +151,8 @@ def test_errors_that_stop_being_written_are_missing_and_not_zero():
     [
         (csv("time,requests,errors", lambda t, g, b: f"{t},{g + 0.5},{b / 4}"), "look like rates"),
         (csv("time,requests,errors", lambda t, g, b: f"{t},{g} req/s,{b}"), "only some counts"),
+        (csv("time,requests,errors", lambda t, g, b: f"{t},{g},{b / g}"), "look like rates or shares"),
+        (csv("Time;200;500;latency", lambda t, g, b: f"{t};{g / 1000:.3f};{b};9.5"), "fraction or thousands"),
         (csv("Time,Value #A,Value #B", lambda t, g, b: f"{t},{g},{b}"), "(Value #A, Value #B); name them so"),
         (csv("Time,Requests,Error rate", lambda t, g, b: f"{t},{g},{b / g}"), "no column named errors"),
         (csv("Time,200,500", lambda t, g, b: f"{t},{g},{b if b < 59 else '#REF!'}"), "line 51: 500 is not a"),
