@@ -144,8 +144,9 @@ def _check_counts(rows: Measurements) -> None:
     """Leave out the rows whose counts are missing or impossible."""
     values, since = rows.values, rows.query.window.since
     requests = values["requests"]
-    for signal in ("errors", "rejected"):
-        if signal in values and None in values[signal] and _blanks_are_zeros(values[signal], rows.times):
+    parts = [signal for signal in values if signal in ("errors", "rejected")]
+    for signal in parts:
+        if None in values[signal] and _blanks_are_zeros(values[signal], rows.times):
             pairs = zip(values[signal], requests, strict=True)
             values[signal] = [part if whole is None else part or 0.0 for part, whole in pairs]
             rows.notes.append(f"{signal} is never 0, so its empty cells are read as 0")
@@ -155,8 +156,8 @@ def _check_counts(rows: Measurements) -> None:
                 rows.times[number] = None  # The interval was not measured.
             elif whole is None or part is None:
                 rows.reject(number, f"{'requests' if whole is None else 'errors'} is empty", since)
-    for signal in ("errors", "rejected"):
-        for number, (part, whole) in enumerate(zip(values.get(signal, ()), requests, strict=False)):
+    for signal in parts:
+        for number, (part, whole) in enumerate(zip(values[signal], requests, strict=True)):
             if part and whole is not None and part > whole:
                 rows.reject(number, f"more {signal} ({part:g}) than requests ({whole:g})", since)
 

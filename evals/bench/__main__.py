@@ -15,7 +15,7 @@ from adapters.source import Query, Source, SourceError
 from diagnose import diagnose_service_incident
 from evals.bench.folders import ARGUMENTS, write_folder
 from evals.bench.logs import speed_against_drain3
-from evals.bench.processes import COMMAND, Words, costs_of
+from evals.bench.processes import COMMAND, Words, cost_of, costs_of
 from rules.domain.results import ROLES, Available
 
 IMPORTS = (sys.executable, "-c", "import typer, rich, httpx, pydantic")
@@ -66,7 +66,6 @@ def growth(scratch: Path) -> Iterator[Result]:
         ("log lines", "lines", 100_000, {}),
         ("log lines, all different", "lines", 100_000, {"distinct": True}),
         ("spans", "spans", 20_000, {}),
-        ("endpoints", "endpoints", 100, {}),
         ("services", "services", 100, {}),
     ]
     for what, key, size, more in sizes:
@@ -80,6 +79,16 @@ def growth(scratch: Path) -> Iterator[Result]:
         if key == "lines":
             detail = f"{small.peak_mib:.0f} to {large.peak_mib:.0f} MiB"
             yield Result(f"Memory for ten times the {what}", large.peak_mib / small.peak_mib, 1.2, detail)
+
+
+def many_endpoints(scratch: Path) -> Iterator[Result]:
+    small, large = (
+        cost_of(_diagnosis(write_folder(scratch / f"{n} endpoints", endpoints=n)), scratch)
+        for n in (1000, 10_000)
+    )
+    yield Result("Memory for 10,000 endpoints from a file, MiB", large.peak_mib, 500, "1.8 million rows")
+    detail = f"{small.seconds:.1f} s to {large.seconds:.1f} s"
+    yield Result("Time for 10,000 endpoints over 1,000", large.seconds / small.seconds, 11, detail)
 
 
 class _SlowSource(Source[Any]):
@@ -105,7 +114,13 @@ def main() -> int:
     missed = 0
     with tempfile.TemporaryDirectory() as name:
         rivals = (against_drain3(Path(name), python) for python in sys.argv[1:])
-        for results in (start_up(Path(name)), six_slow_sources(), growth(Path(name)), *rivals):
+        for results in (
+            start_up(Path(name)),
+            six_slow_sources(),
+            growth(Path(name)),
+            many_endpoints(Path(name)),
+            *rivals,
+        ):
             for one in results:
                 print(one.row, flush=True)
                 missed += not one.holds
