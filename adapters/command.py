@@ -17,7 +17,7 @@ from adapters.service_names import with_service
 from adapters.source import Query, SettingsPath, Source, SourceError, T
 from adapters.tables.parse import parse_table
 from adapters.tables.source import TableFile
-from adapters.traces.otlp import read_otlp
+from adapters.traces.documents import read_traces
 from adapters.transport.process import run_command
 from adapters.transport.threads import in_thread
 from rules.assess.runbooks import Runbooks
@@ -93,7 +93,7 @@ class LogsCommand(Command[Logs]):
 
 class TracesCommand(Command[Traces]):
     def parse(self, text: str, query: Query) -> Available[Traces]:
-        return read_otlp(io.StringIO(text), OUTPUT, query)
+        return read_traces([io.StringIO(text)], OUTPUT, query)
 
 
 class RunbooksCommand(Command[Runbooks]):

@@ -170,7 +170,9 @@ def plugin_backends() -> tuple[Backend, ...]:
         try:
             backend = point.load()
         except Exception as error:
-            raise PluginError(f"the plug-in {point.value} cannot be loaded: {error!r}") from error
+            raise PluginError(
+                f"the plug-in {point.value} cannot be loaded ({error!r}); upgrade or uninstall it"
+            ) from error
         if not isinstance(backend, Backend) or backend.section not in SECTIONS:
             raise PluginError(f"the plug-in {point.value} must be a Backend for one of {', '.join(SECTIONS)}")
         backends.append(backend)

@@ -1,4 +1,4 @@
-"""What the flag services share: whose flags they are, and how a change reads."""
+"""The base of the flag backends: picks the changes that concern a service."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -25,7 +25,7 @@ class FlagHistory(HttpSource[FlagChanges]):
         patterns = [with_service(pattern, escape(service)) for pattern in self.flags]
         return not patterns or _is_general(flag) or any(fnmatchcase(flag, pattern) for pattern in patterns)
 
-    def chosen(self, changes: Iterable[FlagChange], query: Query) -> tuple[FlagChanges, str]:
+    def select(self, changes: Iterable[FlagChange], query: Query) -> tuple[FlagChanges, str]:
         """The changes that count, oldest first, and a note on which those are."""
         inside = [change for change in changes if query.window.since <= change.time <= query.window.end]
         kept = [
@@ -39,8 +39,8 @@ class FlagHistory(HttpSource[FlagChanges]):
         return tuple(sorted(kept, key=lambda change: change.time)), note
 
 
-def told_apart(old: str, new: str) -> tuple[str, str]:
-    """A summary can stay the same when a detail changes, which must still read as a change."""
+def mark_edited(old: str, new: str) -> tuple[str, str]:
+    """The two summaries, with the new one marked as edited if they are the same."""
     return old, f"{new} (edited)" if old == new else new
 
 

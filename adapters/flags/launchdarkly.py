@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from adapters.flags.history import PAGING_SHARE, SEGMENT, FlagHistory, told_apart
+from adapters.flags.history import PAGING_SHARE, SEGMENT, FlagHistory, mark_edited
 from adapters.source import Query, SourceError
 from adapters.transport.http.batch import read_each
 from adapters.transport.http.client import Client, StatusError
@@ -142,7 +142,7 @@ class LaunchDarkly(FlagHistory):
             own = (entry for entry in flags if self.concerns(entry.flag(), query.service))
             details, failure = await self._details(client, own)
         entries = reversed([*flags, *segments])
-        changes, note = self.chosen((self._change(each, details.get(each.id)) for each in entries), query)
+        changes, note = self.select((self._change(each, details.get(each.id)) for each in entries), query)
         page = f"/projects/{self.project}/flags?env={self.environment}"
         return Available(
             changes,
@@ -153,7 +153,7 @@ class LaunchDarkly(FlagHistory):
         )
 
     async def _check_names(self, client: Client) -> None:
-        """The audit log of a misspelt name is merely empty."""
+        """Raise `SourceError` for a misspelt project or environment, whose audit log is merely empty."""
         problem = (
             f"LaunchDarkly has no flags in project {self.project}, environment {self.environment}; "
             "check project and environment, which are keys and not display names"
@@ -168,7 +168,7 @@ class LaunchDarkly(FlagHistory):
             raise SourceError(problem)
 
     async def _entries(self, client: Client, spec: str, window: Window) -> tuple[list[_Entry], str]:
-        """Those that may change behaviour, newest first, and the gap if some were not read."""
+        """The entries that may change behaviour, newest first, and the gap if some were not read."""
         entries: dict[str, _Entry] = {}
         # Both bounds are strict.
         search = {"spec": spec, "limit": str(PAGE), "after": str(int(window.since * 1000) - 1)}
@@ -204,4 +204,4 @@ class LaunchDarkly(FlagHistory):
     def _change(self, entry: _Entry, detail: _Detail | None) -> FlagChange:
         versions = (detail.previous_version, detail.current_version) if detail else (None, None)
         old, new = (version.summary(self.environment) if version else "" for version in versions)
-        return FlagChange(entry.date / 1000, entry.flag(), "", *told_apart(old, new or entry.title_verb))
+        return FlagChange(entry.date / 1000, entry.flag(), "", *mark_edited(old, new or entry.title_verb))

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from pydantic import AwareDatetime
 
-from adapters.flags.history import PAGING_SHARE, SEGMENT, FlagHistory, told_apart
+from adapters.flags.history import PAGING_SHARE, SEGMENT, FlagHistory, mark_edited
 from adapters.source import Query, SourceError, parse_as, suggest
 from adapters.transport.http.client import Client
 from adapters.transport.json_models import Shape, Text
@@ -103,13 +103,13 @@ class Unleash(FlagHistory):
             await self._check_names(client)
             events, gap = await self._events(client, query.window)
         found = (_change(event) for event in events if self._applies(event))
-        changes, note = self.chosen(filter(None, found), query)
+        changes, note = self.select(filter(None, found), query)
         days = urlencode(_days(query.window), safe=":")
         link = f"{self.web_url}/history?{days}" if self.web_url else ""
         return Available(changes, gap=gap, query=f"GET {SEARCH}?{days}", note=note, link=link)
 
     async def _check_names(self, client: Client) -> None:
-        """A misspelt name would look like a quiet day."""
+        """Raise `SourceError` for a misspelt environment or project, which would look like no changes."""
         listed = await (await client.get("/api/admin/environments")).parse(_Environments)
         _require("environment", self.environment, [each.name for each in listed.environments])
         if self.project:
@@ -117,7 +117,7 @@ class Unleash(FlagHistory):
             _require("project", self.project, [each.id for each in projects.projects])
 
     async def _events(self, client: Client, window: Window) -> tuple[list[_Event], str]:
-        """Oldest first, and the gap if they do not reach back to the start of the window."""
+        """The events, oldest first, and the gap if they do not reach back to the start of the window."""
         search = {**_days(window), "type": "IS_ANY_OF:" + ",".join([*STRATEGY_EVENTS, *OTHER_EVENTS])}
         # By id, because a new event shifts the pages.
         events: dict[int, _Event] = {}
@@ -168,4 +168,4 @@ def _strategy_states(event: _Event) -> tuple[str, str] | None:
     if before and before == after:
         return None
     old = before.summary() if before else "strategy absent"
-    return told_apart(old, after.summary() if after else "strategy removed")
+    return mark_edited(old, after.summary() if after else "strategy removed")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from adapters.source import Query
@@ -10,10 +11,12 @@ from adapters.transport.folder import FolderSource
 from rules.assess.runbooks import Runbooks, RunbookSection, applies_to, is_about
 from rules.domain.results import Available
 
-_MOST_BYTES = 1_000_000
-_MOST_SECTIONS = 100
-_LONGEST_HEADING = 300
+_MAX_BYTES = 1_000_000
+_MAX_SECTIONS = 100
+_MAX_HEADING = 300
 _TEXT_LENGTH = 1200
+_FRONT_MATTER = re.compile(r"\A---\r?\n[\w-]+:.*?\n---\r?\n", re.DOTALL)
+"""YAML at the top of a file, which Markdown would read as a heading."""
 
 
 class RunbookFiles(FolderSource[Runbooks]):
@@ -24,20 +27,20 @@ class RunbookFiles(FolderSource[Runbooks]):
 
     def read_files(self, query: Query) -> Available[Runbooks]:
         paths = self.files()
-        large = [path for path in paths if path.stat().st_size > _MOST_BYTES]
+        large = [path for path in paths if path.stat().st_size > _MAX_BYTES]
         texts = {p.name: p.read_text(encoding="utf-8-sig", errors="replace") for p in paths if p not in large}
-        seen = runbooks_from(texts, query)
+        result = runbooks_from(texts, query)
         gaps = [f"runbooks/{path.name} is over 1 MB and was not read; split it" for path in large[:3]]
-        return replace(seen, gap="; ".join(filter(None, [*gaps, seen.gap])), query="runbooks/*.md")
+        return replace(result, gap="; ".join(filter(None, [*gaps, result.gap])), query="runbooks/*.md")
 
 
 def runbooks_from(texts: dict[str, str], query: Query) -> Available[Runbooks]:
-    """From Markdown by file name."""
+    """The sections that apply to the service, from Markdown texts by file name."""
     sections = [
         one for name in texts for one in _sections(name, texts[name]) if applies_to(one, query.service)
     ]
     sections.sort(key=lambda section: not is_about(section, query.service))
-    kept = tuple(_shortened(section, query.redact) for section in sections[:_MOST_SECTIONS])
+    kept = tuple(_shortened(section, query.redact) for section in sections[:_MAX_SECTIONS])
     cut = len(kept) < len(sections)
     return Available(
         kept, gap=f"only the first {len(kept)} of {len(sections)} sections were kept" if cut else ""
@@ -53,16 +56,18 @@ def _sections(name: str, markdown: str) -> Iterator[RunbookSection]:
 
 
 def _split(markdown: str) -> list[tuple[str, list[str]]]:
-    """Each heading with the lines under it. In a code block, `# ...` is a comment and no heading."""
-    parts: list[tuple[str, list[str]]] = [("", [])]
-    fenced = False
-    for line in markdown.splitlines():
-        fenced ^= line.lstrip().startswith(("```", "~~~"))
-        if not fenced and len(line) <= _LONGEST_HEADING and re.match(r" {0,3}#{1,6}\s", line):
-            parts.append((line.strip("# \t"), []))
-        else:
-            parts[-1][1].append(line)
-    return parts
+    """Each heading with the lines under it. What comes before the first has an empty heading."""
+    from markdown_it import MarkdownIt  # Slow to import, and most runs have no runbook.
+
+    lines = re.split(r"\r\n?|\n", _FRONT_MATTER.sub("", markdown))
+    tokens = MarkdownIt().disable("inline").parse("\n".join(lines))
+    parts, title, start = [], "", 0
+    for opening, inline in pairwise(tokens):
+        is_heading = opening.type == "heading_open" and opening.level == 0
+        if is_heading and opening.map and len(inline.content) <= _MAX_HEADING:
+            parts.append((title, lines[start : opening.map[0]]))
+            title, start = " ".join(inline.content.split()), opening.map[1]
+    return [*parts, (title, lines[start:])]
 
 
 def _shortened(section: RunbookSection, redact: Callable[[str], str]) -> RunbookSection:

@@ -11,12 +11,13 @@ from diagnose.cli.options import EXIT_STATUS, Json, SourceOptions, with_source_o
 def doctor(
     sources: SourceOptions,
     service: Annotated[
-        str | None, typer.Argument(metavar="SERVICE", help="Default: one from the settings or the sources.")
+        str | None,
+        typer.Argument(metavar="SERVICE", help="Default: all in the settings, or else in the sources."),
     ] = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show queries and notes in full.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Try every source, and say how to mend what fails.
+    """Try every source, and say how to fix what fails.
 
     It only reads, stores no run and sends nothing to a model.
 

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from diagnose.cli.options import Json, SourceOptions, with_source_options
+from diagnose.cli.options import Json, NoModel, SourceOptions, UseModel, model_choice, with_source_options
 from diagnose.errors import SettingsError
 
 if TYPE_CHECKING:
     from diagnose.config.file import RawConfig
-    from diagnose.config.onboarding.first_file import InitOptions
 
 NOTHING_GIVEN = """with no terminal to ask on, give the sources as options, such as:
   diagnose init --prometheus http://localhost:9090 --kubernetes shop"""
@@ -31,7 +30,11 @@ def init(
     version_pattern: Annotated[
         str | None, Option(metavar="REGEX", help="With --git: finds the commit in an image tag.")
     ] = None,
-    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+    use_model: UseModel = False,
+    no_model: NoModel = False,
+    force: Annotated[
+        bool, Option("--force", help="Replace the sources in an existing file, and keep a backup.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write diagnose.toml, from questions or options.
@@ -46,49 +49,53 @@ def init(
     --no-database.
     """
     import asyncio
+    from dataclasses import replace
 
-    from diagnose.config.onboarding import first_file, questions
-    from diagnose.config.onboarding.draft import on_kubernetes
+    from diagnose.config.onboarding import new_file, questions
+    from diagnose.config.onboarding.draft import kubernetes_table
     from diagnose.pipeline.services import list_services
     from diagnose.report.onboarding import found_line, show_written
     from diagnose.report.output import emit_json
     from diagnose.report.progress import StatusLine
 
-    path = first_file.free_path(sources.config, force)
+    path, clone = new_file.free_path(sources.config, force), sources.value_of("--git")
+    if version_pattern and not clone:
+        raise SettingsError("--version-pattern finds a commit; give --git DIR too")
     may_ask = sys.stdin.isatty() and sys.stderr.isatty() and not as_json
-    wishes = _wishes(sources, no_database or [], annotation, version_pattern)
-    tables = _tables(sources, may_ask)
-    if annotation and not on_kubernetes(tables):
+    options = new_file.InitOptions(
+        git=new_file.clone_at(clone, version_pattern) if clone else None,
+        sources=_given_or_asked(sources, may_ask),
+        services=service or (),
+        without_database=no_database or (),
+        annotated=annotation,
+        use_model=model_choice(use_model, no_model),
+        force=force,
+    )
+    if annotation and not kubernetes_table(options.sources):
         raise SettingsError("--annotation is read from Kubernetes; give --kubernetes NAMESPACE too")
     with StatusLine() as status:
         status.say("asking the sources for their services")
-        listing = asyncio.run(list_services(first_file.settings_of(tables)))
-    if may_ask and not (no_database or annotation or sources.value_of("--git")):
-        names = list(first_file.services_of(listing, service or []))
+        listing = asyncio.run(list_services(new_file.settings_of(options.sources)))
+    new_file.check_replaceable(path, listing)
+    if may_ask and not (no_database or annotation or clone):
+        names = list(new_file.services_of(listing, options.services))
         questions.say(found_line(names, listing.failures))
-        wishes = questions.ask_about_migrations(names, on_kubernetes(tables))
-    written = first_file.write_file(path, tables, listing, service or [], wishes, force)
+        options = questions.ask_about_migrations(names, options)
+    if may_ask and options.use_model is None:
+        options = replace(options, use_model=questions.ask_about_model())
+    written = new_file.write_file(path, listing, options)
     if as_json:
         emit_json(written.model_dump(mode="json"))
     else:
         show_written(written, sources.config)
 
 
-def _wishes(sources: SourceOptions, plain: list[str], annotated: bool, pattern: str | None) -> "InitOptions":
-    from diagnose.config.onboarding.first_file import InitOptions, clone_at
-
-    clone = sources.value_of("--git")
-    if pattern and not clone:
-        raise SettingsError("--version-pattern leads to a commit; give --git DIR too")
-    return InitOptions(plain, annotated, clone_at(clone, pattern) if clone else None)
-
-
-def _tables(sources: SourceOptions, may_ask: bool) -> "RawConfig":
+def _given_or_asked(sources: SourceOptions, may_ask: bool) -> "RawConfig":
     from diagnose.config.onboarding.questions import ask_for_sources
 
-    tables = {key: value for key, value in sources.as_config().items() if key != "migrations"}
-    if tables.keys() - {"timezone"}:
-        return tables
+    given = {key: value for key, value in sources.as_config().items() if key != "migrations"}
+    if given.keys() - {"timezone"}:
+        return given
     if not may_ask:
         raise SettingsError(NOTHING_GIVEN)
-    return tables | ask_for_sources()
+    return given | ask_for_sources()

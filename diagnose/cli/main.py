@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 import typer
 
-from diagnose.cli.options import Version
+from diagnose.cli.options import CommandWithPlugins, Version
 from diagnose.errors import DiagnoseError
 
 COMMANDS = {
@@ -37,7 +37,9 @@ def main() -> None:
 def incident_main() -> None:
     app = _new_app()
     command = resolve_name(f"diagnose.cli.{COMMANDS['incident']}")
-    app.command(no_args_is_help=True, context_settings=app.info.context_settings)(command)
+    app.command(cls=CommandWithPlugins, no_args_is_help=True, context_settings=app.info.context_settings)(
+        command
+    )
     _run(app)
 
 
@@ -49,7 +51,7 @@ def app_with(names: list[str]) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name, short_help=_SHORT_HELP.get(name))(command)
+            app.command(name, cls=CommandWithPlugins, short_help=_SHORT_HELP.get(name))(command)
     return app
 
 

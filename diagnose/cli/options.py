@@ -5,7 +5,7 @@ Command modules import the rest of the product inside their functions, so that `
 
 import inspect
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import wraps
@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperCommand
 
-from adapters.registry import BUILT_IN, Backend, Option
+from adapters.registry import BUILT_IN, Backend, Option, PluginError, plugin_backends
 from diagnose.errors import SettingsError
 from diagnose.version import __version__
 
@@ -73,6 +74,9 @@ Config = Annotated[
 ]
 
 
+_PREFIX = "source_option"
+"""Starts the names of the parameters that stand for source options."""
+
 GENERAL_OPTIONS = (
     Option("--config", "FILE", "", "Settings. Default: $DIAGNOSE_CONFIG, or diagnose.toml."),
     Option("--from", "DIR", "from", "An evidence folder, for all that nothing else gives."),
@@ -127,24 +131,60 @@ class SourceOptions:
 
 def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's `sources` parameter with the general options and those of every backend."""
-    offered: list[tuple[Backend | None, Option]] = [(None, option) for option in GENERAL_OPTIONS]
-    offered += [(backend, option) for backend in BUILT_IN for option in backend.options]
-    by_name = {f"source_{number}": pair for number, pair in enumerate(offered)}
+    built_in = _options_by_parameter(BUILT_IN, GENERAL_OPTIONS)
 
     @wraps(command)
     def expanded(**values: Any) -> None:
+        has_plugins = any(name.startswith(_PREFIX) and name not in built_in for name in values)
+        offered = _options_by_parameter(plugin_backends()) | built_in if has_plugins else built_in
         given = [
             GivenOption(*pair, value)
-            for name, pair in by_name.items()
-            if (value := values.pop(name)) is not None
+            for name, pair in offered.items()
+            if (value := values.pop(name, None)) is not None
         ]
         command(sources=SourceOptions(tuple(given)), **values)
 
     own = [one for one in inspect.signature(command).parameters.values() if one.name != "sources"]
-    parameters = [*own, *(_parameter(name, option) for name, (_, option) in by_name.items())]
-    vars(expanded)["__signature__"] = inspect.Signature(parameters)
-    expanded.__annotations__ = {one.name: one.annotation for one in parameters}
-    return expanded
+    parameters = [*own, *(_parameter(name, option) for name, (_, option) in built_in.items())]
+    return _with_parameters(expanded, parameters)
+
+
+class CommandWithPlugins(TyperCommand):
+    """Adds the options of plug-ins to a command with source options.
+
+    Finding plug-ins is slow, so that happens only for `--help` and for an option that is not built in.
+    """
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        known = {flag for parameter in self.params for flag in parameter.opts}
+        typed = {word.partition("=")[0] for word in args if word.startswith("--") or word == "-h"}
+        if "--from" in known and typed - known:
+            try:
+                offered = _options_by_parameter(plugin_backends())
+            except PluginError as error:
+                raise SettingsError(str(error)) from error
+            new = [_parameter(name, one) for name, (_, one) in offered.items() if one.flag not in known]
+            app = typer.Typer(add_completion=False, rich_markup_mode=None)
+            app.command()(_with_parameters(lambda **_: None, new))
+            self.params += typer.main.get_command(app).params
+        return super().parse_args(ctx, args)
+
+
+def _with_parameters(
+    function: Callable[..., None], parameters: list[inspect.Parameter]
+) -> Callable[..., None]:
+    """The function, with the signature from which Typer will make its options."""
+    vars(function)["__signature__"] = inspect.Signature(parameters)
+    function.__annotations__ = {one.name: one.annotation for one in parameters}
+    return function
+
+
+def _options_by_parameter(
+    backends: Iterable[Backend], general: Iterable[Option] = ()
+) -> dict[str, tuple[Backend | None, Option]]:
+    pairs: list[tuple[Backend | None, Option]] = [(None, option) for option in general]
+    pairs += [(backend, option) for backend in backends for option in backend.options]
+    return {_PREFIX + pair[1].flag.replace("-", "_"): pair for pair in pairs}
 
 
 def _parameter(name: str, option: Option) -> inspect.Parameter:

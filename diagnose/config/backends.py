@@ -6,11 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from adapters.registry import Backend, PluginError, backends_for, find_backend
+from adapters.registry import SECTIONS, Backend, PluginError, backends_for, find_backend
 from diagnose.config.file import RawConfig
 from diagnose.config.schema import IncompleteError, validated
 from diagnose.errors import SettingsError
 
+SOURCE_KEYS = frozenset({*SECTIONS, "from"})
+"""The keys of the settings that describe backends."""
 DEFAULT_BACKENDS = {"metrics": "prometheus", "migrations": "git"}
 
 
@@ -35,7 +37,7 @@ def backend_of(section: str, table: RawConfig, where: str = "") -> Backend:
             return backend
         choices = ", ".join(backend.name for backend in backends_for(section))
     except PluginError as error:
-        raise SettingsError(f"{error}; upgrade or uninstall it") from error
+        raise SettingsError(str(error)) from error
     kind = SettingsError if name else IncompleteError
     raise kind(f"{where}{section}.backend must be one of {choices}")
 

@@ -1,4 +1,4 @@
-"""Finding and reading the settings file."""
+"""Finds and reads the settings file."""
 
 import os
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class SettingsFile:
 
 
 def load_file(named: Path | None) -> SettingsFile:
-    """A file that the user names is theirs. One that merely lies in the working folder may not be."""
+    """The settings file, or an empty one. It is trusted if the user named it, or ran `diagnose trust`."""
     if named is None and (variable := os.environ.get("DIAGNOSE_CONFIG")):
         named = Path(variable)
     if named is None and not DEFAULT.is_file():

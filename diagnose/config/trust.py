@@ -1,4 +1,4 @@
-"""Which settings files the user has vouched for. Trust is for one content at one path."""
+"""Records which settings files the user trusts. Trust is for one content at one path."""
 
 import hashlib
 from pathlib import Path

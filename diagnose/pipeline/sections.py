@@ -1,40 +1,50 @@
-"""Finds a misspelt `[services.NAME]` section, whose settings would otherwise be ignored in silence."""
+"""Finds misspelt `[services.NAME]` sections, whose settings would otherwise be ignored in silence."""
 
 from contextlib import suppress
 
-from adapters.registry import SECTIONS
+from diagnose.config.backends import SOURCE_KEYS
 from diagnose.config.loader import ConfigLoader
 from diagnose.errors import SettingsError
-from diagnose.pipeline.services import list_services
+from diagnose.pipeline.services import ANY_SERVICE, list_services
 from rules.text.names import is_one_slip
 
 
 async def check_section_names(loader: ConfigLoader, service: str) -> None:
     """Raise `SettingsError` for a section that is one slip from `service` and unknown to the sources."""
     sections = loader.file.services
-    has_section = any(name.casefold() == service.casefold() for name in sections)
+    has_section = _is_among(service, list(sections))
     for name in (name for name in sections if is_one_slip(name, service)):
-        listed = await _listed_names(loader, name)
-        if name.casefold() in listed:
+        listed = await _listed_names(loader, name) or await _listed_names(loader, service)
+        # Some sources list nothing, and none lists a name that its section maps to another. Two sections
+        # are then the user's only way to say that there are two services.
+        cannot_be_listed = not listed or _has_own_sources(loader, name)
+        if _is_among(name, listed) or (has_section and cannot_be_listed):
             continue
-        # Sources cannot list a name that its section maps to another, and some list nothing. Then two
-        # sections are the user's only way to say that there are two services.
-        has_own_sources = not sections[name].keys().isdisjoint({*SECTIONS, "from"})
-        if has_section and (has_own_sources or not (listed or await _listed_names(loader, service))):
-            continue
-        advice = "Correct or delete it" if has_section else "Correct the name"
-        other = "" if has_section else f"; if there are two services, add a section for {service}"
+        advice = "delete it" if has_section else f"add [services.{service}] if there are two services"
         raise SettingsError(
             f"{loader.file.where}no source knows the service of [services.{name}]; "
-            f"did you mean {service}? {advice}{other}"
+            f"did you mean {service}? Correct the name, or {advice}"
         )
 
 
-async def _listed_names(loader: ConfigLoader, service: str) -> set[str]:
-    """The names, in lower case, that the sources in one service's settings list."""
+async def unknown_sections(loader: ConfigLoader) -> dict[str, list[str]]:
+    """The sections whose service the sources could list but do not, each with the names that they list."""
+    names = [name for name in loader.file.services if not _has_own_sources(loader, name)]
+    listed = await _listed_names(loader, ANY_SERVICE) if names else []
+    return {name: listed for name in names if listed and not _is_among(name, listed)}
+
+
+def _has_own_sources(loader: ConfigLoader, section: str) -> bool:
+    return not SOURCE_KEYS.isdisjoint(loader.file.services[section])
+
+
+def _is_among(name: str, names: list[str]) -> bool:
+    return name.casefold() in map(str.casefold, names)
+
+
+async def _listed_names(loader: ConfigLoader, service: str) -> list[str]:
+    """The services that the sources in one service's settings list."""
     settings = loader.for_service(service)
     with suppress(SettingsError):  # These settings have no source.
-        return {
-            name.casefold() for name in (await list_services(settings, settings.config.deadline)).services
-        }
-    return set()
+        return list((await list_services(settings, settings.config.deadline)).services)
+    return []

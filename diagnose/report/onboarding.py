@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.text import Text
 
 from diagnose.config.onboarding.checkup import Checkup
-from diagnose.config.onboarding.first_file import Written
+from diagnose.config.onboarding.new_file import Written
 from diagnose.config.onboarding.probe import Probe
 from diagnose.report.grid import grid, plain, show
 from diagnose.report.rows import NEXT, Row
@@ -14,7 +14,7 @@ from diagnose.report.rows import NEXT, Row
 MOST_NAMES = 12
 MARKS = {"ok": "✓", "warning": "!", "failed": "✗", "off": "-"}
 CHOICES = {
-    "configured": "  (the first in the settings; you can name another)",
+    "configured": "  (from the settings; you can name another)",
     "discovered": "  (found in the sources; you can name another)",
 }
 
@@ -29,10 +29,12 @@ def show_written(written: Written, config: str | None) -> None:
     rows = [Row("services", [_names(written.services) + left_out])]
     if written.migration_unknown:
         names = _names(written.migration_unknown)
-        advice = "Unless deployments say, a rise is an escalation; the file shows how to tell."
-        rows.append(Row("migration", [f"not told for {names}. {advice}"]))
+        advice = "Unless deployments give it, a rise is an escalation; the file shows how to supply it."
+        rows.append(Row("migration", [f"unknown for {names}. {advice}"]))
     if written.token_variables:
         rows.append(Row("tokens", [f"export those that you need: {', '.join(written.token_variables)}"]))
+    if written.backup:
+        rows.append(Row("old file", [f"is now {written.backup}; its sources were not carried over"]))
     rows += [Row("PROBLEMS", [f"{name}: {cause}" for name, cause in written.problems.items()])]
     rows += [Row(NEXT, [shlex.join(["diagnose", "doctor", *(["--config", config] if config else [])])])]
     show(plain(f"Wrote {written.path}{', and trusted it' if written.trusted else ''}.", "bold"), grid(rows))
@@ -66,7 +68,7 @@ def _rows(name: str, probe: Probe, verbose: bool) -> Iterator[Row]:
 def _next_step(checkup: Checkup, options: str) -> str:
     if any(probe.status == "failed" for probe in checkup.checks.values()):
         untrusted = checkup.checks["settings"].status == "warning"
-        first = "read the settings, run `diagnose trust`" if untrusted else "mend what is marked ✗"
+        first = "read the settings, run `diagnose trust`" if untrusted else "fix what is marked ✗"
         return f"{first}, and run this again"
     if checkup.service is None:
         return f"name one: diagnose doctor SERVICE {options}"

@@ -1,15 +1,15 @@
-"""Runbooks as evidence, and the choice of the section to show."""
+"""Runbook sections, and which one to show for an incident."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_NOT_A_NAME = (
+_GENERIC_WORDS = (
     r"\b(?:runbooks?|playbooks?|guide|readme|index|general|common|default|all|services?|for"
     r"|on ?call|incidents?|response|high|errors?|rate|rollbacks?|escalation)\b"
 )
-"""Words that say what a file is, not whose. A file named with nothing else is for every service."""
-_ALSO_WRITTEN = {
+"""Words that name no service. A file named only with these is for every service."""
+_SYNONYMS = {
     "rollback": ("roll back", "rolling back", "revert"),
     "escalate": ("escalation", "escalating"),
     "database": ("db",),
@@ -36,23 +36,23 @@ Runbooks = tuple[RunbookSection, ...]
 
 
 def matching_section(runbooks: Runbooks, service: str, words: Sequence[str]) -> RunbookSection | None:
-    """The section about the first of `words` that any is about; failing that, the service's first section.
+    """The section that mentions the earliest of `words`, or else the service's first section.
 
-    The service's own runbook goes before a general one, and a heading before a mention in the text.
+    The service's own runbook is preferred to a general one, and a heading to a mention in the text.
     """
     own = [section for section in runbooks if is_about(section, service)]
     shared = [section for section in runbooks if _is_general(section)]
     places = (
-        [(_plain(section.title), section) for section in own],
-        [(_plain(section.text), section) for section in own],
-        [(_plain(section.title), section) for section in shared],
+        [(_normalized(section.title), section) for section in own],
+        [(_normalized(section.text), section) for section in own],
+        [(_normalized(section.title), section) for section in shared],
     )
     matches = (
         section
         for texts in places
         for word in words
         for text, section in texts
-        if any(_mentions(text, form) for form in (word, *_ALSO_WRITTEN.get(word, ())))
+        if any(_mentions(text, form) for form in (word, *_SYNONYMS.get(word, ())))
     )
     return next(matches, own[0] if own else None)
 
@@ -65,27 +65,27 @@ def is_about(section: RunbookSection, service: str) -> bool:
     """Whether its file, or its heading in a general file, names the service. `cart-worker` is not `cart`."""
     headings = [section.document, section.title] if _is_general(section) else [section.document]
     names = [_file_name(section), *(re.split(r":| [-–—] ", heading)[0] for heading in headings)]
-    return any(_name(name) == _name(service) != "" or name == service for name in names)
+    return any(_service_name(name) == _service_name(service) != "" or name == service for name in names)
 
 
 def _is_general(section: RunbookSection) -> bool:
     """Whether it is for every service. `rollback.md` is, unless it starts with `# Payments runbook`."""
-    owned = re.search(r"(?i)runbook|playbook", section.document) and _name(section.document)
-    return not owned and not _name(_file_name(section))
+    owned = re.search(r"(?i)runbook|playbook", section.document) and _service_name(section.document)
+    return not owned and not _service_name(_file_name(section))
 
 
 def _file_name(section: RunbookSection) -> str:
     return section.place.partition("#")[0].rpartition("/")[2].rsplit(".", 1)[0]
 
 
-def _name(text: str) -> str:
-    return re.sub(_NOT_A_NAME, "", _plain(text)).replace(" ", "").removesuffix("service")
+def _service_name(text: str) -> str:
+    return re.sub(_GENERIC_WORDS, "", _normalized(text)).replace(" ", "").removesuffix("service")
 
 
-def _plain(text: str) -> str:
+def _normalized(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
-def _mentions(plain: str, phrase: str) -> bool:
-    wanted = _plain(phrase)
-    return bool(wanted) and any(f" {wanted}{ending} " in f" {plain} " for ending in ("", "s"))
+def _mentions(normalized: str, phrase: str) -> bool:
+    wanted = _normalized(phrase)
+    return bool(wanted) and any(f" {wanted}{ending} " in f" {normalized} " for ending in ("", "s"))

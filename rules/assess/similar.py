@@ -1,4 +1,4 @@
-"""Past incidents that look like this one."""
+"""Finds past incidents that are similar to this one."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -8,8 +8,8 @@ from rules.domain.base import Frozen
 from rules.logs.classify.categories import Category
 from rules.policy.check import Action
 
-MOST = 3
-LEAST_OVERLAP = 0.4
+MAX_SIMILAR = 3
+MIN_OVERLAP = 0.4
 SAME_INCIDENT_SECONDS = 600
 
 Trigger = Literal["user", "alert", "gate"]
@@ -17,7 +17,7 @@ Trigger = Literal["user", "alert", "gate"]
 
 
 class Review(Frozen):
-    """What a person says was right."""
+    """A person's judgement of a run: the action and cause that were right."""
 
     action: Action
     cause: str | None = None
@@ -38,7 +38,7 @@ class Digest(Frozen):
     reason: str
     summary: str
     signs: tuple[str, ...]
-    """What it showed, such as `endpoint POST /pay`. None for a healthy service."""
+    """What it showed, such as `endpoint POST /pay`. Empty for a healthy service."""
     review: Review | None = None
     rolled_back: str = ""
     trigger: Trigger = "user"
@@ -53,14 +53,14 @@ class SimilarIncident(Frozen):
 
 
 def similar_to(this: Digest, past: Iterable[Digest]) -> tuple[SimilarIncident, ...]:
-    """By the share of signs in common. Many looks at one incident count once, and a reviewed one first."""
-    alike = [one for one in past if one.time < this.time and _overlap(this, one) >= LEAST_OVERLAP]
+    """The incidents that share the most signs. Runs about one incident count once, a reviewed one first."""
+    alike = [one for one in past if one.time < this.time and _overlap(this, one) >= MIN_OVERLAP]
     alike.sort(key=lambda one: (bool(one.review), bool(one.rolled_back), one.ran_at), reverse=True)
     distinct = [this]
     for one in alike:
         if not any(_same_incident(one, other) for other in distinct):
             distinct.append(one)
-    best = sorted(distinct[1:], key=lambda one: (_overlap(this, one), one.time), reverse=True)[:MOST]
+    best = sorted(distinct[1:], key=lambda one: (_overlap(this, one), one.time), reverse=True)[:MAX_SIMILAR]
     return tuple(
         SimilarIncident(
             run_id=one.run_id,
@@ -83,6 +83,7 @@ def how_it_ended(run: Digest) -> str:
 
 
 def _overlap(one: Digest, other: Digest) -> float:
+    """The Jaccard index of the two runs' signs."""
     together = {*one.signs, *other.signs}
     return len(set(one.signs) & set(other.signs)) / len(together) if together else 0.0
 

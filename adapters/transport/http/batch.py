@@ -1,4 +1,4 @@
-"""Many reads of which some may fail, without losing the rest."""
+"""Runs many requests at once, and keeps the results of those that succeed."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 AT_ONCE = 6
 SHARE_OF_TIME = 0.7
-"""Of the time that is left. The rest is for making something of what came."""
+"""Of the time that is left. The rest is for processing the replies."""
 
 
 async def read_each(

@@ -20,7 +20,7 @@ __all__ = ["Client", "Fields", "Reply", "StatusError", "TransientError"]
 
 MAX_REDIRECTS = 3
 ATTEMPTS = 3
-PASSING_STATUSES = frozenset({429, 500, 502, 503, 504})
+TRANSIENT_STATUSES = frozenset({429, 500, 502, 503, 504})
 
 Fields = Mapping[str, str | int | float | Sequence[str]]
 
@@ -34,7 +34,7 @@ class StatusError(SourceError):
 
 
 class TransientError(SourceError):
-    """A failure that may be over in a moment."""
+    """A failure that is worth a retry, after `wait` seconds if the server asked for that."""
 
     def __init__(self, cause: str, wait: float = 0.0) -> None:
         super().__init__(cause)
@@ -55,7 +55,7 @@ class Client:
 
     @property
     def time_left(self) -> float:
-        """For a reader that pages: it stops in time to report the part that it covered."""
+        """Seconds until the source's timeout, so that a reader that pages can stop with a partial result."""
         return self._deadline - time.monotonic()
 
     async def get(self, path: str, params: Fields | None = None) -> Reply:
@@ -123,18 +123,18 @@ class Client:
     def _checked(self, reply: Reply) -> Reply:
         if httpx.codes.is_success(reply.status):
             return reply
-        said, wait = masked(reply.explanation(), self._secrets), reply.retry_after()
+        explanation, wait = masked(reply.explanation(), self._secrets), reply.retry_after()
         # GitHub says 403 for a rate limit.
         if reply.status == 429 or (reply.status == 403 and wait):
             raise TransientError(
-                f"rate limited ({said}); try again {f'in {wait:.0f} s' if wait else 'later'}", wait
+                f"rate limited ({explanation}); try again {f'in {wait:.0f} s' if wait else 'later'}", wait
             )
-        if reply.status in PASSING_STATUSES:
-            raise TransientError(f"{said}; check the server and try again", wait)
+        if reply.status in TRANSIENT_STATUSES:
+            raise TransientError(f"{explanation}; check the server and try again", wait)
         advice = (
             self._login_advice if reply.status in (401, 403) else "check the URL and the source's settings"
         )
-        raise StatusError(f"{said}; {advice}", reply)
+        raise StatusError(f"{explanation}; {advice}", reply)
 
 
 def _pause(state: RetryCallState) -> float:

@@ -1,4 +1,4 @@
-"""A server's reply: read within a bound, and what it says about a failure."""
+"""Reads a server's reply up to a size limit, and parses its JSON or its error message."""
 
 import gzip
 import io
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 MAX_REPLY_BYTES = 64 * 2**20
 MAX_EXPLANATION = 1000
-UNMISTAKABLE_SECRET = 16
+MIN_DISTINCT_SECRET = 16
 """From this length a secret is masked in good replies too. A shorter one may be an ordinary word there."""
 
 
@@ -47,7 +47,7 @@ class Reply:
             raise SourceError("the reply is nested too deeply; check the URL") from error
 
     async def parse(self, shape: type[T]) -> T:
-        """The JSON as `shape`, worked out off the event loop."""
+        """The JSON as `shape`, parsed in a thread."""
         return await in_thread(lambda: parse_as(shape, self.json()))
 
     def explanation(self) -> str:
@@ -85,10 +85,10 @@ async def read_reply(response: httpx.Response, secrets: Sequence[str]) -> Reply:
     async for chunk in response.aiter_raw():
         body += chunk
         _check_size(len(body))
-    packed = response.headers.get("content-encoding", "").lower() == "gzip"
-    text = (await in_thread(lambda: _inflate(body)) if packed else body).decode(errors="replace")
+    gzipped = response.headers.get("content-encoding", "").lower() == "gzip"
+    text = (await in_thread(lambda: _inflate(body)) if gzipped else body).decode(errors="replace")
     # Servers and proxies echo the credentials that they reject, and services log them.
-    hidden = [secret for secret in secrets if len(secret) >= UNMISTAKABLE_SECRET or not response.is_success]
+    hidden = [secret for secret in secrets if len(secret) >= MIN_DISTINCT_SECRET or not response.is_success]
     next_page = response.links.get("next", {}).get("url", "")
     return Reply(response.status_code, response.headers, masked(text, hidden), next_page)
 
@@ -99,9 +99,9 @@ def masked(text: str, secrets: Sequence[str]) -> str:
     return text
 
 
-def _inflate(packed: bytearray) -> bytes:
+def _inflate(gzipped: bytearray) -> bytes:
     try:
-        body = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_REPLY_BYTES + 1)
+        body = gzip.GzipFile(fileobj=io.BytesIO(gzipped)).read(MAX_REPLY_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise SourceError("the reply was cut short or damaged; check any proxy and try again") from error
     _check_size(len(body))

@@ -1,1 +1,1 @@
-"""Writing a first settings file, and finding out whether it works."""
+"""`diagnose init`, which writes a settings file, and `diagnose doctor`, which tries it."""

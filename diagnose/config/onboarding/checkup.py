@@ -1,86 +1,168 @@
-"""`diagnose doctor`: one look at everything that a diagnosis and a rollback would need."""
+"""`diagnose doctor`: tries everything that a diagnosis and a rollback would need."""
 
 import asyncio
 import tempfile
+import time
+from collections.abc import Sequence
 from typing import Literal
 
 from adapters.rollback.executor import NotAuthorizedError
+from adapters.source import suggest
 from diagnose.config.loader import ConfigLoader, Settings
 from diagnose.config.onboarding.migrations import migration_probe
 from diagnose.config.onboarding.probe import Probe
 from diagnose.config.onboarding.sources import listing_probe, source_probes
-from diagnose.pipeline.categorize import api_key
+from diagnose.errors import SettingsError
+from diagnose.pipeline.categorize import model_consent
 from diagnose.pipeline.collect import Progress, collect
 from diagnose.pipeline.plan import plan_for
 from diagnose.pipeline.request import Request
-from diagnose.pipeline.services import ANY_SERVICE, Listing, list_services
+from diagnose.pipeline.sections import check_section_names, unknown_sections
+from diagnose.pipeline.services import ANY_SERVICE, list_services
 from diagnose.store.home import home
 from rules.domain.base import Frozen
 from rules.measure.facts import measure
+from rules.text.names import is_one_slip
 from rules.text.redaction import Redactor
 
-Choice = Literal["named", "configured", "discovered"]
+SERVICES_AT_ONCE = 4
+MAX_DISCOVERED = 20
+"""Of the services that only the sources list, how many are tried."""
+
+ServiceOrigin = Literal["named", "configured", "discovered"]
+Probes = dict[str, Probe]
 
 
 class Checkup(Frozen):
     outcome: Literal["succeeded", "failed"]
     service: str | None
-    """Null if none was named and none could be found."""
-    service_was: Choice | None
-    checks: dict[str, Probe]
+    """The service that `checks` is about. Null if none was named and none could be found."""
+    service_was: ServiceOrigin | None
+    checks: Probes
+    services: dict[str, Probes]
+    """The checks of every service that was tried."""
 
 
-async def check_up(setup: ConfigLoader, service: str | None, progress: Progress) -> Checkup:
-    """Raises `SettingsError` for what would stop a diagnosis too."""
+async def check_up(loader: ConfigLoader, service: str | None, progress: Progress) -> Checkup:
+    """Try the named service, else all in the settings, else those that the sources list.
+
+    Raises `SettingsError` for what would stop a diagnosis too.
+    """
     if service is not None:
-        return await _of_service(setup, service, "named", progress)
-    if setup.file.services:
-        return await _of_service(setup, next(iter(setup.file.services)), "configured", progress)
-    settings = setup.for_service(ANY_SERVICE)
+        await check_section_names(loader, service)
+        return await _check_services(loader, [service], "named", progress)
+    if loader.file.services:
+        return await _check_services(loader, list(loader.file.services), "configured", progress)
+    settings = loader.for_service(ANY_SERVICE)
     listing = await list_services(settings)
     if listing.services:
-        return await _of_service(setup, next(iter(listing.services)), "discovered", progress)
-    return _of_no_service(settings, listing)
+        return await _check_services(loader, list(listing.services)[:MAX_DISCOVERED], "discovered", progress)
+    checks = {str(role): listing_probe(role, result) for role, result in listing.results.items()}
+    checks |= _local_probes(settings)
+    return Checkup(outcome="failed", service=None, service_was=None, checks=checks, services={})
 
 
-async def _of_service(setup: ConfigLoader, service: str, choice: Choice, progress: Progress) -> Checkup:
-    settings = setup.for_service(service)
-    plan = await plan_for(Request(service), settings)
-    evidence, rollback = await asyncio.gather(
-        collect(plan, settings.keys.deadline, progress), _rollback(settings, service)
-    )
-    facts = measure(evidence, settings.keys.policy)
-    checks = source_probes(evidence, facts)
-    checks |= {"migrations": await migration_probe(settings, facts), "rollback": rollback} | _local(settings)
-    works = all(one.status != "failed" for one in checks.values())
-    return Checkup(
-        outcome="succeeded" if works else "failed", service=service, service_was=choice, checks=checks
-    )
+async def _check_services(
+    loader: ConfigLoader, names: Sequence[str], origin: ServiceOrigin, progress: Progress
+) -> Checkup:
+    services = await _probe_services(loader, names, progress)
+    failing = [name for name, probes in services.items() if _failures(probes)]
+    # Sources also list exporters and the like, which nobody set up to be diagnosed.
+    shown = failing[0] if failing and origin == "configured" else names[0]
+    checks = services[shown] | _local_probes(loader.for_service(shown))
+    if len(names) > 1:
+        checks["services"] = _services_probe(services, failing, is_required=origin == "configured")
+    if unknown := await unknown_sections(loader):
+        checks["sections"] = _sections_probe(unknown, is_required=origin == "configured")
+    outcome: Literal["succeeded", "failed"] = "failed" if _failures(checks) else "succeeded"
+    return Checkup(outcome=outcome, service=shown, service_was=origin, checks=checks, services=services)
 
 
-def _of_no_service(settings: Settings, listing: Listing) -> Checkup:
-    checks = {str(role): listing_probe(role, reading) for role, reading in listing.results.items()}
-    return Checkup(outcome="failed", service=None, service_was=None, checks=checks | _local(settings))
+async def _probe_services(
+    loader: ConfigLoader, names: Sequence[str], progress: Progress
+) -> dict[str, Probes]:
+    """The probes of each service. One that has bad settings fails; if all have, `SettingsError` is raised."""
+    turns, errors = asyncio.Semaphore(SERVICES_AT_ONCE), []
+    deadline = time.monotonic() + loader.for_service(names[0]).config.deadline
+
+    async def probe(name: str) -> Probes:
+        async with turns:
+            if (seconds := deadline - time.monotonic()) <= 0:
+                return {"sources": Probe(status="failed", text="not tried before the deadline; name it")}
+            try:
+                return await _probe_service(loader.for_service(name), name, seconds, progress)
+            except SettingsError as error:
+                errors.append(error)
+                return {"sources": Probe(status="failed", text=" ".join(str(error).split()))}
+
+    async with asyncio.TaskGroup() as group:
+        tasks = {name: group.create_task(probe(name)) for name in names}
+    if len(errors) == len(names):
+        raise errors[0]
+    return {name: task.result() for name, task in tasks.items()}
 
 
-async def _rollback(settings: Settings, service: str) -> Probe:
+async def _probe_service(settings: Settings, service: str, seconds: float, progress: Progress) -> Probes:
+    evidence = await collect(await plan_for(Request(service), settings), seconds, progress)
+    facts = measure(evidence, settings.config.policy)
+    return source_probes(evidence, facts) | {
+        "migrations": await migration_probe(settings, facts),
+        "rollback": await _rollback_probe(settings, service),
+    }
+
+
+def _failures(probes: Probes) -> list[str]:
+    return [name for name, probe in probes.items() if probe.status == "failed"]
+
+
+def _services_probe(services: dict[str, Probes], failing: list[str], is_required: bool) -> Probe:
+    if failing:
+        details = [f"{name} ({', '.join(_failures(services[name]))})" for name in failing]
+        text = f"{len(failing)} of {len(services)} fail: {_first_few(details)}; name one for details"
+        return Probe(status="failed" if is_required else "warning", text=text)
+    limited = [
+        name for name, probes in services.items() if any(p.status == "warning" for p in probes.values())
+    ]
+    if limited:
+        return Probe(status="warning", text=f"all {len(services)} work; with limits: {_first_few(limited)}")
+    return Probe(status="ok", text=f"all {len(services)} work")
+
+
+def _sections_probe(unknown: dict[str, list[str]], is_required: bool) -> Probe:
+    misspelt = [name for name, known in unknown.items() if any(is_one_slip(name, one) for one in known)]
+    name = next(iter(misspelt or unknown))
+    others = [other for other in unknown if other != name]
+    text = f"no source knows [services.{name}] ({suggest(name, unknown[name])})"
+    text += f", nor {_first_few(others)}" if others else ""
+    return Probe(status="failed" if misspelt and is_required else "warning", text=text)
+
+
+def _first_few(items: list[str], limit: int = 5) -> str:
+    return ", ".join(items[:limit]) + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
+
+
+async def _rollback_probe(settings: Settings, service: str) -> Probe:
     executor = settings.backend("rollback")
     if executor is None:
         return Probe(status="off", text="advice only; a [rollback] section lets `diagnose rollback` act")
     if refusal := settings.distrust("rollback"):
         return Probe(status="failed", text=refusal)
-    redact = Redactor(settings.keys.redact)
+    redact = Redactor(settings.config.redact)
     try:
         return Probe(status="ok", text=redact(f"{await executor.authorize(service)} may roll it back"))
     except NotAuthorizedError as error:
         return Probe(status="failed", text=redact(str(error)))
 
 
-def _local(settings: Settings) -> dict[str, Probe]:
-    return {"settings": _trust(settings), "model": _model(settings), "home": _home(settings)}
+def _local_probes(settings: Settings) -> Probes:
+    return {
+        "settings": _trust_probe(settings),
+        "model": _model_probe(settings),
+        "home": _home_probe(settings),
+    }
 
 
-def _trust(settings: Settings) -> Probe:
+def _trust_probe(settings: Settings) -> Probe:
     file = settings.file
     if file.path is None:
         return Probe(status="off", text="no file; `diagnose init` writes one")
@@ -92,14 +174,17 @@ def _trust(settings: Settings) -> Probe:
     return Probe(status="warning", text=text)
 
 
-def _model(settings: Settings) -> Probe:
-    if api_key():
-        return Probe(status="ok", text=f"on: {settings.keys.model.name} reads the logs (key not tried)")
-    return Probe(status="off", text="off: rules read the logs; ANTHROPIC_API_KEY turns it on")
+def _model_probe(settings: Settings) -> Probe:
+    consent = model_consent(None, settings)
+    if consent.granted:
+        return Probe(status="ok", text=f"on: {settings.config.model.name} reads the logs (key not tried)")
+    if consent.warning:
+        return Probe(status="warning", text=consent.warning)
+    return Probe(status="off", text="off: rules read the logs; --use-model turns it on for a run")
 
 
-def _home(settings: Settings) -> Probe:
-    if not settings.keys.store:
+def _home_probe(settings: Settings) -> Probe:
+    if not settings.config.store:
         return Probe(status="off", text="store = false: no history, and no `diagnose rollback`")
     try:
         home().mkdir(mode=0o700, parents=True, exist_ok=True)

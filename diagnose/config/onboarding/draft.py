@@ -1,7 +1,7 @@
-"""The text of a first settings file. Only the TOML library writes outside text, and none is in a comment."""
+"""Writes the text of a settings file. Outside text goes only through the TOML library, never in a comment."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tomli_w
 
@@ -18,73 +18,71 @@ _HEADING = """\
 
 @dataclass(frozen=True)
 class Draft:
-    tables: RawConfig
+    defaults: RawConfig
+    """The settings that hold for every service."""
     services: Mapping[str, Sequence[Role]]
-    """Each with the sources that know it."""
-    without_database: Sequence[str] = ()
+    """Each service with the sources that know it."""
+    sections: Mapping[str, RawConfig] = field(default_factory=dict)
+    """The settings of those services that have their own."""
     annotated: bool = False
+    """Whether pod templates will carry the migration state."""
 
     @property
     def migration_unknown(self) -> list[str]:
-        """The services for which nothing was said about migrations."""
-        covered = self.annotated or "migrations" in self.tables
-        return [] if covered else [name for name in self.services if name not in self.without_database]
+        """The services for which nothing supplies the migration state."""
+        if self.annotated or "migrations" in self.defaults or "migration" in self.defaults:
+            return []
+        return [name for name in self.services if "migration" not in self.sections.get(name, {})]
 
     @property
     def token_variables(self) -> list[str]:
-        variables = (_token_variable(role, one) for role in ROLES for one in tables_in(self.tables.get(role)))
-        return list(filter(None, variables))
+        tables = ((role, table) for role in ROLES for table in tables_in(self.defaults.get(role)))
+        return [variable for role, table in tables if (variable := _token_variable(role, table))]
 
     def text(self) -> str:
-        top = {key: value for key, value in self.tables.items() if key not in SECTIONS}
-        parts = [
+        others = {key: value for key, value in self.defaults.items() if key not in SECTIONS}
+        top = {key: value for key, value in others.items() if not isinstance(value, dict)}
+        paragraphs = [
             [_HEADING],
-            [*filter(None, [_toml(top)]), *self._unused()],
-            *(_section(name, tables_in(self.tables.get(name))) for name in SECTIONS),
-            self._rollback(),
-            self._about_migrations(),
+            [*filter(None, [_toml(top)]), *self._unused_hint()],
+            *(_section(name, tables_in(self.defaults.get(name))) for name in SECTIONS),
+            *([_toml({key: value})] for key, value in others.items() if key not in top),
+            self._rollback_hint(),
+            self._migration_hint(),
             *(self._service(name) for name in self.services),
         ]
-        return "\n\n".join(filter(None, map("\n".join, parts))) + "\n"
+        return "\n\n".join(filter(None, map("\n".join, paragraphs))) + "\n"
 
-    def _unused(self) -> Iterator[str]:
+    def _unused_hint(self) -> Iterator[str]:
         # Metrics and deployments are never worth doing without, and a folder may supply anything.
-        absent = ", ".join(f'"{role}"' for role in ROLES[2:] if role not in self.tables)
-        if absent and "from" not in self.tables:
+        absent = ", ".join(f'"{role}"' for role in ROLES[2:] if role not in self.defaults)
+        if absent and not self.defaults.keys() & {"from", "unused"}:
             yield f"# unused = [{absent}]  # so that they are not reported as missing"
 
-    def _rollback(self) -> Iterator[str]:
-        if on_kubernetes(self.tables):
+    def _rollback_hint(self) -> Iterator[str]:
+        if table := kubernetes_table(self.defaults):
             yield "# To let `diagnose rollback` act, once a person approves:"
             # A namespace is letters, digits and dashes.
-            yield from (
-                f"# {line}" for line in _toml({"rollback": kubernetes_table(self.tables)}).split("\n")
-            )
+            yield from (f"# {line}" for line in _toml({"rollback": table}).split("\n"))
 
-    def _about_migrations(self) -> Iterator[str]:
+    def _migration_hint(self) -> Iterator[str]:
         yield "# A rollback is advised only when the migration state is known. It comes from:"
-        if on_kubernetes(self.tables):
+        if kubernetes_table(self.defaults):
             yield f"# - the pod template's annotation {ANNOTATION}:"
             yield "#   none, compatible or breaking, set on every release;"
         yield "# - git, given [migrations] with the repository;"
         yield '# - migration = "none" in the section of a service without a database.'
 
-    def _service(self, name: str) -> Iterator[str]:
+    def _service(self, name: str) -> list[str]:
+        header, *lines = _toml({"services": {name: self.sections.get(name, {})}}).split("\n")
         roles = self.services[name]
-        yield _toml({"services": {name: {}}}) + (f"  # found in {', '.join(roles)}" if roles else "")
-        if name in self.without_database:
-            yield 'migration = "none"  # it has no database'
+        return [header + (f"  # found in {', '.join(roles)}" if roles else ""), *lines]
 
 
-def kubernetes_table(tables: RawConfig) -> RawConfig | None:
+def kubernetes_table(config: RawConfig) -> RawConfig | None:
     """The table that reads deployments from Kubernetes, if there is one."""
-    return next(
-        (one for one in tables_in(tables.get("deployments")) if one.get("backend") == "kubernetes"), None
-    )
-
-
-def on_kubernetes(tables: RawConfig) -> bool:
-    return kubernetes_table(tables) is not None
+    tables = tables_in(config.get("deployments"))
+    return next((table for table in tables if table.get("backend") == "kubernetes"), None)
 
 
 def _section(name: str, tables: list[RawConfig]) -> Iterator[str]:
@@ -100,5 +98,5 @@ def _token_variable(name: str, table: RawConfig) -> str:
     return getattr(settings_class(backend_of(name, table)), "token_variable", "")
 
 
-def _toml(tables: RawConfig) -> str:
-    return tomli_w.dumps(tables).strip()
+def _toml(config: RawConfig) -> str:
+    return tomli_w.dumps(config).strip()

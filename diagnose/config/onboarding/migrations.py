@@ -1,4 +1,4 @@
-"""Whether the next deployment's migration state could be told, going by the latest."""
+"""`diagnose doctor`: whether a deployment's migration state can be found, tried on the latest one."""
 
 from dataclasses import replace
 from datetime import UTC
@@ -6,7 +6,7 @@ from datetime import UTC
 from adapters.deployments.kubernetes import ANNOTATION
 from adapters.source import Query
 from diagnose.config.loader import Settings
-from diagnose.config.onboarding.draft import on_kubernetes
+from diagnose.config.onboarding.draft import kubernetes_table
 from diagnose.config.onboarding.probe import Probe
 from rules.domain.changes import Deployment, Rollouts
 from rules.measure.facts import Facts
@@ -14,7 +14,7 @@ from rules.text.redaction import Redactor
 
 
 async def migration_probe(settings: Settings, facts: Facts) -> Probe:
-    latest, has_git = facts.timeline.latest, "migrations" in settings.tables
+    latest, has_git = facts.timeline.latest, "migrations" in settings.raw
     if has_git and (refusal := settings.distrust("migrations")):
         return Probe(status="failed", text=refusal)
     if latest is None:
@@ -24,7 +24,7 @@ async def migration_probe(settings: Settings, facts: Facts) -> Probe:
     if running := facts.timeline.running_migration:
         return Probe(status="warning", text=f"{running} is running, and no rollback is advised until it ends")
     if latest.migration == "unclassified":
-        text = f"{latest.version}: {latest.migration_note}. Going back takes a word that it is compatible"
+        text = f"{latest.version}: {latest.migration_note}. A rollback needs --migration compatible"
         return Probe(status="warning", text=text)
     if latest.migration != "unknown":
         because = f" ({latest.migration_note})" if latest.migration_note else ""
@@ -37,24 +37,24 @@ async def migration_probe(settings: Settings, facts: Facts) -> Probe:
 
 
 def _without_deployment(settings: Settings, facts: Facts) -> Probe:
-    if settings.keys.migration:
-        return Probe(status="ok", text=f"{settings.keys.migration} (by the settings)")
-    if "migrations" in settings.tables or facts.sources["deployments"].broken:
-        return Probe(status="warning", text="not tried: that takes a deployment")
+    if settings.config.migration:
+        return Probe(status="ok", text=f"{settings.config.migration} (by the settings)")
+    if "migrations" in settings.raw or facts.sources["deployments"].broken:
+        return Probe(status="warning", text="not tried: there is no deployment to try it on")
     return _unknown(settings, facts.service)
 
 
 async def _git_fault(settings: Settings, latest: Deployment, facts: Facts) -> str:
-    """Compares a version with itself, which needs all that a real comparison does, and no second version."""
+    """Why git cannot be used, if it cannot. A version is compared with itself, so that one is enough."""
     before = Deployment("before", facts.service, latest.version, facts.window.start)
     after = replace(before, id="after", time=facts.window.end)
-    query = Query(facts.service, facts.window, Redactor(settings.keys.redact), UTC)
+    query = Query(facts.service, facts.window, Redactor(settings.config.redact), UTC)
     judged = (await settings.backend("migrations").annotate(Rollouts((before, after)), query)).deployments[-1]
     return "" if judged.migration == "none" else query.redact(judged.migration_note)
 
 
 def _unknown(settings: Settings, service: str) -> Probe:
-    ways = [f"annotate the pod template with {ANNOTATION}"] if on_kubernetes(settings.tables) else []
+    ways = [f"annotate the pod template with {ANNOTATION}"] if kubernetes_table(settings.raw) else []
     ways += ["add [migrations] with a git repository"]
     text = (
         f"unknown, so every rise is an escalation. To supply it, {', '.join(ways)}, "

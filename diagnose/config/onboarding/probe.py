@@ -1,4 +1,4 @@
-"""What `diagnose doctor` finds out about one part of the set-up."""
+"""What `diagnose doctor` finds out about one source or setting."""
 
 from typing import Literal
 
@@ -11,7 +11,7 @@ Health = Literal["ok", "warning", "failed", "off"]
 class Probe(Frozen):
     status: Health
     text: str
-    """What was found; else the cause, and how to mend it."""
+    """What was found; else the cause, and how to fix it."""
     backend: str = ""
     seconds: float = 0.0
     query: str = ""

@@ -1,7 +1,9 @@
 """What `diagnose init` asks. A wrong answer is explained, and asked for again."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,7 +12,8 @@ from adapters.registry import backends_for
 from adapters.source import suggest
 from diagnose.config.backends import build
 from diagnose.config.file import RawConfig
-from diagnose.config.onboarding.first_file import InitOptions, clone_at
+from diagnose.config.onboarding.draft import kubernetes_table
+from diagnose.config.onboarding.new_file import InitOptions, clone_at
 from diagnose.errors import SettingsError
 from diagnose.report.output import emit, printable
 from rules.domain.results import ROLES
@@ -26,10 +29,10 @@ _WAYS = {
 
 def ask_for_sources() -> RawConfig:
     say("Where does the evidence live? Press Enter to skip one. No token is asked for.")
-    tables: RawConfig = {role: table for role in ROLES if (table := _ask_for_source(role))}
-    if not tables:
+    sources: RawConfig = {role: table for role in ROLES if (table := _ask_for_source(role))}
+    if not sources:
         raise SettingsError("no source was given, so nothing was written. For files, use: init --from DIR")
-    return tables
+    return sources
 
 
 def _ask_for_source(role: str) -> RawConfig | None:
@@ -49,21 +52,32 @@ def _ask_for_source(role: str) -> RawConfig | None:
     return _ask(f"  {what}" if len(choices) > 1 else f"{role.title()}: {what}", table_of)
 
 
-def ask_about_migrations(services: Sequence[str], can_annotate: bool) -> InitOptions:
+def ask_about_migrations(services: Sequence[str], options: InitOptions) -> InitOptions:
+    """The options, with the user's answers on where the migration state will come from."""
     say("")
     say("A rollback is advised only when it is known that no migration stands in the way.")
-    plain: Sequence[str] = ()
     if services:
-        plain = _ask("Services with no database (names, or Enter for none)", _some_of(services)) or ()
-        if len(plain) == len(services):
-            return InitOptions(without_database=plain)
+        names = _ask("Services with no database (names, or Enter for none)", _some_of(services)) or []
+        options = replace(options, without_database=names)
+        if len(names) == len(services):
+            return options
+    can_annotate = kubernetes_table(options.sources) is not None
     ways = {way: words for way, words in _WAYS.items() if can_annotate or way != "annotation"}
-    say(f"How will {'the others' if plain else 'services'} tell of their migrations?")
+    say(f"Where will the {'other ' if options.without_database else ''}services' migration state come from?")
     for name, words in ways.items():
         say(f"  {name:12}{words}")
     way = _ask("Which (Enter for later)", _one_of(ways))
-    git = _ask_for_git() if way == "git" else None
-    return InitOptions(without_database=plain, annotated=way == "annotation", git=git)
+    return replace(options, annotated=way == "annotation", git=_ask_for_git() if way == "git" else None)
+
+
+def ask_about_model() -> bool | None:
+    """Whether logs may go to a model. None if the input has ended: the other answers are still of use."""
+    say("")
+    say("A model can categorize log errors. Masked samples then go to Anthropic's API.")
+    say("The verdict is the same without it.")
+    with suppress(SettingsError):
+        return _ask("Send log samples to the model? (yes, or Enter for no)", _one_of(["yes", "no"])) == "yes"
+    return None
 
 
 def _ask_for_git() -> RawConfig | None:
@@ -75,7 +89,7 @@ def _ask_for_git() -> RawConfig | None:
     return _ask("  Pattern (Enter for none)", lambda answer: clone_at(table["repository"], answer)) or table
 
 
-def _one_of(choices: Mapping[str, object]) -> Callable[[str], str]:
+def _one_of(choices: Collection[str]) -> Callable[[str], str]:
     def chosen(answer: str) -> str:
         matches = [choice for choice in choices if choice.startswith(answer.lower())]
         if len(matches) != 1:
@@ -96,7 +110,7 @@ def _some_of(services: Sequence[str]) -> Callable[[str], list[str]]:
 
 
 def _ask(question: str, parse: Callable[[str], T]) -> T | None:
-    """None for an empty answer."""
+    """The parsed answer, or None for an empty one. Raises `SettingsError` if the input ends."""
     while True:
         emit(f"{question}: ", sys.stderr, end="")
         if not (line := sys.stdin.readline()):

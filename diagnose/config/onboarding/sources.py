@@ -1,7 +1,8 @@
-"""Each source, in the words of `diagnose doctor`."""
+"""`diagnose doctor`: turns each source's result into a probe."""
 
 from typing import Any
 
+from adapters.registry import BUILT_IN
 from diagnose.config.onboarding.probe import Probe
 from rules.domain.evidence import Evidence
 from rules.domain.results import ROLES, Available, Role, SourceResult, value_of
@@ -10,17 +11,7 @@ from rules.measure.coverage import Coverage, coverage_of
 from rules.measure.facts import Facts
 from rules.text.times import span
 
-_ABSENT = {
-    "metrics": Probe(status="warning", text="not set up, so every run escalates; give --prometheus URL"),
-    "deployments": Probe(
-        status="warning",
-        text="not set up, so a rollback needs --deployed-at; give --kubernetes, --github or --argocd",
-    ),
-    "flags": Probe(status="off", text="not set up; --unleash or --launchdarkly"),
-    "logs": Probe(status="off", text="not set up; --opensearch, --elasticsearch, --loki or --pod-logs"),
-    "traces": Probe(status="off", text="not set up; --jaeger or --tempo"),
-    "runbooks": Probe(status="off", text="not set up; --from DIR, with runbooks/*.md in it"),
-}
+_COST_OF_ABSENCE = {"metrics": "every run escalates", "deployments": "a rollback needs --deployed-at"}
 
 
 def source_probes(evidence: Evidence, facts: Facts) -> dict[str, Probe]:
@@ -33,32 +24,40 @@ def source_probes(evidence: Evidence, facts: Facts) -> dict[str, Probe]:
     }
 
 
-def listing_probe(role: Role, reading: SourceResult[Any]) -> Probe:
-    """With no service to ask about, all that was tried is the listing."""
-    if isinstance(reading, Available):
+def listing_probe(role: Role, result: SourceResult[Any]) -> Probe:
+    """The probe of a source that was only asked for its services, because none was found."""
+    if isinstance(result, Available):
         return Probe(status="warning", text="not tried: it lists no service")
-    return _probe(role, reading, coverage_of(reading), "")
+    return _probe(role, result, coverage_of(result), "")
 
 
-def _probe(name: str, reading: SourceResult[Any], coverage: Coverage, found: str) -> Probe:
+def _probe(name: str, result: SourceResult[Any], coverage: Coverage, found: str) -> Probe:
     if coverage.status == "not_set_up":
-        return _ABSENT[name]
+        return _absent(name)
     if coverage.status == "unused":
         return Probe(status="off", text=coverage.cause)
     kind = "" if coverage.status == "failed" else f"{coverage.status}: "
     return Probe(
         status="ok" if coverage.complete else "failed",
         text=found if coverage.complete else kind + coverage.cause,
-        backend=reading.backend,
-        seconds=reading.seconds,
-        query=reading.query,
-        note=reading.note if isinstance(reading, Available) else "",
-        link=reading.link if isinstance(reading, Available) else "",
+        backend=result.backend,
+        seconds=result.seconds,
+        query=result.query,
+        note=result.note if isinstance(result, Available) else "",
+        link=result.link if isinstance(result, Available) else "",
     )
 
 
+def _absent(role: str) -> Probe:
+    flags = [backend.options[0].flag for backend in BUILT_IN if backend.section == role and backend.options]
+    advice = f"give {', '.join(flags)} or --from" if flags else f"give --from DIR, with {role}/ in it"
+    if cost := _COST_OF_ABSENCE.get(role):
+        return Probe(status="warning", text=f"not set up, so {cost}; {advice}")
+    return Probe(status="off", text=f"not set up; {advice}")
+
+
 def _found(evidence: Evidence, facts: Facts) -> dict[str, str]:
-    """Enough for the user to see whether it is the right service's data."""
+    """A summary of each source, so that the user can see whether it is the right service's data."""
     window, latest = f"in {span(facts.window.end - facts.window.since)}", facts.timeline.latest
     counts = total(facts.measured.points if facts.measured else ())
     logs, traces = value_of(evidence.logs), value_of(evidence.traces)

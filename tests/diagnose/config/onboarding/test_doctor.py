@@ -45,7 +45,46 @@ def test_a_configured_service_goes_before_a_discovered_one(here):
     assert "did you mean checkout" in check(done, "metrics")[1]
 
 
-def test_a_source_that_fails_says_how_to_mend_it_and_its_words_stay_text(here):
+def test_every_configured_service_is_tried_and_one_that_fails_is_shown(here):
+    done = doctor(
+        here, "--json", settings='[services.checkout]\n[services.ledger.metrics]\ncommand = ["false"]'
+    )
+    assert (done.status, done.json["service"], list(done.json["services"])) == (
+        1,
+        "ledger",
+        ["checkout", "ledger"],
+    )
+    assert check(done, "services") == ("failed", "1 of 2 fail: ledger (metrics); name one for details")
+    assert done.json["services"]["checkout"]["metrics"]["status"] == "ok"
+
+
+def test_sections_that_no_source_knows_are_reported(here):
+    done = doctor(here, "--json", settings='[services.checkout]\n[services.chekout]\nmigration = "breaking"')
+    assert done.status == 1
+    assert check(done, "sections") == (
+        "failed",
+        "no source knows [services.chekout] (did you mean checkout?)",
+    )
+    assert doctor(here, "checkout").status == 2
+
+    done = doctor(here, "checkout", "--json", settings="[services.retired]")
+    assert (done.status, check(done, "sections")[0]) == (0, "warning")
+
+
+def test_a_discovered_service_that_does_not_work_is_only_a_warning(here):
+    (here / "logs/cron.log").write_text(f"{at(1)} INFO tick\n")
+    done = doctor(here, "--from", ".", "--json")
+    assert (done.status, done.json["service"], check(done, "services")[0]) == (0, "checkout", "warning")
+
+
+def test_a_section_without_any_source_fails_alone(here):
+    (here / "diagnose.toml").write_text('[services.checkout]\nfrom = "."\n[services.ledger]')
+    done = doctor(here, "--json")
+    assert (done.status, done.json["service"]) == (1, "ledger")
+    assert "nothing to read" in check(done, "sources")[1]
+
+
+def test_a_source_that_fails_says_how_to_fix_it_and_its_words_stay_text(here):
     with serve(lambda request: Response("\x1b[2J[red]go away", 401)) as server:
         done = doctor(here, "checkout", "--from", ".", "--jaeger", server.url)
     assert (done.status, done.out.split()[:3]) == (1, ["NOT", "READY", "checkout"])
@@ -117,6 +156,8 @@ def test_the_model_is_reported_without_a_request(here):
     assert check(doctor(here, "--from", ".", "--json"), "model")[0] == "off"
     with serve(lambda request: "") as server:
         model = {"ANTHROPIC_API_KEY": "made-up-key", "ANTHROPIC_BASE_URL": server.url}
+        assert check(doctor(here, "--from", ".", "--json", env=model), "model")[0] == "off"
+        model["DIAGNOSE_USE_MODEL"] = "1"
         done = doctor(here, "--from", ".", "--json", env=model)
     assert (check(done, "model")[0], server.requests) == ("ok", [])
     assert "made-up-key" not in done.out

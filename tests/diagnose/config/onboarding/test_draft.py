@@ -25,7 +25,9 @@ WITH_OPTIONS = [backend for backend in BUILT_IN if backend.options]
 @given(st.lists(st.text(min_size=1), unique=True), st.text())
 def test_any_text_stays_a_name_or_a_value(names, value):
     tables = {"metrics": {"backend": "prometheus", "selector": value}}
-    text = Draft(tables, dict.fromkeys(names, ("logs",)), names[:1]).text()
+    text = Draft(
+        tables, dict.fromkeys(names, ("logs",)), {name: {"migration": "none"} for name in names[:1]}
+    ).text()
     read = tomllib.loads(text)
     assert read.pop("services", {}) == {
         name: {"migration": "none"} if name in names[:1] else {} for name in names

@@ -64,8 +64,79 @@ def test_a_file_is_replaced_only_with_force_and_even_a_broken_one(here):
     refused = init(here, "--from", "evidence")
     assert (refused.status, (here / "diagnose.toml").read_text()) == (2, "mine [")
     assert "--force" in refused.err
-    assert init(here, "--from", "evidence", "--force").status == 0
+    result = init(here, "--from", "evidence", "--force", "--json").json
     assert "checkout" in written(here)["services"]
+    assert (here / result["backup"]).read_text() == "mine ["
+    assert "not valid TOML" in result["problems"]["old settings"]
+
+
+OLD = r"""
+redact = ['ACCT-\d+']
+unused = ["traces", "flags"]
+policy.ratio = 5
+model.enabled = true
+flags.command = ["touch", "ran"]
+services.Checkout = {migration = "breaking", policy.ratio = 2, rollback.command = ["touch", "ran"]}
+services.ledger.owner = "#books"
+"""
+
+
+@pytest.mark.parametrize("was_trusted", [True, False])
+def test_force_replaces_the_sources_and_keeps_the_other_settings(here, was_trusted):
+    (here / "diagnose.toml").write_text(OLD)
+    if was_trusted:
+        diagnose("trust", cwd=here)
+    with tracing("checkout") as server:
+        assert "diagnose.toml.bak" in init(here, "--jaeger", server.url, "--force").out
+    assert written(here) == {
+        "redact": [r"ACCT-\d+"],
+        "unused": ["flags"],
+        "policy": {"ratio": 5},
+        "traces": {"backend": "jaeger", "url": server.url},
+        "services": {
+            "checkout": {"migration": "breaking", "policy": {"ratio": 2}},
+            "ledger": {"owner": "#books"},
+        },
+    } | ({"model": {"enabled": True}} if was_trusted else {})
+
+
+def test_a_second_force_keeps_the_first_backup_and_a_private_file_stays_private(here):
+    (here / "diagnose.toml").write_text(OLD)
+    (here / "diagnose.toml").chmod(0o600)
+    init(here, "--from", "evidence", "--force")
+    second = (here / "diagnose.toml").read_text()
+    init(here, "--from", "evidence", "--force", "--no-database", "checkout")
+    backups = sorted(here.glob("*.bak*"))
+    assert [(path.read_text(), path.stat().st_mode & 0o777) for path in backups] == [
+        (OLD, 0o600),
+        (second, 0o600),
+    ]
+
+
+def test_force_changes_nothing_if_every_source_fails(here):
+    (here / "diagnose.toml").write_text(OLD)
+    done = init(here, "--prometheus", f"http://127.0.0.1:{free_port()}", "--force")
+    assert (done.status, (here / "diagnose.toml").read_text()) == (2, OLD)
+    assert "cannot connect" in done.err
+
+
+@pytest.mark.parametrize(("answer", "enabled"), [("y", True), ("No", False), ("", False)])
+def test_it_asks_whether_logs_may_go_to_a_model(here, answer, enabled):
+    assert at_a_terminal(here, [answer], "--from", "evidence", "--no-database", "checkout").status == 0
+    assert written(here)["model"] == {"enabled": enabled}
+
+
+def test_without_a_terminal_the_model_is_on_only_if_asked_for(here):
+    init(here, "--from", "evidence", env={"ANTHROPIC_API_KEY": "made-up-key"})
+    assert "model" not in written(here)
+    init(here, "--from", "evidence", "--use-model", "--force")
+    assert written(here)["model"] == {"enabled": True}
+
+
+def test_two_backends_of_one_role_are_both_written(here):
+    with tracing("cart") as server:
+        init(here, "--jaeger", server.url, "--tempo", server.url)
+    assert [table["backend"] for table in written(here)["traces"]] == ["jaeger", "tempo"]
 
 
 def test_the_file_is_trusted_and_holds_no_token(here):
@@ -157,7 +228,7 @@ def test_questions_are_asked_again_until_the_answer_will_do(here):
     }
 
 
-def test_with_options_only_migrations_are_asked_about_and_enter_says_nothing(here):
+def test_with_options_enter_says_nothing_about_migrations(here):
     assert at_a_terminal(here, ["", ""], "--from", "evidence").status == 0
     assert written(here)["services"] == {"checkout": {}}
 

@@ -9,7 +9,7 @@ from tests.support.fake_http import Response, serve
 from tests.support.folders import TIMES, write_folder
 
 
-def setup_of(folder, text, options=None):
+def load(folder, text, options=None):
     path = folder / "diagnose.toml"
     path.write_text(text, encoding="utf-8")
     return load_config(path, options)
@@ -24,11 +24,11 @@ def test_a_service_s_section_overrides_the_defaults_key_by_key(tmp_path):
         redact = ["two"]
         policy.ratio = 5
     """
-    setup = setup_of(tmp_path, text)
-    keys = setup.for_service("checkout").keys
-    assert (keys.policy.ratio, keys.policy.recovery, keys.redact) == (5, 1200, ("one", "two"))
-    assert (keys.folder, setup.for_service("ledger").keys.policy.ratio) == (tmp_path / "evidence", 4)
-    assert setup.for_service("checkout").digest != setup.for_service("ledger").digest
+    loader = load(tmp_path, text)
+    config = loader.for_service("checkout").config
+    assert (config.policy.ratio, config.policy.recovery, config.redact) == (5, 1200, ("one", "two"))
+    assert (config.folder, loader.for_service("ledger").config.policy.ratio) == (tmp_path / "evidence", 4)
+    assert loader.for_service("checkout").digest != loader.for_service("ledger").digest
 
 
 @pytest.mark.parametrize(
@@ -57,15 +57,15 @@ def test_a_service_s_section_overrides_the_defaults_key_by_key(tmp_path):
 )
 def test_a_mistake_anywhere_in_the_file_is_named(tmp_path, text, message):
     with pytest.raises(SettingsError, match=re.escape(message)) as raised:
-        setup_of(tmp_path, text)
+        load(tmp_path, text)
     assert "hunter22" not in str(raised.value)
 
 
 @pytest.mark.parametrize(("url", "variable"), [("http://a/", "SECRET"), ("http://b", "")])
 def test_credentials_do_not_follow_an_option_to_another_address(tmp_path, url, variable):
     options = {"metrics": {"backend": "prometheus", "url": url}}
-    setup = setup_of(tmp_path, "[metrics]\nurl = 'http://a'\ntoken_env = 'SECRET'", options)
-    assert setup.for_service("checkout").backend("metrics").token_env == variable
+    loader = load(tmp_path, "[metrics]\nurl = 'http://a'\ntoken_env = 'SECRET'", options)
+    assert loader.for_service("checkout").backend("metrics").token_env == variable
 
 
 @pytest.mark.parametrize("names_token", ["token_env = 'PROMETHEUS_TOKEN'", ""])
@@ -97,3 +97,51 @@ def test_a_file_that_was_merely_found_acts_only_once_trusted(tmp_path, names_tok
         assert acted() == (True, True)
         settings.write_text(settings.read_text() + "\n# changed")
         assert acted() == (False, False)
+
+
+TWO = """
+[[deployments]]
+backend = "kubernetes"
+namespace = "shop"
+context = "prod"
+[[deployments]]
+backend = "github"
+repository = "a/b"
+"""
+KUBERNETES = {"backend": "kubernetes", "namespace": "other"}
+ARGOCD = {"backend": "argocd", "url": "http://127.0.0.1:1"}
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [
+        (KUBERNETES, [KUBERNETES | {"context": "prod"}, {"backend": "github", "repository": "a/b"}]),
+        (ARGOCD, ARGOCD),
+        ([ARGOCD, KUBERNETES], [ARGOCD, KUBERNETES | {"context": "prod"}]),
+    ],
+    ids=["one of them changes", "another replaces them", "a list replaces them"],
+)
+def test_options_over_several_backends(tmp_path, option, expected):
+    assert load(tmp_path, TWO, {"deployments": option}).for_service("checkout").raw["deployments"] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TWO + "enviroment = 'x'", "deployments.enviroment is not a setting"),
+        ("logs = 'loki'", "logs is a section"),
+        ("logs = ['loki']", "logs is a section"),
+        ("[[rollback]]\ncommand = ['true']", "rollback is a section"),
+    ],
+)
+def test_a_mistake_in_a_list_of_backends_is_named(tmp_path, text, message):
+    with pytest.raises(SettingsError, match=message):
+        load(tmp_path, text)
+
+
+def test_an_untrusted_command_does_not_run_beside_a_harmless_backend(tmp_path):
+    (write_folder(tmp_path) / "diagnose.toml").write_text(
+        "[[flags]]\nfolder = '.'\n[[flags]]\ncommand = ['touch', 'ran']"
+    )
+    flags = diagnose("incident", "checkout", "--json", cwd=tmp_path).json["sources"]["flags"]
+    assert (flags["status"], (tmp_path / "ran").exists()) == ("failed", False)
