@@ -111,9 +111,3 @@ def _exception(span: Any) -> dict[str, str]:
 
 def _exception_line(exception: Mapping[str, str]) -> str:
     return ": ".join(filter(None, (exception.get("exception.type"), exception.get("exception.message"))))
-
-
-def read_otlp(lines: Any, name: str, query: Any) -> Any:
-    from adapters.traces.documents import read_traces
-
-    return read_traces([lines], name, query)

@@ -11,7 +11,7 @@ from diagnose.config.file import RawConfig
 from diagnose.config.schema import IncompleteError, validated
 from diagnose.errors import SettingsError
 
-SOURCE_KEYS = frozenset({*SECTIONS, "from"})
+SOURCE_KEYS = frozenset({*SECTIONS, "from", "repository"})
 """The keys of the settings that describe backends."""
 DEFAULT_BACKENDS = {"metrics": "prometheus", "migrations": "git"}
 

@@ -1,5 +1,7 @@
 """Lays one level of the settings over another: a service's section over the defaults, options over both."""
 
+import re
+
 from adapters.registry import SECTIONS
 from diagnose.config.backends import backend_name, tables_in
 from diagnose.config.file import RawConfig
@@ -19,6 +21,16 @@ def overlay(below: RawConfig, above: RawConfig) -> RawConfig:
         elif key == "redact":
             merged[key] = [*lower, *upper]
     return merged
+
+
+def with_repository(level: RawConfig) -> RawConfig:
+    """The level with its `repository` in `[migrations]`, whose backend reads both migrations and commits."""
+    repository, table = level.get("repository"), level.get("migrations", {})
+    if not isinstance(repository, str) or not isinstance(table, dict):
+        return level
+    on_github = re.fullmatch(r"https://github\.com/([^/]+/[^/]+?)(?:\.git)?/?", repository)
+    backend, name = ("github", on_github[1]) if on_github else ("git", repository)
+    return level | {"migrations": {"backend": backend, "repository": name} | table}
 
 
 def _overlay_section(

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from adapters.source import Source
 from adapters.transport.folder import FolderSource
 from diagnose.config.backends import backend_name, build, settings_class, tables_in
 from diagnose.config.file import RawConfig, SettingsFile, load_file
-from diagnose.config.layers import overlay
+from diagnose.config.layers import overlay, with_repository
 from diagnose.config.schema import Config, IncompleteError, validated
 from diagnose.errors import SettingsError
 from prompts.settings import ModelSettings
@@ -173,7 +173,9 @@ def load_config(
 ) -> ConfigLoader:
     """Read the settings. Raises `SettingsError` for a mistake in any service's section, used or not."""
     file = load_file(config)
-    options = dict(options or {})
+    services = {name: with_repository(section) for name, section in file.services.items()}
+    file = replace(file, defaults=with_repository(file.defaults), services=services)
+    options = with_repository(dict(options or {}))
     if "from" in options:
         # An option's path is relative to the working folder, and the file's paths to the file.
         options["from"] = Path(options["from"]).absolute() if file.folder != Path() else options["from"]

@@ -69,8 +69,11 @@ def test_another_service_s_metrics_may_come_from_another_backend(tmp_path):
 
 def test_log_lines_that_both_backends_hold_count_once(tmp_path):
     alone = diagnose_service_incident("checkout", START, end_time=END, evidence=write_folder(tmp_path / "c"))
-    assert assess(tmp_path, "logs").findings == alone.findings != ()
-    assert len(assess(tmp_path, "logs", log=log_text("permission denied for token")).findings) == 2
+    (merged,), (single,) = assess(tmp_path, "logs").log_findings, alone.log_findings
+    assert merged.model_dump(exclude={"event_ids", "evidence_ids"}) == single.model_dump(
+        exclude={"event_ids", "evidence_ids"}
+    )
+    assert len(assess(tmp_path, "logs", log=log_text("permission denied for token")).log_findings) == 2
 
 
 class Companion(Source[Rollouts]):

@@ -19,8 +19,13 @@ def action(folder, settings, **files):
 
 @pytest.mark.parametrize(
     "settings",
-    [FILES + MISSPELT, FILES + MISSPELT + "[services.checkout]", COMMANDS + MISSPELT],
-    ids=["alone", "beside the right one", "sources that list nothing"],
+    [
+        FILES + MISSPELT,
+        FILES + MISSPELT + "[services.checkout]",
+        COMMANDS + MISSPELT,
+        FILES + MISSPELT + 'metrics.folder = "."\n[services.checkout]',
+    ],
+    ids=["alone", "beside the right one", "sources that list nothing", "with a source of its own"],
 )
 def test_a_misspelt_section_is_an_error_and_not_a_rollback(tmp_path, settings):
     with pytest.raises(SettingsError, match=r"\[services.chekout\]; did you mean checkout\?"):

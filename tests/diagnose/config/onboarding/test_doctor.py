@@ -54,7 +54,7 @@ def test_every_configured_service_is_tried_and_one_that_fails_is_shown(here):
         "ledger",
         ["checkout", "ledger"],
     )
-    assert check(done, "services") == ("failed", "1 of 2 fail: ledger (metrics); name one for details")
+    assert check(done, "services") == ("failed", "1 of 2 fail: ledger (metrics, logs); name one for details")
     assert done.json["services"]["checkout"]["metrics"]["status"] == "ok"
 
 
