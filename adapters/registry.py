@@ -90,10 +90,11 @@ BUILT_IN = (
     Backend(
         "migrations",
         "git",
-        "adapters.deployments.git:GitMigrations",
-        options=(Option("--git", "DIR", "repository", "Migrations, from a clone."),),
+        "adapters.code.git:GitRepository",
+        options=(Option("--git", "DIR", "repository", "Commits and migrations, from a clone."),),
         hints=('version_pattern = "^([0-9a-f]+)-"  # finds the commit in an image tag',),
     ),
+    Backend("migrations", "github", "adapters.code.github:GitHubRepository"),
     Backend(
         "flags",
         "unleash",

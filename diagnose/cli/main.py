@@ -18,6 +18,7 @@ COMMANDS = {
     "doctor": "doctor:doctor",
     "rollback": "rollback:rollback",
     "logs": "logs:logs",
+    "commits": "commits:commits",
     "ask": "ask:ask",
     "mcp": "mcp:mcp",
     "replay": "replay:replay",

@@ -74,6 +74,8 @@ class Config(Frozen):
     folder: SettingsPath | None = Field(None, alias="from")
     timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
     owner: str = ""
+    repository: str = ""
+    """A clone or a GitHub address, for commits and migrations. The loader passes it to `migrations`."""
     migration: StatedMigration | None = None
     dependencies: tuple[str, ...] = ()
     unused: tuple[Role, ...] = ()

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from adapters.deployments.git import GitMigrations
+from adapters.code.git import GitRepository
 from rules.domain.changes import Deployment, Rollouts
 from tests.support.queries import START, query
 
@@ -45,7 +45,7 @@ def shipped(version, minutes, service="checkout", **more):
 
 
 def annotate(folder, *deployments, **settings):
-    migrations = GitMigrations(repository=folder, **settings)
+    migrations = GitRepository(repository=folder, **settings)
     return asyncio.run(migrations.annotate(Rollouts(deployments), query())).deployments
 
 

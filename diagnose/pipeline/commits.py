@@ -1,0 +1,83 @@
+"""After the verdict: reads the commits of the release under suspicion, and ranks them against the errors."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+from adapters.code.git import GitRepository
+from adapters.code.repository import Repository
+from adapters.service_names import PLACEHOLDER
+from adapters.source import SourceError
+from adapters.transport.threads import in_thread
+from diagnose.config.loader import Settings
+from diagnose.errors import SettingsError
+from diagnose.pipeline.log_report import read_log
+from rules.cause.commits.question import LoggedError, Question, errors_of
+from rules.cause.commits.ranking import CommitRanker
+from rules.cause.commits.report import report_of, unread
+from rules.domain.commits import CommitReport
+from rules.text.redaction import Redactor
+from rules.text.times import span
+
+
+async def commits_in_incident(question: Question, settings: Settings, seconds: float) -> CommitReport:
+    """Never raises: what could not be read is the release's gap."""
+    redact = Redactor(settings.config.redact)
+    if refusal := settings.distrust("migrations"):
+        return unread(question, refusal, redact)
+    repository: Repository = settings.backend("migrations")
+    try:
+        return await _ranked(
+            question, repository, repository.commit_of, redact, min(seconds, repository.timeout)
+        )
+    except SourceError as error:
+        return unread(question, str(error), redact)
+    except Exception as error:  # noqa: BLE001 (a fault here must not cost the verdict)
+        return unread(question, f"unexpected {type(error).__name__}: {error}; please report this", redact)
+
+
+async def commits_in_log(
+    versions: str, log: Path, service: str, settings: Settings
+) -> tuple[CommitReport, Sequence[LoggedError]]:
+    """The ranking for `PREVIOUS..BAD`, and the log's errors, which are all taken to be new."""
+    previous, dots, current = versions.replace("...", "..").partition("..")
+    if not (previous and dots and current):
+        raise SettingsError(f"give the versions as PREVIOUS..BAD, such as v1.2.0..v1.3.0, not {versions}")
+    repository: Repository = settings.backend("migrations") or GitRepository(repository=Path())
+    if settings.backend("migrations") and (refusal := settings.distrust("migrations")):
+        raise SettingsError(refusal)
+    if not service and PLACEHOLDER in repository.name(PLACEHOLDER):
+        raise SettingsError(f"the repository's name holds {PLACEHOLDER}; give --service")
+    redact = Redactor(settings.config.redact)
+    question = Question(service, previous, current, errors_of(read_log(log, redact).trouble))
+
+    async def commit_of(version: str, service: str) -> str:
+        return await repository.resolve(version, service) or await repository.commit_of(version, service)
+
+    try:
+        report = await _ranked(question, repository, commit_of, redact, settings.config.deadline)
+    except SourceError as error:
+        raise SettingsError(redact(str(error))) from error
+    return report, question.errors
+
+
+async def _ranked(
+    question: Question,
+    repository: Repository,
+    commit_of: Callable[[str, str], Awaitable[str]],
+    redact: Redactor,
+    seconds: float,
+) -> CommitReport:
+    """Raises `SourceError` if the repository cannot be read in time."""
+    service = question.service
+    try:
+        async with asyncio.timeout(seconds):
+            old, new = await commit_of(question.previous, service), await commit_of(question.current, service)
+            release = await repository.read_release(old, new, service)
+            ranker = CommitRanker(release, question.errors, service)
+            sources = await repository.read_files(new, ranker.files_needed(), service)
+            suspects = await in_thread(lambda: ranker.rank(sources, question.endpoints))
+    except TimeoutError as error:
+        advice = "raise timeout in [migrations]"
+        raise SourceError(f"the commits were not read in {span(max(seconds, 0))}; {advice}") from error
+    return report_of(question, release, suspects, redact)

@@ -1,0 +1,37 @@
+"""What an analysis asks of the repository, and how far it lets the answer be trusted."""
+
+from rules.analyze import Analysis
+from rules.cause.commits.question import Question, errors_of
+from rules.cause.commits.report import without_likely
+from rules.domain.assessment import IncidentAssessment
+from rules.domain.commits import CommitReport
+from rules.domain.results import value_of
+
+
+def commit_question(analysis: Analysis) -> Question | None:
+    """None unless something went wrong after a deployment, and the version before it is known."""
+    facts, timeline = analysis.facts, analysis.facts.timeline
+    if analysis.verdict.action == "hold" or not (timeline.related and timeline.target):
+        return None
+    window, logs = facts.window, value_of(analysis.evidence.logs)
+    # An error counts as old if it came before the deployment, since a few may precede the measured onset.
+    deployed = window.interval_of(timeline.related.time)
+    own = [group for group in (logs.groups if logs else ()) if group.service == facts.service]
+    old = [group for group in own if group.counts and group.counts[0][0] < deployed]
+    unusual = [item for item in analysis.unusual if item.group.service == facts.service]
+    return Question(
+        service=facts.service,
+        previous=timeline.target.version,
+        current=timeline.related.version,
+        errors=errors_of(unusual, old),
+        endpoints=tuple(facts.measured.worse_endpoints) if facts.measured else (),
+    )
+
+
+def with_commits(assessment: IncidentAssessment, report: CommitReport) -> IncidentAssessment:
+    """The assessment with its suspect commits. None is `likely` if something else explains the errors."""
+    if assessment.recommended_action == "hold":
+        return assessment
+    has_rival = any(check.group == "rival" and check.status == "fail" for check in assessment.policy)
+    suspects = without_likely(report.suspect_commits) if has_rival else report.suspect_commits
+    return assessment.model_copy(update={"suspect_commits": suspects, "release": report.release})

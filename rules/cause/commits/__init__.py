@@ -1,0 +1,1 @@
+"""Ranks the commits of a release against errors. It has no part in the verdict."""

@@ -1,0 +1,42 @@
+"""The names and phrases that an error shares with code."""
+
+import re
+from collections.abc import Iterable
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{2,60}")
+_QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`\s]{2,80})['"`]""")
+_LIKE_CODE = re.compile(r"\b(?:\w+_\w+|\w*[a-z][A-Z]\w*|\w+(?=\(\)))|(?<=\w\.)\w+|(?<= :)\w+")
+_WORDS = re.compile(r"[A-Za-z]+")
+_LANGUAGE = frozenset(
+    """and any are assert async await bool break case catch class const continue def default dict elif else
+    end err error except false False final fmt for from func function import int len let list new nil NilClass
+    None NoneType not null object private public raise return self static str string String the then this
+    throw true True try type undefined unless var void while with yield""".split()  # noqa: SIM905
+)
+PHRASE_WORDS = 4
+
+
+def names_in_code(lines: Iterable[str]) -> set[str]:
+    return set(_NAME.findall("\n".join(lines))) - _LANGUAGE
+
+
+def names_in_message(message: str) -> set[str]:
+    """What is quoted or spelled like an identifier. Ordinary words would match any diff."""
+    return names_in_code([*_QUOTED.findall(message), *_LIKE_CODE.findall(message)])
+
+
+def phrases_in(lines: Iterable[str]) -> set[tuple[str, ...]]:
+    """Every run of `PHRASE_WORDS` words within a line."""
+    rows = (_WORDS.findall(line) for line in lines)
+    return {tuple(row[at : at + PHRASE_WORDS]) for row in rows for at in range(len(row) - PHRASE_WORDS + 1)}
+
+
+def short_name(function: str) -> str:
+    """A frame's function as its definition spells it: `add` for `com.shop.Cart.lambda$add$0`."""
+    plain = re.sub(
+        r"\.func[\d.]+$|lambda\$|\$\d+|::\{\{closure\}\}|::h[0-9a-f]{16}|\.MoveNext$", "", function
+    )
+    if generated := re.search(r"<(\w+)>[a-z]__", plain):
+        return generated[1]
+    words = re.findall(r"[\w?!]+", plain)
+    return "" if not words or plain.endswith(">") else words[-1]

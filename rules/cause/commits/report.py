@@ -1,0 +1,54 @@
+"""Turns a ranking into what is shown and stored. The repository's text is redacted here."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from rules.cause.commits.diffs import ReleaseDiff
+from rules.cause.commits.question import Question
+from rules.domain.commits import Commit, CommitReport, Release, SuspectCommit
+
+C = TypeVar("C", bound=Commit)
+Redact = Callable[[str], str]
+
+LISTED_COMMITS = 10
+_MAX_CHARS = 300
+
+
+def report_of(
+    question: Question, diff: ReleaseDiff, suspects: Sequence[SuspectCommit], redact: Redact
+) -> CommitReport:
+    release = Release(
+        previous=question.previous,
+        current=question.current,
+        commit_count=diff.commit_count,
+        commits=tuple(_redacted(one.commit, redact) for one in diff.commits[:LISTED_COMMITS]),
+        link=diff.link,
+        gap=_clean(diff.gap, redact),
+    )
+    return CommitReport(suspect_commits=tuple(_redacted(one, redact) for one in suspects), release=release)
+
+
+def unread(question: Question, why: str, redact: Redact) -> CommitReport:
+    gap = _clean(why, redact)
+    release = Release(previous=question.previous, current=question.current, commit_count=None, gap=gap)
+    return CommitReport(release=release)
+
+
+def without_likely(suspects: Sequence[SuspectCommit]) -> tuple[SuspectCommit, ...]:
+    return tuple(one.model_copy(update={"confidence": "possible"}) for one in suspects)
+
+
+def _redacted(commit: C, redact: Redact) -> C:
+    texts: dict[str, object] = {
+        "subject": _clean(commit.subject, redact),
+        "author": _clean(commit.author, redact),
+    }
+    if isinstance(commit, SuspectCommit):
+        texts["reasons"] = tuple(_clean(reason, redact) for reason in commit.reasons)
+        texts["locations"] = tuple(_clean(location, redact) for location in commit.locations)
+    return commit.model_copy(update=texts)
+
+
+def _clean(text: str, redact: Redact) -> str:
+    text = redact(text).encode(errors="replace").decode()
+    return text if len(text) <= _MAX_CHARS else f"{text[: _MAX_CHARS - 1]}…"

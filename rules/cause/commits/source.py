@@ -1,0 +1,118 @@
+"""A file at the deployed version: where its functions are, and where a commit's changes ended up in it.
+
+Lines are matched by their text, not by `git blame`, so this needs no clone and sees deleted lines too.
+"""
+
+import re
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from rules.cause.commits.diffs import FileDiff, Hunk, normalized
+
+_NEIGHBOURS = 3
+_MAX_REPEATS = 50
+"""A line that a file holds more often, such as `}`, says nothing about where a hunk is."""
+_DISTINCT_CHARS = 12
+_DEFINITION = re.compile(
+    r"\b(?:defp?|func|function|fn|fun)\b|=> *\{?$"
+    r"|^\s*(?!(?:if|else|for|foreach|while|switch|catch|try|using|return|with|elif|except|class)\b)"
+    r"[\w<>\[\],.? ]+\(.*(?:\{|\))\s*$"
+)
+
+
+class Changes(NamedTuple):
+    """Line numbers at the deployed version."""
+
+    written: set[int]
+    """Lines that the commit added, and that still stand."""
+    touched: set[int]
+    """Those, and the places where it removed or moved lines, or wrote lines that were changed again."""
+
+
+class SourceFile:
+    def __init__(self, text: str) -> None:
+        self._lines = text.split("\n")
+        self._keys = [normalized(line) for line in self._lines]
+        self._places: defaultdict[str, list[int]] = defaultdict(list)
+        for index, key in enumerate(self._keys):
+            self._places[key].append(index)
+
+    def line(self, number: int | None) -> str:
+        return self._lines[number - 1][:500] if number and number <= len(self._lines) else ""
+
+    def function_at(self, number: int, name: str) -> range:
+        """The numbers of the lines of the function around a line, going by indentation."""
+        enclosing, depth = [], _indent(self.line(number))
+        for above in range(number - 1, 0, -1):
+            if not _is_filler(text := self.line(above)) and _indent(text) < depth:
+                enclosing.append(above)
+                depth = _indent(text)
+        named = [at for at in enclosing if name and re.search(rf"\b{re.escape(name)}\b", self.line(at))]
+        defining = [at for at in enclosing if _DEFINITION.search(self.line(at))]
+        starts = [at for at in named if at in defining] or named or defining
+        return self._block(starts[0]) if starts else range(number, number + 1)
+
+    def function_named(self, name: str) -> range:
+        """The same, for a frame whose line number is missing or is that of compiled code."""
+        mention = re.compile(rf"(?<![\w.]){re.escape(name)}\b")
+        for number in range(1, len(self._lines) + 1) if name else ():
+            if mention.search(text := self.line(number)) and _DEFINITION.search(text.replace("):", ")")):
+                return self._block(number)
+        return range(0)
+
+    def changes_of(self, diff: FileDiff, removed: Counter[str]) -> Changes:
+        """`removed` holds the normalized lines that the commit removed anywhere, to tell moved code."""
+        changes = Changes(set(), set())
+        for hunk in diff.hunks:
+            kept = [normalized(line.text) for line in hunk.lines if line.sign != "-"]
+            places = [self._place_of(kept, at, hunk) for at in range(len(kept))]
+            at = 0
+            for line in hunk.lines:
+                if line.sign != " " and (place := _nearest(places, at)) is not None:
+                    changes.touched.add(place + 1)
+                    if line.sign == "+" and places[at] is not None and not removed[kept[at]]:
+                        changes.written.add(place + 1)
+                at += line.sign != "-"
+        return changes
+
+    def _place_of(self, keys: list[str], at: int, hunk: Hunk) -> int | None:
+        """Of the lines with this text, the index of the one whose neighbours agree best with the hunk's."""
+        candidates = self._places.get(keys[at], [])
+        if not keys[at] or not 0 < len(candidates) <= _MAX_REPEATS:
+            return None
+        steps = range(-min(at, _NEIGHBOURS), min(len(keys) - at, _NEIGHBOURS + 1))
+
+        def agreement(place: int) -> int:
+            near = (step for step in steps if 0 <= place + step < len(self._keys))
+            return sum(
+                len(keys[at + step]) > 3 and self._keys[place + step] == keys[at + step] for step in near
+            )
+
+        best = max(candidates, key=lambda place: (agreement(place), -abs(place + 1 - hunk.start - at)))
+        is_distinct = len(candidates) == 1 and len(keys[at]) >= _DISTINCT_CHARS
+        return best if is_distinct or agreement(best) >= min(2, len(keys)) else None
+
+    def _block(self, start: int) -> range:
+        depth, last = _indent(self.line(start)), start
+        for number in range(start + 1, len(self._lines) + 1):
+            if not _is_filler(text := self.line(number)):
+                if _indent(text) <= depth and not text.lstrip().startswith(("rescue", "ensure")):
+                    break
+                last = number
+        return range(start, last + 2)
+
+
+def _nearest(places: list[int | None], at: int) -> int | None:
+    """The place of this line of a hunk, or else that of a close neighbour."""
+    steps = sorted(range(-_NEIGHBOURS, _NEIGHBOURS + 1), key=abs)
+    near = (places[at + step] for step in steps if 0 <= at + step < len(places))
+    return next((place for place in near if place is not None), None)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _is_filler(line: str) -> bool:
+    """Whether its indentation says nothing: a blank line, a comment, or the end of a long signature."""
+    return line.lstrip()[:1] in ("", ")", "{", "#", "/", "*")
