@@ -31,6 +31,8 @@ class Options(TypedDict, total=False):
     deployed_version: str
     previous_version: str
     migration: StatedMigration
+    gate: bool
+    baseline_since: When
     use_model: bool
     """Send masked log samples to a model. Without it, `DIAGNOSE_USE_MODEL` and the settings decide."""
 
@@ -59,6 +61,8 @@ async def diagnose_service_incident_async(
         deployed_version=options.get("deployed_version", ""),
         previous_version=options.get("previous_version", ""),
         migration=options.get("migration"),
+        gate=options.get("gate", False),
+        baseline_since=options.get("baseline_since"),
     )
     mode = Mode(use_model=options.get("use_model"), use_store=False)
     return (await diagnose(request, setup, mode)).assessment

@@ -15,8 +15,8 @@ from evals.synthetic import evidence_of, poisson
 from rules.domain.changes import Deployment
 from rules.domain.thresholds import Thresholds
 from rules.measure.counts import Comparison, before, between, total
-from rules.measure.facts import measure
 from rules.measure.traffic import Point, Series, Traffic
+from rules.policy.facts import measure
 from rules.policy.verdict import decide
 
 DEPLOYED = 1_800_000_000.0

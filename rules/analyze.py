@@ -1,13 +1,20 @@
-"""Everything that pure code makes of the evidence. No model has a part in it."""
+"""The whole computation: evidence in, verdict and suspects out. No model has a part in it.
+
+detect    which signals got worse, in which slices, and since when    rules/detect
+decide    rollback, hold or escalate                                  rules/policy
+rank      where the fault most likely lies                            rules/cause
+
+`rules/assess` then turns an `Analysis` into the assessment that a user gets.
+"""
 
 from typing import NamedTuple
 
 from rules.cause.ranking import Ranking, rank_suspects
 from rules.domain.evidence import Evidence
-from rules.domain.results import value_of
 from rules.domain.thresholds import Thresholds
-from rules.logs.classify.unusual import Unusual, find_unusual
-from rules.measure.facts import Facts, measure
+from rules.logs.classify.unusual import Unusual
+from rules.policy.facts import Facts, facts_of
+from rules.policy.neighbours import failing_dependencies
 from rules.policy.verdict import Verdict, decide
 
 
@@ -17,8 +24,11 @@ class Analysis(NamedTuple):
     facts: Facts
     verdict: Verdict
     ranking: Ranking
-    unusual: tuple[Unusual, ...]
-    """Of every service that has logs."""
+
+    @property
+    def unusual(self) -> tuple[Unusual, ...]:
+        """The new and surging log groups of every service."""
+        return self.facts.unusual_logs
 
     @property
     def relevant_logs(self) -> list[Unusual]:
@@ -31,8 +41,8 @@ class Analysis(NamedTuple):
 
 
 def analyze(evidence: Evidence, thresholds: Thresholds) -> Analysis:
-    facts = measure(evidence, thresholds)
-    logs = value_of(evidence.logs)
-    unusual = find_unusual(logs, evidence.window, facts.onset) if logs else ()
-    ranking = rank_suspects(evidence, facts.onset, unusual, thresholds, facts.outages or ())
-    return Analysis(evidence, thresholds, facts, decide(facts, thresholds), ranking, unusual)
+    facts = facts_of(evidence, thresholds)
+    verdict = decide(facts)
+    outages = list(failing_dependencies(facts, facts.anomalies[0])) if facts.anomalies else []
+    ranking = rank_suspects(evidence, facts.onset, facts.unusual_logs, thresholds, outages)
+    return Analysis(evidence, thresholds, facts, verdict, ranking)

@@ -19,9 +19,9 @@ from diagnose.config.schema import Config
 from docs.draw import picture, with_diagram
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.thresholds import Thresholds
+from rules.domain.verdict import Reason
 from rules.measure.counts import Comparison, Counts
 from rules.policy import verdict
-from rules.policy.check import Reason
 from tests.support.cli import diagnose
 from tests.support.fake_http import serve
 

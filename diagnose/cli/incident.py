@@ -40,12 +40,20 @@ def incident(
         Path | None, Option(metavar="FILE", help="Service and start from an alert's webhook.")
     ] = None,
     wait: Annotated[
-        str | None, Option(metavar="DURATION", help="For a gate: look again until it can tell.")
+        str | None, Option(metavar="DURATION", help="As --gate, and poll until the verdict is settled.")
+    ] = None,
+    gate: Annotated[
+        bool, Option("--gate", help="Ask whether the release may go on, which is stricter.")
+    ] = False,
+    baseline_since: Annotated[
+        str | None, Option(metavar="T", help="Compare with nothing earlier, to accept a new level.")
     ] = None,
     deployed_at: Annotated[
         str | None, Option(metavar="T", help="State a deployment that no source has.")
     ] = None,
-    deployed_version: Annotated[str, Option(metavar="V", help="The version that it brought.")] = "",
+    deployed_version: Annotated[
+        str, Option(metavar="V", help="Its version, or the one that a gate awaits.")
+    ] = "",
     previous_version: Annotated[str, Option(metavar="V", help="The version before it.")] = "",
     migration: Annotated[
         Literal["none", "compatible", "breaking", "running"] | None,
@@ -89,7 +97,15 @@ def incident(
     setup = sources.load()
     service, fired = _subject(service, alert, setup)
     request = Request(
-        service, start_time or fired, end_time, deployed_at, deployed_version, previous_version, migration
+        service,
+        start_time or fired,
+        end_time,
+        deployed_at,
+        deployed_version,
+        previous_version,
+        migration,
+        gate or bool(wait),
+        baseline_since,
     )
     mode = Mode(
         model_choice(use_model, no_model or show_prompt),

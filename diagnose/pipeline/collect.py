@@ -10,7 +10,7 @@ from diagnose.config.loader import ConfiguredSource
 from diagnose.pipeline.enrich import enrich_deployments
 from diagnose.pipeline.plan import Plan, plan_for  # noqa: F401
 from diagnose.pipeline.read_source import read_role, read_source, redacted
-from rules.domain.evidence import Evidence
+from rules.domain.evidence import Evidence, Gate
 from rules.domain.results import Available, Role, SourceResult, Unavailable, value_of
 from rules.traces.call_graph import Call
 
@@ -39,7 +39,8 @@ async def collect(plan: Plan, seconds: float, progress: Progress = lambda role, 
         tasks = {role: group.create_task(read(role)) for role in plan.sources}
     results = {role: task.result() for role, task in tasks.items()}
     _note_unread_files(results, plan)
-    return Evidence(plan.request.service, plan.timing.window, **results, dependencies=dependencies)
+    gate = Gate(plan.request.deployed_version, plan.timing.waiting_since)
+    return Evidence(plan.request.service, plan.timing.window, **results, dependencies=dependencies, gate=gate)
 
 
 gather = collect

@@ -40,10 +40,13 @@ class Plan(NamedTuple):
 
     def window_for(self, role: Role) -> Window:
         """Only metrics are read for earlier days. Logs and traces are read near the incident only."""
-        window = self.timing.window
+        window, policy = self.timing.window, self.settings.config.policy
         if role == "metrics":
             return window
-        nearby = window.start - self.settings.config.policy.onset_lookback - BULKY_REFERENCE
+        if role == "deployments" and policy.gate:
+            # A gate must see a release that another machine's clock has stamped just ahead of ours.
+            window = replace(window, end=window.end + policy.clock_skew)
+        nearby = window.start - policy.onset_lookback - BULKY_REFERENCE
         since = max(window.since, nearby) if role in BULKY_ROLES else window.since
         return replace(window, since=since, history=())
 
@@ -63,6 +66,9 @@ class Plan(NamedTuple):
 
 async def plan_for(request: Request, settings: Settings) -> Plan:
     """Raises `SettingsError` if there is no source, or if the times are unreadable or ambiguous."""
+    if request.gate:
+        policy = settings.config.policy.model_copy(update={"gate": True})
+        settings = settings._replace(config=settings.config.model_copy(update={"policy": policy}))
     config, sources = settings.config, settings.sources()
     if all(isinstance(one, Unavailable) and one.status != "failed" for one in sources.values()):
         folder = config.folder

@@ -15,13 +15,12 @@ from adapters.transport.folder import FolderSource
 from diagnose.errors import SettingsError
 from rules.changes.stated import StatedDeployment, StatedMigration
 from rules.domain.thresholds import Thresholds
-from rules.domain.window import Window
+from rules.domain.window import DAY, Window
 from rules.text.times import parse_duration, rfc3339
 from rules.text.timestamps import in_zone, parse_timestamp
 
 When = str | float | datetime | None
 
-DAY = 86400
 SAME_TIME_MARGIN = 1800
 USUAL_START = "15m"
 LONGEST = 31 * 86400
@@ -42,6 +41,9 @@ class Request:
     deployed_version: str = ""
     previous_version: str = ""
     migration: StatedMigration | None = None
+    gate: bool = False
+    """Whether it asks "may this release go on?", whatever the settings say."""
+    baseline_since: When = None
 
     def __post_init__(self) -> None:
         # It goes into queries and commands, where a leading dash would be an option.
@@ -49,8 +51,6 @@ class Request:
             raise SettingsError(f"{self.service[:60]!r} cannot be a service's name")
         if self.migration not in (None, *get_args(StatedMigration)):
             raise SettingsError(f"migration is one of {', '.join(get_args(StatedMigration))}")
-        if self.deployed_at is None and (self.deployed_version or self.previous_version):
-            raise SettingsError("a stated version needs --deployed-at too, such as --deployed-at 10m")
 
 
 class Timing(NamedTuple):
@@ -58,17 +58,23 @@ class Timing(NamedTuple):
     zone: tzinfo
     """For times without an offset in files."""
     stated: StatedDeployment | None
+    baseline_since: float = -math.inf
+    waiting_since: float | None = None
+    """When `--wait` began."""
 
     def continuing(self, first: "Timing", thresholds: Thresholds) -> "Timing":
         """The timing of a later poll. Only the end moves: `10m` still counts back from the first poll."""
-        return Timing(window_of(first.window.start, self.window.end, thresholds), self.zone, first.stated)
+        return first._replace(
+            window=window_of(first.window.start, self.window.end, thresholds, first.baseline_since)
+        )
 
 
 def timing_of(
     request: Request, sources: Sequence[Source[Any]], zone: tzinfo | None, thresholds: Thresholds, now: float
 ) -> Timing:
     files = [source for source in sources if isinstance(source, FolderSource)]
-    only_files = len(files) == len(sources)
+    # A gate asks about this moment, so for it old files are stale.
+    only_files = len(files) == len(sources) and not (thresholds.gate and request.end is None)
     if zone is None and _files_are_naive(request, sources):
         zone = UTC  # Typed times are then read on the same clock as the files.
     if request.end is not None:
@@ -78,7 +84,17 @@ def timing_of(
     start = _time(USUAL_START if request.start is None else request.start, "--start-time", end, zone)
     # Files have a clock of their own.
     _check_order(start, end, math.inf if only_files and end > now else now, thresholds)
-    return Timing(window_of(min(start, end), end, thresholds), zone or UTC, _stated(request, end, zone))
+    since = (
+        -math.inf
+        if request.baseline_since is None
+        else _time(request.baseline_since, "--baseline-since", end, zone)
+    )
+    if since > end - thresholds.min_observation:
+        raise SettingsError(
+            f"--baseline-since, {rfc3339(since)}, leaves too little time before the end to compare with"
+        )
+    window = window_of(min(max(start, since), end), end, thresholds, since)
+    return Timing(window, zone or UTC, _stated(request, end, zone, thresholds), since)
 
 
 def _end_of(files: Sequence[FolderSource[Any]], zone: tzinfo, now: float) -> float:
@@ -88,12 +104,15 @@ def _end_of(files: Sequence[FolderSource[Any]], zone: tzinfo, now: float) -> flo
     return ahead[0] if ahead else min(now, max((time for _, time in newest), default=now))
 
 
-def window_of(start: float, end: float, thresholds: Thresholds) -> Window:
+def window_of(start: float, end: float, thresholds: Thresholds, not_before: float = -math.inf) -> Window:
     """The window for these times. What a long baseline needs beyond the fine part is in its `history`."""
     since = start - thresholds.onset_lookback - min(2 * thresholds.baseline, LONGEST_FINE_REFERENCE)
     fine = min(60, max(1, round(thresholds.baseline / 60)))
     resolution = fine * math.ceil((end - since) / MAX_INTERVALS / fine)
-    return Window(since, start, end, resolution, _history(since, start, end, thresholds))
+    history = tuple(
+        (max(a, not_before), b) for a, b in _history(since, start, end, thresholds) if b > not_before
+    )
+    return Window(max(since, not_before), start, end, resolution, history)
 
 
 def _history(
@@ -121,11 +140,16 @@ def _check_order(start: float, end: float, now: float, thresholds: Thresholds) -
         )
 
 
-def _stated(request: Request, end: float, zone: tzinfo | None) -> StatedDeployment | None:
+def _stated(
+    request: Request, end: float, zone: tzinfo | None, thresholds: Thresholds
+) -> StatedDeployment | None:
     if request.deployed_at is None:
+        # A gate may name its release and leave the time to a source.
+        if request.previous_version or (request.deployed_version and not thresholds.gate):
+            raise SettingsError("a stated version needs --deployed-at too, such as --deployed-at 10m")
         return None
     time = _time(request.deployed_at, "--deployed-at", end, zone)
-    if time > end:
+    if time > end + thresholds.clock_skew * thresholds.gate:
         raise SettingsError(f"--deployed-at, {rfc3339(time)}, is after the end time, {rfc3339(end)}")
     return StatedDeployment(time, request.deployed_version or "the new version", request.previous_version)
 

@@ -16,19 +16,16 @@ async def analyze_until_settled(
     on_wait: Callable[[str, float], None],
 ) -> Analysis:
     """The first analysis that is settled, or the last one within `seconds`. With 0 there is only one."""
-    policy = first.settings.config.policy
-    thresholds = policy.model_copy(update={"gate": True}) if seconds else policy
+    thresholds = first.settings.config.policy
+    if seconds:
+        first = first._replace(timing=first.timing._replace(waiting_since=first.timing.window.end))
     plan, until = first, time.monotonic() + seconds
     while True:
         analysis = analyze(await collect(plan), thresholds)
         left = until - time.monotonic()
-        if left <= 0 or _is_settled(analysis):
+        if left <= 0 or analysis.verdict.settled:
             return analysis
         on_wait(analysis.verdict.summary, left)
         await asyncio.sleep(min(left, plan.timing.window.poll_interval))
         plan = await plan_for(first.request, first.settings)
         plan = plan._replace(timing=plan.timing.continuing(first.timing, thresholds))
-
-
-def _is_settled(analysis: Analysis) -> bool:
-    return analysis.verdict.reason != "too_early" and analysis.facts.sources["metrics"].status != "stale"

@@ -5,7 +5,7 @@ import re
 from diagnose.report.output import printable
 from diagnose.report.rows import MARKS, headline, log_rows, verdict_rows
 from rules.domain.assessment import IncidentAssessment
-from rules.policy.check import Figure
+from rules.domain.verdict import Figure
 
 MOST_FINDINGS = 5
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from rules.changes.stated import OPERATOR
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.findings import LogFinding
-from rules.measure.counts import Counts
-from rules.policy.check import Check
+from rules.domain.verdict import Check
+from rules.stats.comparison import Counts
 from rules.text.figures import out_of, percent
 from rules.text.times import clock, span
 
@@ -16,26 +16,6 @@ MARKS = {"pass": "✓", "fail": "✗", "unknown": "?"}
 NO_BREAK = "\N{NO-BREAK SPACE}"
 NEXT = "next"
 BARS = "▁▂▃▄▅▆▇█"
-
-FOR_ROLLBACK = {
-    "past threshold": ["past_threshold"],
-    "real rise": ["enough_events", "beyond_chance", "beyond_bursts", "same_traffic_mix", "still_going_on"],
-    "after deployment": ["deployments_complete", "follows_deployment"],
-    "way back": ["has_good_version"],
-    "no migration": ["no_migration"],
-    "no flag change": ["no_flag_change"],
-    "dependencies well": ["no_dependency_outage"],
-}
-ONLY_IF_FAILED = {"old version well": ["old_version_is_well"], "sources": ["other_sources_answered"]}
-FOR_HOLD = {
-    "fresh metrics": ["metrics_complete", "has_baseline"],
-    "under threshold": ["no_recent_rise"],
-    "low error rate": ["error_rate_is_low", "no_dead_endpoint"],
-    "traffic": ["traffic_flows"],
-    "4xx": ["requests_are_accepted"],
-    "latency": ["latency_is_usual"],
-    "seen long enough": ["observed_long_enough"],
-}
 
 
 class Row(NamedTuple):
@@ -114,15 +94,15 @@ def _errors(a: IncidentAssessment, narrow: bool) -> list[str]:
     if not (a.counts and a.chart):
         return []
     now, usual = (
-        Counts(a.counts.requests, a.counts.errors),
-        Counts(a.counts.baseline_requests, a.counts.baseline_errors),
+        Counts(a.counts.errors, a.counts.requests),
+        Counts(a.counts.baseline_errors, a.counts.baseline_requests),
     )
     # The scale reaches well past the threshold, so that noise looks flat.
     top = max([rate or 0.0 for rate in a.chart.rates] + [12 * usual.rate, 0.001])
     bars = "".join(
         " " if rate is None else BARS[int(rate / top * (len(BARS) - 0.5))] for rate in a.chart.rates
     )
-    before = f"{percent(usual.rate)} → " if usual.requests else ""
+    before = f"{percent(usual.rate)} → " if usual.exposure else ""
     figures = f"{before}{percent(now.rate)} ({out_of(now)})"
     lines = [figures, bars] if narrow else [f"{bars}  {figures}"]
     marked = a.evidence.get(a.related_deployment_id or "")
@@ -135,21 +115,20 @@ def _errors(a: IncidentAssessment, narrow: bool) -> list[str]:
 def _worst(a: IncidentAssessment) -> list[str]:
     parts = []
     for number, endpoint in enumerate(a.affected_endpoints[:2], 1):
+        if f"endpoint-{number}" not in a.evidence:
+            break
         values = a.evidence[f"endpoint-{number}"].values
-        counts = Counts(float(values["requests"] or 0), float(values["errors"] or 0))
-        parts.append(f"{endpoint} {percent(counts.rate)} ({counts.errors:,.0f})")
+        counts = Counts(float(values["errors"] or 0), float(values["requests"] or 0))
+        parts.append(f"{endpoint} {percent(counts.rate)} ({counts.events:,.0f})")
     more = len(a.affected_endpoints) - len(parts)
     return [" · ".join([*parts, *([f"{more} more"] if more else [])])] if parts else []
 
 
 def _policy(a: IncidentAssessment) -> Iterator[str]:
-    checks = {check.rule: check for check in a.policy}
-    real = all(checks[rule].status == "pass" for rule in ["past_threshold", *FOR_ROLLBACK["real rise"]])
-    groups = FOR_ROLLBACK | ONLY_IF_FAILED if real and "metrics" not in a.incomplete_sources else FOR_HOLD
-    for label, rules in groups.items():
-        status = _worst_status([checks[rule] for rule in rules])
-        if status == "fail" or label not in ONLY_IF_FAILED:
-            yield f"{MARKS[status]} {label}".replace(" ", NO_BREAK)
+    shown = [check for check in a.policy if check.shown]
+    for label in dict.fromkeys(check.label for check in shown):
+        status = _worst_status([check for check in shown if check.label == label])
+        yield f"{MARKS[status]} {label}".replace(" ", NO_BREAK)
 
 
 def _worst_status(checks: list[Check]) -> str:

@@ -175,6 +175,11 @@ class StoredResult(TypedDict, Generic[T], total=False):
     seconds: float
 
 
+class StoredGate(TypedDict, total=False):
+    version: str
+    waiting_since: float | None
+
+
 class StoredEvidence(TypedDict, total=False):
     service: str
     window: StoredWindow
@@ -185,6 +190,7 @@ class StoredEvidence(TypedDict, total=False):
     traces: StoredResult[StoredTraces]
     runbooks: StoredResult[list[StoredRunbookSection]]
     dependencies: StoredResult[list[CallerAndCallee]]
+    gate: StoredGate
 
 
 class StoredReview(TypedDict, total=False):

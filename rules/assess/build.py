@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rules.analyze import Analysis
+from rules.assess.anomalies import anomaly_report, chart_of, notes, shown_anomalies
 from rules.assess.changes import nearby_changes
-from rules.assess.chart import chart_of
-from rules.assess.items import deployment_item, log_items, metric_items
+from rules.assess.items import affected_endpoints, deployment_item, log_items, metric_items
 from rules.assess.runbooks import matching_section
 from rules.assess.similar import SimilarIncident
+from rules.domain.anomaly import Chart
 from rules.domain.assessment import ErrorCounts, IncidentAssessment, Period, Runbook, SourceReport
 from rules.domain.changes import Rollouts
 from rules.domain.citations import EvidenceItem
 from rules.domain.findings import LogFinding, ModelCall
 from rules.domain.results import ROLES, Available, value_of
 from rules.logs.classify.explain import findings_by_rules
-from rules.measure.facts import Facts
+from rules.policy.facts import Facts
 from rules.text.times import moment
 
 
@@ -42,17 +43,17 @@ class ModelWork:
 
 def assess(analysis: Analysis, context: Context, model: ModelWork | None = None) -> IncidentAssessment:
     facts, verdict, timeline = analysis.facts, analysis.verdict, analysis.facts.timeline
-    window, measured = facts.window, facts.measured
+    window, errors, anomalies = facts.window, facts.errors, shown_anomalies(facts)
     findings = _findings(analysis, model.findings if model else ())
     changes, change_items = nearby_changes(analysis)
     grounds = _grounds(facts) | change_items
     cited = {name for finding in findings for name in finding.event_ids}
-    ratio = measured.overall.ratio if measured else None
+    ratio = errors.overall.ratio if errors else None
     return IncidentAssessment(
         service_id=facts.service,
         error_rate_ratio=None if ratio is None else round(ratio, 3),
         related_deployment_id=timeline.related.id if timeline.related else None,
-        affected_endpoints=tuple(measured.worse_endpoints) if measured else (),
+        affected_endpoints=tuple(affected_endpoints(facts)),
         log_findings=findings,
         rollback_allowed=verdict.rollback_allowed,
         recommended_action=verdict.action,
@@ -61,13 +62,16 @@ def assess(analysis: Analysis, context: Context, model: ModelWork | None = None)
         run_id=context.run_id,
         outcome="escalated" if verdict.action == "escalate" else "succeeded",
         reason=verdict.reason,
+        settled=verdict.settled,
+        anomalies=tuple(anomaly_report(one, facts) for one in anomalies),
+        notes=notes(facts),
         summary=verdict.summary,
         what_would_change=verdict.remedy,
         next_steps=_next_steps(analysis, context),
         window=Period(since=moment(window.since), start=moment(window.start), end=moment(window.end)),
         onset=None if facts.onset is None else moment(facts.onset),
         counts=_counts(analysis),
-        chart=chart_of(facts),
+        chart=_error_chart(facts),
         current_version=timeline.serving.version if timeline.serving else None,
         rollback_target=timeline.target.version if timeline.target and verdict.action != "hold" else None,
         related_flags=tuple(dict.fromkeys(change.flag for change in facts.related_flags)),
@@ -113,17 +117,22 @@ def _cited_items(analysis: Analysis, by_findings: set[str]) -> dict[str, Evidenc
     )
 
 
+def _error_chart(facts: Facts) -> Chart | None:
+    rates = facts.detector.whole("errors").rates
+    return chart_of(rates, facts.onset or facts.window.start, facts.window.end) if rates.times else None
+
+
 def _counts(analysis: Analysis) -> ErrorCounts | None:
-    if analysis.facts.measured is None:
+    if analysis.facts.errors is None:
         return None
-    overall = analysis.facts.measured.overall
+    overall = analysis.facts.errors.overall
     return ErrorCounts(
-        requests=overall.current.requests,
-        errors=overall.current.errors,
-        baseline_requests=overall.baseline.requests,
-        baseline_errors=overall.baseline.errors,
+        requests=overall.current.exposure,
+        errors=overall.current.events,
+        baseline_requests=overall.reference.exposure,
+        baseline_errors=overall.reference.events,
         ratio_lower_bound=round(overall.lower_bound(analysis.thresholds.confidence), 3),
-        dispersion=round(overall.dispersion, 3),
+        dispersion=round(overall.noise.dispersion, 3),
     )
 
 
@@ -170,6 +179,6 @@ def _next_steps(analysis: Analysis, context: Context) -> tuple[str, ...]:
     if verdict.action == "hold":
         return ()
     if verdict.reason == "too_early":
-        return ("look again in a few minutes",)
+        return ("ask again in a few minutes",)
     page = f"page {context.owner}" if context.owner else f"page whoever owns {facts.service}"
     return (f"run again with --migration, or {page}" if verdict.reason == "migration_unknown" else page,)

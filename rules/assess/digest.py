@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from rules.analyze import Analysis
+from rules.assess.items import affected_endpoints
 from rules.assess.similar import Digest
 from rules.logs.classify.explain import findings_by_rules
 from rules.text.times import moment
@@ -25,7 +26,7 @@ def digest_of(analysis: Analysis, run_id: str, ran_at: datetime) -> Digest:
 def _signs(analysis: Analysis) -> tuple[str, ...]:
     """From measurements and rules alone, so that a model's wording changes no match."""
     facts = analysis.facts
-    endpoints = list(facts.measured.worse_endpoints) if facts.measured else []
+    endpoints = affected_endpoints(facts)
     findings = [one for one in findings_by_rules(analysis.relevant_logs) if one.category != "unknown"]
     signs = (
         f"service {facts.service}",

@@ -1,46 +1,73 @@
 """Evidence items: each thing that a claim cites, in a form that can be checked by hand."""
 
 from collections.abc import Iterable
+from itertools import islice
 
+from rules.assess.anomalies import shown_anomalies
+from rules.detect.anomaly import Anomaly
 from rules.domain.changes import Crash, Deployment, FlagChange
 from rules.domain.citations import EvidenceItem
 from rules.domain.logs import LogGroup
 from rules.logs.classify.explain import example_of
 from rules.logs.classify.unusual import Unusual
-from rules.measure.counts import Comparison
-from rules.measure.facts import Facts
-from rules.text.figures import against, out_of
+from rules.policy.facts import Facts
+from rules.policy.wording import against, describe
+from rules.stats.comparison import Comparison
+from rules.text.figures import out_of
 from rules.text.times import moment
 
 MOST_ENDPOINTS = 20
 
 
+def affected_endpoints(facts: Facts) -> list[str]:
+    """Those that clearly got worse: by their excess errors, then those with another anomaly."""
+    failing = facts.errors.worse_endpoints if facts.errors else {}
+    others = (one.labels["endpoint"] for one in facts.anomalies if one.confirmed and "endpoint" in one.labels)
+    return list(dict.fromkeys([*failing, *others]))
+
+
 def metric_items(facts: Facts) -> dict[str, EvidenceItem]:
-    measured, rise = facts.measured, facts.rise
-    if measured is None:
-        return {}
-    items = {"errors": _compared(facts, "all requests", measured.overall)}
-    if rise and rise.versions:
-        items["versions"] = _compared(facts, " against ".join(rise.versions), rise.comparison)
-    elif rise and rise.comparison != measured.overall:
-        items["rise"] = _compared(facts, "while it lasted", rise.comparison)
-    for number, name in enumerate(list(measured.worse_endpoints)[:MOST_ENDPOINTS], 1):
-        items[f"endpoint-{number}"] = _compared(facts, name, measured.worse_endpoints[name])
+    items = {f"anomaly-{number}": _anomaly_item(one) for number, one in enumerate(shown_anomalies(facts), 1)}
+    if facts.errors:
+        items["errors"] = _compared(facts, "all requests", facts.errors.overall)
+        for number, (name, one) in enumerate(islice(facts.errors.worse_endpoints.items(), MOST_ENDPOINTS), 1):
+            items[f"endpoint-{number}"] = _compared(facts, name, one)
     return items
 
 
+def _anomaly_item(anomaly: Anomaly) -> EvidenceItem:
+    usual, now, noise = anomaly.comparison
+    figures = {
+        "events": now.events,
+        "exposure": now.exposure,
+        "reference_events": usual.events,
+        "reference_exposure": usual.exposure,
+        "dispersion": noise.dispersion,
+        "drift": noise.drift,
+        "z_score": anomaly.z_score,
+        "z_needed": anomaly.z_needed,
+    }
+    return EvidenceItem(
+        source="metrics",
+        service=anomaly.service,
+        text=describe(anomaly),
+        time=moment(anomaly.onset),
+        values={name: round(figure, 3) for name, figure in figures.items()},
+    )
+
+
 def _compared(facts: Facts, what: str, comparison: Comparison) -> EvidenceItem:
-    now, usual = comparison.current, comparison.baseline
+    now, usual = comparison.current, comparison.reference
     return EvidenceItem(
         source="metrics",
         service=facts.service,
         text=f"{what}: {out_of(now)} failed, {against(comparison)} of {out_of(usual)}",
         time=moment(facts.onset or facts.window.start),
         values={
-            "errors": now.errors,
-            "requests": now.requests,
-            "baseline_errors": usual.errors,
-            "baseline_requests": usual.requests,
+            "errors": now.events,
+            "requests": now.exposure,
+            "baseline_errors": usual.events,
+            "baseline_requests": usual.exposure,
         },
     )
 

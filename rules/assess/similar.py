@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Literal
 
 from rules.domain.base import Frozen
+from rules.domain.verdict import Action
 from rules.logs.classify.categories import Category
-from rules.policy.check import Action
 
 MAX_SIMILAR = 3
 MIN_OVERLAP = 0.4

@@ -22,7 +22,7 @@ from rules.domain.citations import EvidenceItem
 from rules.domain.evidence import Evidence
 from rules.domain.thresholds import Thresholds
 from rules.logs.classify.unusual import Unusual
-from rules.measure.neighbours import Outage
+from rules.policy.neighbours import Suspicion
 from rules.traces.call_graph import Call, CallGraph
 
 MAX_SUSPECTS = 5
@@ -60,7 +60,7 @@ def rank_suspects(
     onset: float | None,
     unusual: Sequence[Unusual],
     thresholds: Thresholds,
-    outages: Sequence[Outage] = (),
+    outages: Sequence[Suspicion] = (),
 ) -> Ranking:
     """`onset` is that of the service's errors or latency, if metrics show one."""
     scene = Scene(evidence, onset, unusual, thresholds, outages)

@@ -8,8 +8,8 @@ from rules.domain.logs import LogGroup, Logs
 from rules.domain.results import value_of
 from rules.domain.thresholds import Thresholds
 from rules.logs.classify.unusual import Unusual
-from rules.measure.neighbours import Outage
 from rules.measure.traffic import traffic_of
+from rules.policy.neighbours import Suspicion
 from rules.traces.call_graph import CallGraph
 from rules.traces.summary import Traces, call_graph
 
@@ -26,7 +26,7 @@ class Scene:
         onset: float | None,
         unusual: Sequence[Unusual],
         thresholds: Thresholds,
-        outages: Sequence[Outage],
+        outages: Sequence[Suspicion],
     ) -> None:
         self.outages = outages
         self.evidence = evidence

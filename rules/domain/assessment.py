@@ -13,9 +13,8 @@ from rules.domain.changes import ChangedKey
 from rules.domain.citations import EvidenceItem
 from rules.domain.commits import Release, SuspectCommit
 from rules.domain.findings import LogFinding, ModelCall
-from rules.domain.results import Role
-from rules.measure.coverage import Status
-from rules.policy.check import Action, Check, Reason
+from rules.domain.results import Role, SourceStatus
+from rules.domain.verdict import Action, Check, Reason
 
 Outcome = Literal["succeeded", "escalated", "refused", "failed"]
 
@@ -49,7 +48,7 @@ class Change(Frozen):
 
 
 class SourceReport(Frozen):
-    status: Status
+    status: SourceStatus
     backend: str
     query: str
     seconds: float

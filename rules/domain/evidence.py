@@ -13,6 +13,16 @@ from rules.traces.summary import Traces
 
 
 @dataclass(frozen=True)
+class Gate:
+    """What a gate knows of the release that it judges."""
+
+    version: str = ""
+    """The release that the pipeline named, if it did."""
+    waiting_since: float | None = None
+    """When `--wait` began."""
+
+
+@dataclass(frozen=True)
 class Evidence:
     """Small however large the incident: counts, groups and summaries."""
 
@@ -26,3 +36,4 @@ class Evidence:
     runbooks: SourceResult[Runbooks]
     dependencies: SourceResult[tuple[Call, ...]]
     """The call graph as the user declared it. Traces may show more."""
+    gate: Gate = Gate()

@@ -5,6 +5,7 @@ from typing import Generic, Literal, TypeAlias, TypeVar, get_args
 
 Role = Literal["metrics", "deployments", "flags", "logs", "traces", "runbooks"]
 ROLES: tuple[Role, ...] = get_args(Role)
+SourceStatus = Literal["complete", "partial", "stale", "failed", "not_set_up", "unused"]
 
 T = TypeVar("T", covariant=True)
 

@@ -17,10 +17,10 @@ class Thresholds(Frozen):
     min_errors: float = Field(10, ge=1)
     min_requests: float = Field(100, ge=1)
     confidence: float = Field(0.999, ge=0.9, le=0.999999)
-    """Of the lower bound on the ratio, which must be above 1."""
+    """That an anomaly is no chance, allowing for how many slices were tested."""
 
     baseline: Duration = 3600.0
-    """Sources read twice this, so that this much is left after an earlier incident."""
+    """Twice this is read, so that this much is left after an earlier incident."""
     onset_lookback: Duration = 3600.0
     """How long before the start time the onset may lie."""
     deployment_window: Duration = 900.0
@@ -34,7 +34,7 @@ class Thresholds(Frozen):
     min_observation: Duration = 300.0
     """Finished intervals needed since the latest deployment began to serve."""
     recent: Duration = 180.0
-    """What "now" means: the last few minutes."""
+    """What "now" means, and how long a rollout may take to warm up."""
     recovery: Duration = 600.0
     """Trouble that ended no longer ago than this has not yet recovered."""
 
@@ -42,8 +42,22 @@ class Thresholds(Frozen):
     dead_endpoint_rate: Share = 0.5
     vanished_traffic: Share = 0.1
     """Traffic has vanished when less than this share of the usual is left."""
-    rejected_share: Share = 0.25
+    traffic_at_change: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    """At a release or a flag change, a fall to this share is enough."""
+    traffic_surge: Factor = 2.0
+    """Successes that rise this much at the onset are a rival cause."""
+    rejected_share: Share = 0.1
     """Successes are lost when the share of 4xx answers grows by this much."""
+    severe_error_rate: Share = 0.2
+    """A slice that fails this much is not given time to warm up."""
+    min_restarts: float = Field(4, ge=1)
+    missed_intervals: float = Field(3, ge=1)
+    min_gate_requests: float = Field(20, ge=0)
+    """A gate needs the release to have served this many."""
+    longest_rollout: Duration = 7200.0
+    """A rollout that is still "in progress" after this has ended, unless the metrics show otherwise."""
+    latency_min_ms: float = Field(20, ge=0)
+    """A smaller rise is not noticed by anyone."""
     latency_jump: Factor = 1.5
     latency_creep: Factor = 1.2
     latency_creep_for: Duration = 600.0
@@ -51,7 +65,7 @@ class Thresholds(Frozen):
     require: tuple[Literal["logs", "traces", "runbooks"], ...] = ()
     """Sources without which there is no rollback, beyond metrics, deployments and flags."""
     gate: bool = False
-    """No hold while the deployment history is broken, since it might be too early. `--wait` sets it."""
+    """A hold needs a release that has been seen to serve. `--gate` and `--wait` set it."""
 
     @property
     def raised(self) -> float:

@@ -1,7 +1,15 @@
-"""The stretch of time that a run looks at."""
+"""The time that a run reads."""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
+
+DAY = 86400
+
+
+class TimeSpan(NamedTuple):
+    since: float
+    until: float
 
 
 @dataclass(frozen=True)
@@ -9,7 +17,7 @@ class Window:
     """In Unix seconds."""
 
     since: float
-    """How far back sources look: enough for an early onset and the baseline before it."""
+    """How far back sources read: enough for an early onset and the baseline before it."""
     start: float
     """Roughly when the trouble began or was noticed."""
     end: float
@@ -25,5 +33,5 @@ class Window:
 
     @property
     def poll_interval(self) -> float:
-        """For whoever waits for new intervals: soon after each, without hammering the sources."""
+        """Seconds between polls for new intervals: soon after each, without hammering the sources."""
         return max(1.0, self.resolution / 4)

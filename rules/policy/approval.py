@@ -1,18 +1,19 @@
-"""Whether an assessment still justifies a rollback. Each function gives the rule that refuses, or nothing."""
+"""Whether an assessment still justifies a rollback, and whether the rollback helped."""
 
+from rules.changes.releases import ReleaseHistory
+from rules.detect.anomaly import Anomaly
 from rules.domain.changes import Rollouts
 from rules.domain.results import SourceResult, value_of
-from rules.domain.thresholds import Thresholds
-from rules.measure.coverage import coverage_of
-from rules.measure.facts import Facts
-from rules.measure.timeline import history_of, timeline_of
-from rules.policy.rollback_rules import no_migration
+from rules.policy.coverage import coverage_of
+from rules.policy.facts import Facts, timeline_of
+from rules.policy.rules.rollback_target import no_migration
 from rules.text.times import span
 
 FRESH_SECONDS = 600
 
 
 def too_old(evidence_end: float, now: float) -> str:
+    """The refusal of an assessment that is too old; empty for a fresh one."""
     if now - evidence_end < FRESH_SECONDS:
         return ""
     return (
@@ -20,13 +21,16 @@ def too_old(evidence_end: float, now: float) -> str:
     )
 
 
-def changed_since(facts: Facts, new_look: SourceResult[Rollouts], now: float, thresholds: Thresholds) -> str:
-    rollouts, coverage = value_of(new_look), coverage_of(new_look)
+def changed_since(facts: Facts, deployments: SourceResult[Rollouts], now: float) -> str:
+    """The refusal that the deployments, read again, call for; empty if the rollback is still right."""
+    rollouts, coverage, t = value_of(deployments), coverage_of(deployments), facts.thresholds
     if rollouts is None or not coverage.complete:
         return f"no_new_look: the deployments cannot be checked again ({coverage.cause})"
-    history = history_of(rollouts, facts.service, now + thresholds.clock_skew)
-    spell = facts.measured.spell if facts.measured else None
-    was, timeline = facts.timeline, timeline_of(history, rollouts.running_migration, spell, thresholds)
+    releases = ReleaseHistory(rollouts.deployments, facts.service, now + t.clock_skew, t)
+    was, timeline = (
+        facts.timeline,
+        timeline_of(releases, rollouts.running_migration, facts.detector, facts.leading),
+    )
     serving = timeline.serving
     if not (
         serving and was.serving and (serving.id, serving.version) == (was.serving.id, was.serving.version)
@@ -36,5 +40,20 @@ def changed_since(facts: Facts, new_look: SourceResult[Rollouts], now: float, th
         )
     if not (timeline.target and was.target and timeline.target.version == was.target.version):
         return "target_changed: the version to go back to is no longer the same; diagnose again"
-    ruling = no_migration(facts._replace(timeline=timeline), thresholds)
-    return f"{ruling.reason}: {ruling.text}" if ruling.reason else ""
+    result = no_migration.check(facts._replace(timeline=timeline))
+    return f"{result.reason}: {result.text}" if result.reason else ""
+
+
+def ended_at(decided: Anomaly, now: Facts) -> float | None:
+    """When the signal that decided came back to normal, by newer facts. None while it has not."""
+    if not now.sources["metrics"].complete:
+        return None
+    # Silence is no recovery: a service that serves nothing has no errors either.
+    signals = (decided.signal, "successes", "reporting")
+    if any(one.going_on for one in now.anomalies if one.signal in signals):
+        return None
+    ends = (one.ended for one in now.detector.candidates if one.signal == decided.signal and not one.going_on)
+    ended = max([decided.ended, *ends])
+    # Kubernetes waits for minutes between restarts.
+    quiet = now.thresholds.min_observation if decided.signal == "restarts" else now.thresholds.min_rise
+    return ended if now.detector.traffic.times and now.detector.traffic.end - ended >= quiet else None

@@ -1,120 +1,120 @@
-"""The policy: try rollback, then escalate, and hold only when nothing calls for a person."""
+"""The verdict: a rollback or a hold if the rules show that it is earned, and else an escalation."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from rules.domain.thresholds import Thresholds
-from rules.measure.facts import Facts
-from rules.policy import hold_rules, rise_rules, rollback_rules
-from rules.policy.check import Action, Check, Reason, RuleResult
-from rules.text.figures import against
-from rules.text.times import clock
+from rules.domain.verdict import Action, Check, CheckGroup, Reason
+from rules.policy.facts import Facts
+from rules.policy.rule import Rule, RuleResult
+from rules.policy.rules.anomaly import ANOMALY, past_threshold
+from rules.policy.rules.hold import HOLD, metrics_complete, objection, release_started
+from rules.policy.rules.rival import RIVAL, other_sources_answered
+from rules.policy.rules.rollback_target import ROLLBACK_TARGET, follows_deployment
+from rules.policy.wording import describe_with_time
 
-Rule = Callable[[Facts, Thresholds], RuleResult]
-
-REAL_RISE: Sequence[Rule] = (
-    rise_rules.past_threshold,
-    rise_rules.enough_events,
-    rise_rules.beyond_chance,
-    rise_rules.beyond_bursts,
-    rise_rules.same_traffic_mix,
-    rise_rules.still_going_on,
-)
-SAFE_WAY_BACK: Sequence[Rule] = (
-    rollback_rules.deployments_complete,
-    rollback_rules.follows_deployment,
-    rollback_rules.has_good_version,
-    rollback_rules.no_migration,
-)
-NO_RIVAL_CAUSE: Sequence[Rule] = (
-    rollback_rules.no_flag_change,
-    rollback_rules.no_dependency_outage,
-    rollback_rules.old_version_is_well,
-    rollback_rules.other_sources_answered,
-)
-NO_TROUBLE: Sequence[Rule] = (
-    hold_rules.traffic_flows,
-    hold_rules.no_recent_rise,
-    hold_rules.error_rate_is_low,
-    hold_rules.no_dead_endpoint,
-    hold_rules.requests_are_accepted,
-    hold_rules.latency_is_usual,
-    hold_rules.observed_long_enough,
-    hold_rules.has_baseline,
-)
+RULES = (*ANOMALY.rules, *ROLLBACK_TARGET.rules, *RIVAL.rules, *HOLD.rules)
 
 
 class Verdict(NamedTuple):
     action: Action
     rollback_allowed: bool
+    settled: bool
     reason: Reason
     summary: str
     remedy: str
     checks: tuple[Check, ...]
 
 
-def decide(facts: Facts, thresholds: Thresholds) -> Verdict:
-    rollback = {rule: rule(facts, thresholds) for rule in (*REAL_RISE, *SAFE_WAY_BACK, *NO_RIVAL_CAUSE)}
-    hold = {rule: rule(facts, thresholds) for rule in (hold_rules.metrics_complete, *NO_TROUBLE)}
-    checks = (*_checks(rollback, "rollback"), *_checks(hold, "hold"))
+class _Results(dict[Rule, RuleResult]):
+    def objections(self, group: CheckGroup) -> list[RuleResult]:
+        return [result for rule, result in self.items() if rule.group == group and result.reason]
 
-    def objections(rules: Sequence[Rule]) -> list[RuleResult]:
-        return [ruling for rule in rules if (ruling := (rollback | hold)[rule]).reason]
-
-    blind = objections([hold_rules.metrics_complete])
-    not_real, unsafe = objections(REAL_RISE), objections(SAFE_WAY_BACK)
-    rivals, trouble = objections(NO_RIVAL_CAUSE), objections(NO_TROUBLE)
-    allowed = not blind and all(rollback[rule].status == "pass" for rule in (*REAL_RISE, *SAFE_WAY_BACK))
-
-    def because(action: Action, ruling: RuleResult, lead: str = "") -> Verdict:
-        assert ruling.reason
-        return Verdict(action, allowed, ruling.reason, _sentence(lead + ruling.text), ruling.remedy, checks)
-
-    if allowed and not rivals:
-        reason: Reason = "bad_canary" if facts.rise and facts.rise.versions else "bad_deployment"
-        summary = f"{_the_rise(facts)}, {rollback[rollback_rules.follows_deployment].text}"
-        return Verdict("rollback", allowed, reason, _sentence(summary), "", checks)
-    if blind:
-        return because("escalate", blind[0])
-    if not not_real:
-        return because("escalate", min(unsafe + rivals, key=_least_telling_last), f"{_the_rise(facts)}, but ")
-    if not_real[0].reason == "too_early":
-        return because("escalate", not_real[0], f"{_the_rise(facts)}, but ")
-    if trouble:
-        return because("escalate", trouble[0])
-    return because("hold", not_real[0])
+    def all_pass(self, group: CheckGroup) -> bool:
+        return all(result.status == "pass" for rule, result in self.items() if rule.group == group)
 
 
-def _least_telling_last(ruling: RuleResult) -> int:
-    """A cause tells more than the lack of one. An unknown migration is named only if it alone blocks."""
-    ranks = {"flag_changed": 0, "dependency_failing": 0, "old_version_failing": 0, "source_incomplete": 2}
-    return 3 if ruling.reason == "migration_unknown" else ranks.get(ruling.reason or "", 1)
+def decide(facts: Facts) -> Verdict:
+    results = _Results({rule: rule.check(facts) for rule in RULES})
+    worst = facts.anomalies[0] if facts.anomalies else None
+    is_grave = (
+        bool(worst and worst.confirmed)
+        and not results[metrics_complete].reason
+        and not results.objections("anomaly")
+    )
+    allowed = is_grave and results.all_pass("rollback_target") and not (worst and worst.is_local)
+    if worst and allowed and not results.objections("rival"):
+        text = f"{describe_with_time(worst, facts.window.end)}, {results[follows_deployment].text}"
+        action: Action = "rollback"
+        decisive = RuleResult("pass", text, reason="bad_canary" if worst.old_version else "bad_deployment")
+    elif is_grave or results.objections("hold"):
+        action, decisive = (
+            "escalate",
+            _why_not_rollback(facts, results) if is_grave else _why_not_hold(facts, results),
+        )
+    else:
+        action, decisive = "hold", _why_hold(results)
+    assert decisive.reason
+    checks = tuple(_check(rule, result, is_grave) for rule, result in results.items())
+    return Verdict(
+        action, allowed, decisive.settled, decisive.reason, _sentence(decisive.text), decisive.remedy, checks
+    )
 
 
-def _the_rise(facts: Facts) -> str:
-    rise = facts.rise
-    assert rise
-    since = f"since {clock(rise.spell.onset)} UTC"
-    if rise.versions:
-        new, old = rise.versions
-        return f"errors of {new} are {against(rise.comparison, old)} {since}"
-    return f"errors are {against(rise.comparison)} {since}"
+def _why_not_rollback(facts: Facts, results: _Results) -> RuleResult:
+    """A rival cause comes first. An unknown migration is named only if it alone stands in the way."""
+    worst = facts.anomalies[0]
+    last = [results[other_sources_answered]]
+    objections = [*results.objections("rival"), *results.objections("rollback_target")]
+    first = min(objections, key=lambda one: (one.reason == "migration_unknown", one in last), default=None)
+    if first is None or (
+        worst.signal != "errors" and first.reason in ("no_related_deployment", "deployments_incomplete")
+    ):
+        own = objection(worst, facts)
+        return own._replace(text=f"{own.text}, but {first.text}", remedy=first.remedy) if first else own
+    return first._replace(text=f"{describe_with_time(worst, facts.window.end)}, but {first.text}")
+
+
+def _why_not_hold(facts: Facts, results: _Results) -> RuleResult:
+    """Missing metrics come first, then a release that failed, then the worst anomaly."""
+    objections = results.objections("hold")
+    if results[metrics_complete].reason:
+        return results[metrics_complete]
+    if results[release_started].reason == "release_failed":
+        return results[release_started]
+    if not facts.anomalies:
+        return max(objections, key=lambda one: one.settled)
+    first = objection(facts.anomalies[0], facts)
+    if not first.settled:
+        return next((one for one in objections if one.settled), first)
+    if facts.timeline.related and results[follows_deployment].status == "pass":
+        # More requests may yet make a rollback of it.
+        may_grow = results[past_threshold].status == "pass"
+        return first._replace(text=f"{first.text}, {results[follows_deployment].text}", settled=not may_grow)
+    return first
+
+
+def _why_hold(results: _Results) -> RuleResult:
+    """What became of a rise in errors, if there was one."""
+    objections = results.objections("anomaly")
+    recovered = [one for one in objections if one.reason == "recovered"]
+    first = recovered[0] if len(objections) == 1 and recovered else objections[0]
+    return first._replace(settled=True)
 
 
 def _sentence(text: str) -> str:
-    # An endpoint at the start keeps its spelling.
+    # An endpoint or a version at the start keeps its spelling.
     return (text[0].upper() + text[1:] if text.split()[0].rstrip(",").isalpha() else text) + "."
 
 
-def _checks(rulings: dict[Rule, RuleResult], guards: Literal["rollback", "hold"]) -> list[Check]:
-    return [
-        Check(
-            rule=rule.__name__,
-            guards=guards,
-            status=ruling.status,
-            value=round(ruling.value, 4) if isinstance(ruling.value, float) else ruling.value,
-            threshold=ruling.threshold,
-            text=ruling.text,
-        )
-        for rule, ruling in rulings.items()
-    ]
+def _check(rule: Rule, result: RuleResult, about_rollback: bool) -> Check:
+    guards_hold = rule.group == "hold"
+    return Check(
+        rule=rule.id,
+        label=rule.label,
+        group=rule.group,
+        shown=guards_hold != about_rollback and (not rule.quiet or result.reason is not None),
+        guards="hold" if guards_hold else "rollback",
+        status=result.status,
+        value=round(result.value, 4) if isinstance(result.value, float) else result.value,
+        threshold=result.threshold,
+        text=result.text,
+    )

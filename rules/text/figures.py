@@ -1,6 +1,6 @@
 """Numbers as the assessment words them."""
 
-from rules.measure.counts import Comparison, Counts
+from rules.stats.comparison import Counts
 
 
 def percent(share: float) -> str:
@@ -13,14 +13,9 @@ def times(ratio: float) -> str:
     return f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.1f}×"
 
 
+def milliseconds(duration: float) -> str:
+    return f"{duration:,.0f} ms" if duration >= 10 else f"{duration:.1f} ms"
+
+
 def out_of(counts: Counts) -> str:
-    return f"{counts.errors:,.0f} of {counts.requests:,.0f}"
-
-
-def against(comparison: Comparison, version: str = "") -> str:
-    """`8.4× the baseline`, or `8.4× those of v1`; the rate itself where there is no ratio."""
-    other = version or "the baseline"
-    if comparison.ratio is not None:
-        return f"{times(comparison.ratio)} {'those of ' if version else ''}{other}"
-    rate = percent(comparison.current.rate)
-    return f"{rate} against none in {other}" if comparison.baseline.requests else rate
+    return f"{counts.events:,.0f} of {counts.exposure:,.0f}"

@@ -1,0 +1,99 @@
+"""The anomalies as the assessment shows them, with their charts, and notes on what was excused."""
+
+import math
+from collections.abc import Iterator
+
+from rules.detect.anomaly import Anomaly, Excuse
+from rules.detect.rates import Rates
+from rules.detect.signals import UNITS
+from rules.domain.anomaly import AnomalyReport, Chart
+from rules.policy.facts import Facts
+from rules.policy.wording import describe, describe_with_time
+from rules.text.figures import percent
+from rules.text.times import moment
+
+CHART_POINTS = 32
+MOST_ANOMALIES = 20
+MOST_NOTES = 3
+_EXCUSES: dict[Excuse | None, str] = {
+    "warm_up": "that was the rollout's warm-up",
+    "daily": "it was like that at this time on an earlier day",
+    "bursts": "that recurs anyway",
+    "gradual": "the fall was gradual",
+    "added_traffic": "those requests came on top of the usual ones",
+    "moved_traffic": "other endpoints gained as much",
+}
+
+
+def shown_anomalies(facts: Facts) -> list[Anomaly]:
+    """Worst first. Instances and zones are named only where they stand out from their peers."""
+    alike = [(one.signal, *one.labels) for one in facts.anomalies if one.is_local]
+    sizes = {label: len(facts.detector.traffic.by(label)) for _, label in alike}
+    everywhere = {key for key in set(alike) if 2 * alike.count(key) > sizes[key[1]]}
+    kept = [
+        one for one in facts.anomalies if one is facts.leading or (one.signal, *one.labels) not in everywhere
+    ]
+    return kept[:MOST_ANOMALIES]
+
+
+def anomaly_report(anomaly: Anomaly, facts: Facts) -> AnomalyReport:
+    unit, reference = UNITS[anomaly.signal], anomaly.reference
+    return AnomalyReport(
+        signal=anomaly.signal,
+        labels=dict(anomaly.labels),
+        onset=moment(anomaly.onset),
+        ended=None if anomaly.going_on else moment(anomaly.ended),
+        unit=unit,
+        reference=None if reference is None else round(reference, 6),
+        current=round(anomaly.current, 6),
+        ratio=round(anomaly.current / reference, 3) if reference else None,
+        compared_with=anomaly.old_version or "the baseline",
+        events=anomaly.counts.events if unit == "share" else None,
+        requests=anomaly.counts.exposure if unit in ("share", "ms") else None,
+        text=describe(anomaly),
+        chart=chart_of(anomaly.rates, anomaly.onset, facts.window.end, counted=unit == "count"),
+    )
+
+
+def chart_of(rates: Rates, onset: float, window_end: float, *, counted: bool = False) -> Chart:
+    """The time since the onset takes the last third at most, so that the reference shows beside it."""
+    step, first = rates.step, rates.times[0]
+    # Metrics that stop early leave a visible blank.
+    end = rates.times[-1] + step * max(1, math.floor((window_end - rates.times[-1]) / step))
+    width = step * max(1, math.ceil(min(3 * (end - onset), end - first) / CHART_POINTS / step))
+    count = min(CHART_POINTS, math.ceil((end - first) / width))
+    since = end - count * width
+    parts = (
+        rates.unweighted_total(rates.between(since + n * width, since + (n + 1) * width))
+        for n in range(count)
+    )
+    values = (
+        round(one.events if counted else one.rate * rates.unit, 6) if one.exposure else None for one in parts
+    )
+    return Chart(since=moment(since), step_seconds=width, rates=tuple(values))
+
+
+def notes(facts: Facts) -> tuple[str, ...]:
+    """What looks bad and is no anomaly, so that a hold never stands beside it unexplained."""
+    excused = {
+        one.excuse: f"{describe_with_time(one, facts.window.end)}: {_EXCUSES[one.excuse]}"
+        for one in sorted(facts.detector.candidates, key=lambda one: bool(one.labels))[::-1]
+        if one.excuse in _EXCUSES and (one.excuse == "warm_up" or one.recovers_at >= facts.window.end)
+    }
+    return (*excused.values(), *_always_failing(facts))[:MOST_NOTES]
+
+
+def _always_failing(facts: Facts) -> Iterator[str]:
+    traffic, t = facts.detector.traffic, facts.thresholds
+    risen = {
+        one.labels.get("endpoint")
+        for one in facts.detector.candidates
+        if one.signal == "errors" and one.excuse != "below_threshold"
+    }
+    for part in traffic.by("endpoint"):
+        errors, requests = (
+            sum(part.column(lambda cell: cell.errors)),
+            sum(part.column(lambda cell: cell.requests)),
+        )
+        if errors >= max(t.min_errors, t.high_error_rate * requests) and part.labels["endpoint"] not in risen:
+            yield f"{part.labels['endpoint']} has always failed: {percent(errors / requests)} of its requests"

@@ -1,0 +1,123 @@
+"""One service's releases: when each served, which one an onset follows, and which to go back to."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from rules.domain.changes import Deployment
+from rules.domain.thresholds import Thresholds
+from rules.domain.window import TimeSpan
+
+
+class ReleaseHistory:
+    def __init__(
+        self, deployments: Iterable[Deployment], service: str, end: float, thresholds: Thresholds
+    ) -> None:
+        # A gate must not miss a release that another machine's clock has stamped just ahead of ours.
+        known_by = end + thresholds.clock_skew * thresholds.gate
+        own = {one for one in deployments if one.service == service and one.time <= known_by}
+        self.all = tuple(
+            sorted(own, key=lambda one: (one.time, one.id, one.version, one.status, one.migration))
+        )
+        """Oldest first."""
+        self.served = [one for one in self.all if one.status != "failed"]
+        self._next = dict(zip(self.served, self.served[1:], strict=False))
+        self._end, self._thresholds = end, thresholds
+
+    @property
+    def latest(self) -> Deployment | None:
+        """The last one that served."""
+        return self.served[-1] if self.served else None
+
+    @property
+    def serving(self) -> Deployment | None:
+        return next((one for one in reversed(self.served) if one.status != "rolled_back"), None)
+
+    def tenure(self, release: Deployment) -> TimeSpan:
+        """From its start to the next release's."""
+        later = self._next.get(release)
+        return TimeSpan(release.time, later.time if later else math.inf)
+
+    def rollout(self, release: Deployment, shown_until: float = 0.0) -> TimeSpan:
+        """Its end is infinite while it is under way. `shown_until` is how long the metrics show it to be."""
+        if release.status != "in_progress" or release.finished is not None:
+            return TimeSpan(release.time, release.finished or release.time)
+        until = self.tenure(release).until
+        forgotten = min(until, self._end) - max(release.time, shown_until) > self._thresholds.longest_rollout
+        return TimeSpan(release.time, max(release.time, shown_until) if forgotten else until)
+
+    def withdrawn(self) -> list[Deployment]:
+        """Those marked so, and those replaced by a version that had served before them."""
+        first: dict[str, int] = {}
+        for place, one in enumerate(self.served):
+            first.setdefault(one.version, place)
+        found, successor, version = [], math.inf, ""
+        for one in reversed(self.served):
+            if version not in ("", one.version):
+                successor = first[version]
+            if one.status == "rolled_back" or successor < first[one.version]:
+                found.append(one)
+            version = one.version
+        return found[::-1]
+
+    def related(self, onset: float, began: float, shown_until: float = 0.0) -> Deployment | None:
+        """The release that an onset follows. `began` is the best guess within the onset's interval."""
+        t = self._thresholds
+        near = [
+            one
+            for one in self.served
+            if one.time <= began + t.clock_skew
+            and onset <= self.rollout(one, shown_until).until + t.deployment_window
+        ]
+        earlier = [one for one in near if one.time <= began]
+        skewed = near[len(earlier) :]
+        # One stamped just after the onset is the cause only if the one before it had time to prove itself.
+        if skewed and not (earlier and began - earlier[-1].time < t.min_observation):
+            return skewed[0]
+        while len(earlier) > 1 and earlier[-2].version == earlier[-1].version:
+            earlier.pop()  # A restart brought no new code.
+        return earlier[-1] if earlier else None
+
+    def proven_before(self, release: Deployment, broke: Callable[[TimeSpan], bool]) -> Deployment | None:
+        """The last earlier one that served long enough and was not withdrawn, with nothing that `broke`."""
+        withdrawn = set(self.withdrawn())
+        earlier = self.served[: self.served.index(release)]
+        while earlier:
+            last = first = earlier.pop()
+            while earlier and earlier[-1].version == last.version:
+                first = earlier.pop()
+            span = TimeSpan(first.time, self.tenure(last).until)
+            long_enough = span.until - span.since >= self._thresholds.min_observation
+            # A version that was returned to has had an earlier chance to prove itself.
+            long_enough |= any(one.version == last.version for one in earlier)
+            if long_enough and last not in withdrawn and not broke(span):
+                return last
+        return None
+
+
+class Timeline(NamedTuple):
+    """The releases, laid against the incident's onset."""
+
+    releases: ReleaseHistory
+    related: Deployment | None
+    """The deployment that the onset follows."""
+    target: Deployment | None
+    """The last one before it that proved itself."""
+    running_migration: str
+
+    @property
+    def history(self) -> tuple[Deployment, ...]:
+        return self.releases.all
+
+    @property
+    def latest(self) -> Deployment | None:
+        return self.releases.latest
+
+    @property
+    def serving(self) -> Deployment | None:
+        return self.releases.serving
+
+    @property
+    def since_target(self) -> tuple[Deployment, ...]:
+        """What a rollback would undo. A rollout that failed may still have migrated."""
+        return self.history[self.history.index(self.target) + 1 :] if self.target else ()

@@ -1,0 +1,126 @@
+"""An anomaly as the policy and the suspects read it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rules.detect.rates import Rates
+from rules.detect.signals import UNITS, Criteria
+from rules.domain.anomaly import AnomalySignal
+from rules.domain.series import Labels
+from rules.stats.comparison import Comparison, Counts, split_gain
+
+Doubt = Literal["few_events", "chance", "short", "warming_up"]
+"""Why it may be nothing. More time will tell."""
+Excuse = Literal[
+    "below_threshold",
+    "few_events",
+    "chance",
+    "bursts",
+    "daily",
+    "gradual",
+    "added_traffic",
+    "moved_traffic",
+    "warm_up",
+    "recovered",
+]
+"""Why it is nothing to act on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Anomaly:
+    """A signal that got worse in a slice. It is *confirmed* if it has neither a doubt nor an excuse."""
+
+    service: str
+    labels: Labels
+    criteria: Criteria
+    rates: Rates
+    indexes: Sequence[int]
+    """Of the intervals in which it was worse."""
+    comparison: Comparison
+    onset: float
+    """The start of its first interval."""
+    began: float
+    """The best guess within that interval."""
+    ended: float
+    going_on: bool
+    recovers_at: float
+    """If it has ended: when it no longer counts."""
+    past_ratio: bool = False
+    """It is over `ratio` times the reference, and still was at its end."""
+    z_needed: float = 0.0
+    doubt: Doubt | None = None
+    excuse: Excuse | None = None
+    old_version: str = ""
+    """The version that it is compared with, if not with its own past."""
+
+    @property
+    def signal(self) -> AnomalySignal:
+        return self.criteria.signal
+
+    @property
+    def confirmed(self) -> bool:
+        return not (self.doubt or self.excuse)
+
+    @property
+    def seconds(self) -> float:
+        """How long it was worse, without the lulls."""
+        return len(self.indexes) * self.rates.step
+
+    @property
+    def z_score(self) -> float:
+        return self.criteria.oriented(self.comparison).z_score
+
+    @property
+    def factor(self) -> float | None:
+        """How many times worse it is. None if that is infinite."""
+        return self.criteria.oriented(self.comparison).ratio
+
+    @property
+    def counts(self) -> Counts:
+        """Its events in its requests, without the endpoints' weights."""
+        return self.rates.unweighted_total(self.indexes)
+
+    @property
+    def current(self) -> float:
+        """In the signal's unit."""
+        return self.counts.events if UNITS[self.signal] == "count" else self.counts.rate * self.rates.unit
+
+    @property
+    def reference(self) -> float | None:
+        """What `current` should have been. None if there is nothing to compare with."""
+        usual, now = self.comparison.reference, self.comparison.current
+        if not usual.exposure:
+            return None
+        expected = usual.rate * now.exposure
+        return (
+            expected if UNITS[self.signal] == "count" else expected / self.counts.exposure * self.rates.unit
+        )
+
+    @property
+    def is_dated(self) -> bool:
+        """False if it is as old as the data, so that its onset is not known."""
+        return self.comparison.reference.exposure > 0
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its slice is an instance or a zone."""
+        return "instance" in self.labels or "zone" in self.labels
+
+    def part(self, since: float, until: float) -> Comparison:
+        """The slice in this span against the same reference, oriented so that worse is a rise."""
+        current = self.rates.total(self.rates.between(since, until))
+        return self.criteria.oriented(self.comparison._replace(current=current))
+
+
+def worst_first(anomaly: Anomaly) -> tuple[bool, bool, bool, bool, bool, int, float]:
+    """A sort key."""
+    return (
+        anomaly.excuse is not None,
+        not anomaly.going_on,
+        anomaly.doubt is not None,
+        anomaly.is_local,
+        not anomaly.past_ratio,
+        list(UNITS).index(anomaly.signal),
+        -round(split_gain(anomaly.comparison.reference, anomaly.comparison.current), 6),
+    )

@@ -1,0 +1,152 @@
+"""Episodes: the times in which a signal stood clearly above what had been usual until then."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rules.detect.context import Context
+from rules.detect.rates import Rates
+from rules.detect.signals import Criteria
+from rules.stats.change_points import level_ranges
+from rules.stats.comparison import Comparison, Counts, robust_dispersion
+
+_DEVIATIONS = 3.0
+_LONG = 1e12
+"""An exposure so large that a rate over it is exact."""
+
+
+class Segment(NamedTuple):
+    """Intervals in which the rate is level."""
+
+    indexes: range
+    since: float
+    until: float
+    counts: Counts
+
+
+@dataclass
+class Episode:
+    """Raised segments, with only short lulls between them."""
+
+    usual: float
+    segments: list[Segment] = field(default_factory=list)
+
+    @property
+    def since(self) -> float:
+        return self.segments[0].since
+
+    @property
+    def until(self) -> float:
+        return self.segments[-1].until
+
+    @property
+    def indexes(self) -> list[int]:
+        return [index for segment in self.segments for index in segment.indexes]
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(*map(math.fsum, zip(*(one.counts for one in self.segments), strict=True)))
+
+    @property
+    def excess(self) -> float:
+        """How many events more, or for successes fewer, it had than usual."""
+        return abs(self.counts.events - self.usual * self.counts.exposure)
+
+
+class Timeline:
+    """One signal of one slice, cut into segments and episodes."""
+
+    def __init__(self, rates: Rates, criteria: Criteria, context: Context) -> None:
+        self.rates, self.criteria, self.context = rates, criteria, context
+        self._dispersion = robust_dispersion(rates.events, rates.exposure)
+        self.segments = [
+            Segment(part, rates.times[part[0]], rates.times[part[-1]] + rates.step, rates.total(part))
+            for part in level_ranges(rates.events, rates.exposure, self._dispersion)
+            if part
+        ]
+        self.began_in_incident_until = -math.inf
+        """If the series begins inside an incident: when that ended."""
+        self.episodes = self._episodes()
+
+    @property
+    def ends_raised(self) -> bool:
+        return bool(self.episodes) and self.episodes[-1].segments[-1] is self.segments[-1]
+
+    def is_past(self, counts: Counts, usual: float, factor: float) -> bool:
+        """Whether the counts are `factor` times worse than the usual rate, and by more than chance."""
+        expected = usual * counts.exposure
+        comparison = self.criteria.oriented(Comparison(Counts(usual * _LONG, _LONG), counts))
+        beyond_chance = abs(counts.events - expected) > _DEVIATIONS * math.sqrt(self._dispersion * expected)
+        return comparison.exceeds(factor) and beyond_chance and not self._is_stray(counts)
+
+    def past(self, episode: Episode, factor: float) -> list[Segment]:
+        return [one for one in episode.segments if self.is_past(one.counts, episode.usual, factor)]
+
+    def _is_stray(self, counts: Counts) -> bool:
+        t = self.context.thresholds
+        match self.criteria.signal:
+            case "errors" | "rejections":
+                return counts.events < (2 if counts.rate >= t.high_error_rate else t.few_errors)
+            case "restarts" | "reporting":
+                return counts.events < 1
+        return False
+
+    def _episodes(self) -> list[Episode]:
+        episodes: list[Episode] = []
+        usual_segments: list[Segment] = []
+        for segment in self.segments:
+            episode = self._continued(episodes, segment)
+            if episode is None and (episode := self._begun(usual_segments, segment)):
+                episodes.append(episode)
+            if episode:
+                episode.segments.append(segment)
+            if not (episode and self.is_past(segment.counts, episode.usual, self.criteria.factor)):
+                usual_segments = self._without_ended_incident([*usual_segments, segment])
+        return episodes
+
+    def _continued(self, episodes: list[Episode], segment: Segment) -> Episode | None:
+        if not episodes:
+            return None
+        last = episodes[-1]
+        adjacent = last.segments[-1].indexes.stop == segment.indexes.start
+        unbroken = adjacent or segment.since - last.until < self.context.thresholds.recent
+        return last if unbroken and self.is_past(segment.counts, last.usual, self.criteria.raised) else None
+
+    def _begun(self, usual_segments: list[Segment], segment: Segment) -> Episode | None:
+        if not usual_segments:
+            return None
+        context, usual, factor = self.context, self._median_rate(usual_segments), self.criteria.raised
+        if segment.since < context.earliest_onset:
+            factor = factor if self.criteria.old_onsets else context.thresholds.ratio
+            # Only a whole baseline, or a release, shows that the better rate was the usual one and no lull.
+            short = segment.since - self.rates.times[0] < context.thresholds.baseline
+            if short and not context.is_at_change(segment.since, self.rates.step):
+                return None
+        return Episode(usual) if self.is_past(segment.counts, usual, factor) else None
+
+    def _median_rate(self, segments: Sequence[Segment]) -> float:
+        times, step = self.rates.times, self.rates.step
+        sizes = [len(one.indexes) for one in segments]
+        if self.context.not_usual:
+            innocent = [sum(self.context.is_usual(times[i], step) for i in one.indexes) for one in segments]
+            sizes = innocent if any(innocent) else sizes
+        remaining = sum(sizes) / 2
+        for rate, size in sorted(zip((one.counts.rate for one in segments), sizes, strict=True)):
+            remaining -= size
+            if remaining <= 0 and size:
+                return rate
+        return 0.0
+
+    def _without_ended_incident(self, segments: list[Segment]) -> list[Segment]:
+        """A series can begin inside an incident. It shows only when a far better rate has lasted."""
+        last, t = segments[-1], self.context.thresholds
+        if self.criteria.falls or last.until - last.since < 2 * t.recovery:
+            return segments
+        # The margin keeps a few lucky minutes without events from making all else an incident.
+        rate = (last.counts.events + _DEVIATIONS) / last.counts.exposure
+        ended = [one for one in segments if self.is_past(one.counts, rate, 2 * t.ratio)]
+        if 2 * sum(len(one.indexes) for one in ended) < sum(len(one.indexes) for one in segments):
+            return segments
+        self.began_in_incident_until = ended[-1].until
+        return [one for one in segments if one not in ended]

@@ -1,0 +1,30 @@
+"""An error rate that is high in itself, whatever the reference."""
+
+from dataclasses import replace
+
+from rules.detect.anomaly import Anomaly
+from rules.detect.episodes import Episode, Timeline
+from rules.detect.judge import LIKELY, Subject, measured
+from rules.detect.reference import reference_before
+from rules.stats.comparison import Comparison, Counts, z_needed
+
+_LONG = 1e12
+
+
+def high_error_rate(whole: Timeline, subject: Subject) -> Anomaly | None:
+    """The latest time in which `high_error_rate` of all requests failed, beyond chance."""
+    context, t = whole.context, whole.context.thresholds
+    timeline = Timeline(whole.rates.unweighted(), whole.criteria, context)
+    high = [one for one in timeline.segments if one.counts.rate >= t.high_error_rate]
+    if not high or high[-1].until < context.window.end - t.recovery:
+        return None
+    run = [high.pop()]
+    while high and run[0].since - high[-1].until < t.recent:
+        run.insert(0, high.pop())
+    # With a usual rate of 0, every one of its segments counts as part of it.
+    episode = Episode(0.0, run)
+    over = Comparison(Counts(t.high_error_rate * _LONG, _LONG), episode.counts)
+    if episode.counts.events < t.few_errors or over.z_score < z_needed(LIKELY):
+        return None
+    anomaly = measured(timeline, episode, reference_before(timeline, episode.since), subject, t.recovery)
+    return replace(anomaly, past_ratio=False)

@@ -1,0 +1,203 @@
+"""The one test: did this signal of this slice get worse, since when, and how sure is that?"""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from rules.detect.anomaly import Anomaly, Doubt, Excuse
+from rules.detect.episodes import Episode, Timeline
+from rules.detect.reference import Reference, compared, is_short, reference_before
+from rules.domain.series import Labels
+from rules.stats.comparison import binomial_tail, z_needed
+
+LIKELY = 0.99
+"""The confidence at which something looks worse, though it is not yet sure."""
+_ONSETS_TRIED = 10
+"""The search for the onset is worth about this many tests."""
+_UNLIKELY_BY_CHANCE = 0.02
+_NOTICEABLE = 5.0
+"""This many expected events, all missing, show that something has stopped."""
+
+
+class Subject(NamedTuple):
+    """What is tested."""
+
+    service: str
+    labels: Labels
+    end: float
+    """The end of the service's last interval."""
+    tries: int = 1
+    """How many slices of its kind are tested."""
+    least_drift: float = 0.0
+    """A slice drifts at least as much as its service."""
+
+
+def latest_anomaly(timeline: Timeline, subject: Subject) -> Anomaly | None:
+    """The episode that matters now, judged. None if there is none since the start time."""
+    context, criteria, t = timeline.context, timeline.criteria, timeline.context.thresholds
+    serious = [one for one in timeline.episodes if timeline.past(one, criteria.least_factor)]
+    episode, pause = _added_up(timeline, serious) if serious else (None, 0.0)
+    recovery = max(t.recovery, 1.5 * pause)
+    # A mild rise just now must not hide a serious one that has not yet recovered.
+    if episode is None or episode.until < context.window.end - recovery:
+        episode, pause, recovery = timeline.episodes[-1] if timeline.episodes else None, 0.0, t.recovery
+    if episode is None or episode.until < min(context.window.start, context.window.end - recovery):
+        return None
+    episode = _without_prelude(timeline, episode)
+    reference = reference_before(timeline, episode.since, subject.least_drift)
+    anomaly = measured(timeline, episode, reference, subject, recovery)
+    if not pause and _is_like_a_burst(timeline, episode, reference):
+        return replace(anomaly, excuse="bursts")
+    return judged(anomaly, timeline, subject)
+
+
+def measured(
+    timeline: Timeline, episode: Episode, reference: Reference, subject: Subject, recovery: float
+) -> Anomaly:
+    """The episode's times and figures, with no doubt or excuse yet."""
+    rates, t = timeline.rates, timeline.context.thresholds
+    serious = timeline.past(episode, timeline.criteria.least_factor) or episode.segments
+    going_on = episode.until - serious[-1].until < t.recent and _reaches_the_end(timeline, episode, subject)
+    ended = episode.until if going_on else serious[-1].until
+    indexes = [index for index in episode.indexes if rates.times[index] < ended]
+    comparison = compared(timeline, reference, indexes)
+    far = timeline.past(episode, t.ratio)
+    return Anomaly(
+        subject.service,
+        subject.labels,
+        timeline.criteria,
+        rates,
+        indexes,
+        comparison,
+        onset=episode.since,
+        began=episode.since + rates.step * _clean_share(timeline, episode),
+        ended=ended,
+        going_on=going_on,
+        recovers_at=ended + recovery,
+        past_ratio=bool(far) and ended - far[-1].until < t.recent and comparison.exceeds(t.ratio),
+        z_needed=z_needed(t.confidence, subject.tries * _ONSETS_TRIED),
+    )
+
+
+def judged(anomaly: Anomaly, timeline: Timeline, subject: Subject) -> Anomaly:
+    """The anomaly with the doubt or the excuse that its size calls for."""
+    if not _is_large_enough(anomaly):
+        return replace(anomaly, doubt=None, excuse="below_threshold")
+    doubt = _doubt(anomaly, timeline)
+    return replace(anomaly, doubt=doubt, excuse=_excuse(anomaly, doubt, timeline, subject))
+
+
+def _is_large_enough(anomaly: Anomaly) -> bool:
+    criteria = anomaly.criteria
+    change = abs(anomaly.current - (anomaly.reference or 0.0))
+    return (
+        criteria.oriented(anomaly.comparison).exceeds(criteria.least_factor) and change >= criteria.min_change
+    )
+
+
+def _events(anomaly: Anomaly) -> float:
+    """What must number `min_events`."""
+    match anomaly.signal:
+        case "latency" | "latency_p99":
+            return anomaly.counts.exposure
+        case "successes":
+            return -anomaly.comparison.excess
+    return anomaly.counts.events
+
+
+def _doubt(anomaly: Anomaly, timeline: Timeline) -> Doubt | None:
+    criteria, t = anomaly.criteria, timeline.context.thresholds
+    # Most of a slice failing leaves no doubt, however few its requests.
+    hopeless = anomaly.signal == "errors" and anomaly.current >= t.dead_endpoint_rate
+    if _events(anomaly) < (t.few_errors if hopeless else criteria.min_events):
+        return "few_events"
+    if anomaly.z_score < anomaly.z_needed:
+        return "chance"
+    jumped = criteria.oriented(anomaly.comparison).exceeds(criteria.factor)
+    return "short" if anomaly.seconds < (criteria.min_seconds if jumped else t.latency_creep_for) else None
+
+
+def _excuse(anomaly: Anomaly, doubt: Doubt | None, timeline: Timeline, subject: Subject) -> Excuse | None:
+    """A doubtful anomaly is worth waiting for only if it goes on, and looks materially worse."""
+    t = timeline.context.thresholds
+    if doubt is None:
+        return None
+    if anomaly.z_score < z_needed(LIKELY, subject.tries * _ONSETS_TRIED):
+        return "few_events" if doubt == "few_events" else "chance"
+    if anomaly.signal == "restarts":
+        return None if _events(anomaly) >= anomaly.criteria.min_events / 2 else "few_events"
+    if doubt == "few_events" and not (anomaly.signal == "errors" and anomaly.current >= t.high_error_rate):
+        return "few_events"
+    return None if anomaly.going_on else "few_events" if doubt == "few_events" else "chance"
+
+
+def _added_up(timeline: Timeline, episodes: list[Episode]) -> tuple[Episode, float]:
+    """The last episode, with those like it that began with a release; and the longest pause between them."""
+    last, times, t = episodes[-1], timeline.rates.times, timeline.context.thresholds
+    alike = [
+        one
+        for one in episodes
+        if is_short(timeline, one)
+        and one.excess > last.excess / (2 * t.ratio)
+        and timeline.context.is_usual(one.since, timeline.rates.step)
+    ]
+    if not alike or alike[-1] is not last:
+        return last, 0.0
+    best, chosen = _UNLIKELY_BY_CHANCE, [last]
+    for rollout in timeline.context.rollouts:
+        since = [one for one in alike if one.until > rollout.since]
+        share = len(timeline.rates.between(rollout.since)) / len(times)
+        if len(since) > 1 and (chance := binomial_tail(len(since), len(alike), share)) < best:
+            best, chosen = chance, since
+    pause = max((later.since - earlier.until for earlier, later in pairwise(chosen)), default=0.0)
+    return Episode(chosen[0].usual, [segment for one in chosen for segment in one.segments]), pause
+
+
+def _without_prelude(timeline: Timeline, episode: Episode) -> Episode:
+    """The episode from its real start. A mild rise before a jump is no part of it, but a steady climb is."""
+    criteria, segments = timeline.criteria, episode.segments
+    for factor in sorted({timeline.context.thresholds.ratio, criteria.factor, criteria.least_factor})[::-1]:
+        if not (past := timeline.past(episode, factor)):
+            continue
+        first = segments.index(past[0])
+        jumped = first and timeline.is_past(past[0].counts, segments[first - 1].counts.rate, factor)
+        watered_down = factor <= criteria.factor and not timeline.is_past(
+            episode.counts, episode.usual, factor
+        )
+        if jumped or (watered_down and past[-1] is segments[-1]):
+            return Episode(episode.usual, segments[first:])
+    return episode
+
+
+def _is_like_a_burst(timeline: Timeline, episode: Episode, reference: Reference) -> bool:
+    burst, t = reference.burst, timeline.context.thresholds
+    return (
+        burst is not None
+        and episode.excess <= t.raised * burst.excess
+        and len(episode.indexes) <= t.ratio * burst.intervals
+    )
+
+
+def _reaches_the_end(timeline: Timeline, episode: Episode, subject: Subject) -> bool:
+    """False also if the slice's traffic has gone, as that of a canary that was withdrawn."""
+    rates, t = timeline.rates, timeline.context.thresholds
+    if episode.segments[-1] is not timeline.segments[-1]:
+        return False
+    if timeline.criteria.falls:
+        return True
+    counts = rates.exposure if timeline.criteria.creep else rates.events
+    per_second = math.fsum(counts[i] for i in episode.indexes) / (episode.until - episode.since)
+    for seconds in (t.min_rise, t.recovery):
+        since = max(episode.since, subject.end - max(seconds, rates.step))
+        expected = per_second * (subject.end - since)
+        if expected >= _NOTICEABLE and math.fsum(counts[i] for i in rates.between(since)) < expected / 20:
+            return False
+    return True
+
+
+def _clean_share(timeline: Timeline, episode: Episode) -> float:
+    """A first interval that is half as bad as the next few was probably well for half its length."""
+    indexes = episode.indexes
+    first, later = (timeline.rates.total(part).rate - episode.usual for part in (indexes[:1], indexes[1:4]))
+    return min(1.0, max(0.0, 1 - first / later)) if later and indexes[1:] else 0.0

@@ -1,0 +1,68 @@
+"""The long look back at a coarse step, which shows trouble that is too old for the fine series."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rules.detect.context import Context
+from rules.detect.episodes import Timeline
+from rules.detect.rates import Rates
+from rules.detect.screening import may_be_worse
+from rules.detect.signals import Criteria
+from rules.detect.slices import Traffic
+from rules.domain.anomaly import AnomalySignal
+from rules.domain.series import Labels, Series
+from rules.domain.window import TimeSpan
+
+
+class LookBack:
+    def __init__(self, history: Iterable[Series], context: Context) -> None:
+        window, self._context = context.window, context
+        oldest = window.history[0][0] if window.history else window.since
+        self._traffic = Traffic(history, oldest, window.since, math.inf)
+
+    def history(self, signal: AnomalySignal, labels: Labels) -> Rates | None:
+        """The earlier rates of the slice's endpoint, or of the whole service if it names none."""
+        endpoint = {name: value for name, value in labels.items() if name == "endpoint"}
+        return self._traffic.rates_of(signal, endpoint)
+
+    def timeline(self, fine: Rates, criteria: Criteria, labels: Labels, end: float) -> Timeline | None:
+        """The history and the fine rates together. None if nothing in them can be an anomaly."""
+        t, history = self._context.thresholds, self.history(criteria.signal, labels)
+        rates = _coarse(fine, max(fine.step, history.step if history else t.min_observation), end)
+        rates = rates.after(history) if history else rates
+        # So far back, only what is `ratio` times worse counts, however slowly it got there.
+        far = criteria._replace(factor=max(t.ratio, criteria.factor), creep=None, old_onsets=True)
+        return (
+            Timeline(rates, far, self._context)
+            if not labels or may_be_worse(rates, far, self._context)
+            else None
+        )
+
+
+def ended_incidents(timeline: Timeline) -> list[TimeSpan]:
+    """The long incidents of a look back that are over. They are no reference for the fine series."""
+    context, step, recovery = timeline.context, timeline.rates.step, timeline.context.thresholds.recovery
+    return [
+        TimeSpan(one.since, one.until + step)
+        for one in timeline.episodes
+        if one.since < context.earliest_onset
+        and one.since + recovery < one.until < context.window.end - recovery - step
+        and timeline.is_past(one.counts, one.usual, timeline.criteria.factor)
+        and not timeline.criteria.falls
+    ]
+
+
+def _coarse(fine: Rates, step: float, end: float) -> Rates:
+    """The rates added up into intervals of `step`, of which the last ends at `end`."""
+    if fine.step >= step:
+        return fine
+    groups: defaultdict[float, list[int]] = defaultdict(list)
+    for index, time in enumerate(fine.times):
+        groups[end - step * math.ceil((end - time) / step - 1e-6)].append(index)
+    events, exposure, requests = (
+        [sum(column[group[0] : group[-1] + 1]) for group in groups.values()]
+        for column in (fine.events, fine.exposure, fine.requests)
+    )
+    return replace(fine, step=step, times=list(groups), events=events, exposure=exposure, requests=requests)

@@ -1,0 +1,100 @@
+"""How far an anomaly has spread: to an old version, and over instances and zones."""
+
+from rules.detect.anomaly import Anomaly
+from rules.detect.gauges import restarts_by
+from rules.detect.service import Detector
+from rules.detect.slices import Slice
+from rules.domain.series import Labels
+from rules.stats.comparison import Comparison, z_needed
+
+_MOST = 0.9
+
+
+def change_in(detector: Detector, anomaly: Anomaly, labels: Labels) -> Comparison | None:
+    """Another slice during the anomaly, against what was usual before it. None if it served nothing then."""
+    return _change(detector, anomaly, detector.traffic.select(labels))
+
+
+def confined_to(detector: Detector, anomaly: Anomaly, label: str, released: float) -> list[str]:
+    """The instances or zones that hold the anomaly while others on their version are well; else none."""
+    if anomaly.signal == "restarts":
+        return _restarting(detector, anomaly, label, released)
+    if anomaly.signal not in ("errors", "latency", "rejections"):
+        return []
+    parts = {one.labels[label]: one for one in detector.traffic.by(label)}
+    unwell = [
+        one.labels[label]
+        for one in detector.anomalies
+        if one.signal == anomaly.signal and one.labels.keys() == {label} and one.going_on
+    ]
+    if not unwell:
+        return []
+    bad = [cell for name in unwell for cell in parts[name].cells]
+    versions = {cell.labels.get("version") for cell in bad if any(cell.requests[-1:])}
+    rest = [
+        cell
+        for name in _peers(detector, parts, unwell, released)
+        for cell in parts[name].cells
+        if cell.labels.get("version") in versions
+    ]
+    worse, others = (_change(detector, anomaly, Slice({}, cells)) for cells in (bad, rest))
+    if worse is None or others is None or others.current.exposure < detector.context.thresholds.min_requests:
+        return []
+    apart = Comparison(others.current, worse.current, worse.noise)
+    clearly = apart.exceeds(anomaly.criteria.factor) and apart.z_score > anomaly.z_needed
+    others_worse = others.exceeds(
+        max(anomaly.criteria.raised, anomaly.criteria.factor / 1.5)
+    ) and others.z_score > z_needed(0.999)
+    return unwell if clearly and not others_worse else []
+
+
+def _peers(detector: Detector, parts: dict[str, Slice], unwell: list[str], released: float) -> list[str]:
+    """The others. Where no label tells the version, those from before a rollout are no peers of its own."""
+    traffic = detector.traffic
+
+    def is_new(name: str) -> bool:
+        requests = parts[name].column(lambda cell: cell.requests)
+        first = next((time for time, count in zip(traffic.times, requests, strict=True) if count), released)
+        return first + traffic.step > released
+
+    others = [name for name in parts if name not in unwell]
+    by_age = not detector.versions.served and all(name in parts and is_new(name) for name in unwell)
+    return list(filter(is_new, others)) if by_age else others
+
+
+def _restarting(detector: Detector, anomaly: Anomaly, label: str, released: float) -> list[str]:
+    restarts = restarts_by(label, detector.metrics.series, anomaly.onset)
+    if len(restarts) < 2:
+        return []
+    worst = max(restarts, key=lambda name: restarts[name].total)
+    it = restarts[worst]
+    peers = [
+        one
+        for name, one in restarts.items()
+        if name != worst
+        and one.until >= it.until
+        and one.version == it.version
+        and (
+            it.version
+            or one.since >= min(it.since, released - anomaly.rates.step)
+            or it.since < released - anomaly.rates.step
+        )
+    ]
+    return [worst] if peers and it.total >= _MOST * sum(one.total for one in restarts.values()) else []
+
+
+def _change(detector: Detector, anomaly: Anomaly, part: Slice) -> Comparison | None:
+    if not part.cells or anomaly.signal not in ("errors", "latency", "rejections"):
+        return None
+    rates = detector.traffic.rates(anomaly.signal, part)
+    current = rates.total(rates.between(anomaly.onset, anomaly.ended))
+    usual = rates.total(
+        i for i in rates.between(until=anomaly.onset) if detector.context.is_usual(rates.times[i], rates.step)
+    )
+    if not anomaly.old_version:
+        # The anomaly's own reference is free of earlier incidents.
+        scale = anomaly.rates.unit / rates.unit
+        shared = anomaly.comparison.reference._replace(events=anomaly.comparison.reference.events * scale)
+        same_slice = part.labels.get("endpoint") == anomaly.labels.get("endpoint")
+        usual = shared if same_slice or not usual.exposure else usual
+    return Comparison(usual, current, anomaly.comparison.noise) if current.exposure else None

@@ -1,0 +1,60 @@
+"""Whether successes were really lost. Traffic also ebbs, moves between endpoints, and is joined by bots."""
+
+import math
+from dataclasses import replace
+
+from rules.detect.anomaly import Anomaly
+from rules.detect.context import Context
+from rules.detect.rates import Rates
+from rules.detect.slices import Traffic
+from rules.stats.comparison import Comparison
+
+_CLEAR_GAIN = 1.1
+_DEVIATIONS = 4.0
+
+
+def around(rates: Rates, onset: float, until: float, context: Context) -> Comparison:
+    """Successes from the onset against those just before it, which the time of day has hardly changed."""
+    before = rates.between(onset - max(context.thresholds.recovery, 2 * rates.step), onset)
+    return Comparison(rates.total(before), rates.total(rates.between(onset, until)))
+
+
+def judged_fall(anomaly: Anomaly, has_earlier_days: bool, context: Context) -> Anomaly:
+    """A fall counts if it is by half at a change, or by nine tenths; and abrupt, unless earlier days tell."""
+    t, rates = context.thresholds, anomaly.rates
+    last = rates.between(anomaly.ended - max(t.recent, rates.step), anomaly.ended)
+    left = min(anomaly.comparison.current.rate, rates.total(last).rate) / anomaly.comparison.reference.rate
+    vanished = left < t.vanished_traffic
+    if not (vanished or context.is_at_change(anomaly.onset, rates.step)):
+        return replace(anomaly, excuse="below_threshold")
+    rollout = context.rollout_before(anomaly.onset, rates.step, 0)
+    done = min(max(anomaly.onset + t.recent, rollout.until if rollout else 0), rates.times[last[0]])
+    before = around(rates, anomaly.onset, anomaly.ended, context).reference.rate
+    after = rates.total(rates.between(done, done + max(t.min_observation, rates.step))).rate
+    abrupt = after <= t.traffic_at_change * before and (
+        after < 2 * t.vanished_traffic * before or context.is_at_change(anomaly.onset, rates.step)
+    )
+    return (
+        anomaly
+        if abrupt or not left or (vanished and has_earlier_days)
+        else replace(anomaly, excuse="gradual")
+    )
+
+
+def gained_elsewhere(traffic: Traffic, onset: float, context: Context) -> float:
+    """The successes a minute that endpoints have clearly gained since the onset."""
+    changes = (
+        around(traffic.rates("successes", part), onset, math.inf, context) for part in traffic.by("endpoint")
+    )
+    clear = (one for one in changes if one.exceeds(_CLEAR_GAIN) and one.z_score > _DEVIATIONS)
+    return math.fsum(one.current.rate - one.reference.rate for one in clear)
+
+
+def replaces_successes(anomaly: Anomaly, traffic: Traffic, context: Context) -> bool:
+    """Whether rejections came in place of successes, and were not merely added, as by a scanner."""
+    labels = {name: value for name, value in anomaly.labels.items() if name == "endpoint"}
+    change = around(traffic.rates("successes", traffic.select(labels)), anomaly.onset, anomaly.ended, context)
+    # Clients retry what was rejected, so there can be far more rejections than lost successes.
+    expected = change.current.events - change.excess
+    least = min(anomaly.comparison.excess / 2, context.thresholds.rejected_share * expected)
+    return -change.excess >= least and change.reversed().z_score > _DEVIATIONS / 2

@@ -1,0 +1,66 @@
+"""Every service in the evidence, with its releases and anomalies, worked out when first asked for."""
+
+from collections import defaultdict
+from functools import cache
+
+from rules.changes.flags import flags_of
+from rules.changes.releases import ReleaseHistory
+from rules.detect.anomaly import Anomaly
+from rules.detect.context import Context
+from rules.detect.service import Detector
+from rules.domain.changes import Deployment, FlagChange, Rollouts, release_of
+from rules.domain.evidence import Evidence
+from rules.domain.results import value_of
+from rules.domain.series import Metrics, ServiceMetrics
+from rules.domain.thresholds import Thresholds
+from rules.traces.call_graph import CallGraph
+from rules.traces.summary import call_graph
+
+
+class System:
+    def __init__(self, evidence: Evidence, thresholds: Thresholds) -> None:
+        self.evidence, self.thresholds, self.window = evidence, thresholds, evidence.window
+        self.rollouts = value_of(evidence.deployments) or Rollouts(())
+        metrics, traces = value_of(evidence.metrics) or Metrics(()), value_of(evidence.traces)
+        self.metrics = {one.service: one for one in metrics.services}
+        self.calls = (
+            *(value_of(evidence.dependencies) or ()),
+            *metrics.calls,
+            *(call_graph(traces) if traces else ()),
+        )
+        self.graph = CallGraph(self.calls)
+        self._deployments: defaultdict[str, list[Deployment]] = defaultdict(list)
+        for one in self.rollouts.deployments:
+            self._deployments[one.service].append(one)
+        self.releases = cache(self._releases)
+        self.detector = cache(self._detector)
+
+    def anomalies(self, service: str) -> list[Anomaly]:
+        """The service's confirmed anomalies, worst first. Some may have ended, but none has recovered."""
+        return [one for one in self.detector(service).anomalies if one.confirmed]
+
+    def is_measured(self, service: str) -> bool:
+        """Whether the service has request metrics in the window."""
+        return service in self.metrics and bool(self.detector(service).traffic.times)
+
+    def flags(self, service: str) -> list[FlagChange]:
+        return flags_of(value_of(self.evidence.flags) or (), service, self.window.end)
+
+    def _releases(self, service: str) -> ReleaseHistory:
+        return ReleaseHistory(self._deployments[service], service, self.window.end, self.thresholds)
+
+    def _detector(self, service: str) -> Detector:
+        releases = self.releases(service)
+        context = Context(
+            self.window,
+            self.thresholds,
+            rollouts=[releases.rollout(one) for one in releases.served],
+            flag_changes=[one.time for one in self.flags(service)],
+            not_usual=[releases.tenure(one) for one in releases.withdrawn()],
+        )
+        return Detector(
+            self.metrics.get(service) or ServiceMetrics(service, ()),
+            context,
+            [release_of(one.version) for one in releases.served],
+            [one for one in self.rollouts.crashes if one.service == service],
+        )

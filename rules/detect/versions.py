@@ -1,0 +1,81 @@
+"""Versions that serve side by side. The old one is the best reference there is for the new."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rules.detect.anomaly import Anomaly
+from rules.detect.episodes import Timeline
+from rules.detect.judge import Subject, judged
+from rules.detect.rates import Rates
+from rules.detect.slices import Traffic
+from rules.domain.thresholds import Thresholds
+from rules.domain.window import TimeSpan
+
+
+class Versions:
+    """When each version that the metrics name served."""
+
+    def __init__(self, traffic: Traffic, deployed: Sequence[str], thresholds: Thresholds) -> None:
+        """`deployed`, oldest first, tells which version is the newer where the metrics cannot."""
+        self._slack = max(thresholds.min_rise, traffic.step)
+        self.served: dict[str, TimeSpan] = {}
+        self.requests: dict[str, float] = {}
+        for part in traffic.by("version"):
+            requests = part.column(lambda cell: cell.requests)
+            if times := [time for time, count in zip(traffic.times, requests, strict=True) if count]:
+                self.served[part.labels["version"]] = TimeSpan(times[0], times[-1] + traffic.step)
+                self.requests[part.labels["version"]] = math.fsum(requests)
+        order = {version: place for place, version in enumerate(dict.fromkeys(deployed))}
+        known = order.keys() >= self.served.keys()
+        self._oldest_first = sorted(
+            self.served,
+            key=lambda one: (order[one] if known else self.served[one].since, -self.requests[one]),
+        )
+
+    @property
+    def serving(self) -> list[str]:
+        """Those that still serve, oldest first."""
+        last = max((span.until for span in self.served.values()), default=0.0)
+        return [one for one in self._oldest_first if self._lasts_until(one, last)]
+
+    def old_beside(self, version: str) -> str | None:
+        """The latest older version that served for as long as this one."""
+        older = self._oldest_first[: self._oldest_first.index(version)]
+        return next(
+            (one for one in reversed(older) if self._lasts_until(one, self.served[version].until)), None
+        )
+
+    def has_company(self, version: str) -> bool:
+        """Whether another version served beside it at its end. If not, it was the whole service then."""
+        span = self.served[version]
+        others = (
+            one for one in self.served if one != version and self.served[one].since < span.until - self._slack
+        )
+        return bool(self.old_beside(version)) or any(self._lasts_until(one, span.until) for one in others)
+
+    def _lasts_until(self, version: str, time: float) -> bool:
+        span = self.served[version]
+        # A version with a trickle of traffic is idle for minutes at a time.
+        usual_pause = (span.until - span.since) / self.requests[version]
+        return time - span.until < max(self._slack, 5 * usual_pause)
+
+
+def with_old_as_past(new: Rates, old: Rates) -> Rates:
+    """The new version's rates, after the old one's moved back in time to stand in for a past."""
+    shift = old.times[-1] + old.step - new.times[0]
+    return new.after(replace(old, times=[time - shift for time in old.times]))
+
+
+def beside_old(anomaly: Anomaly, name: str, old: Rates, timeline: Timeline, subject: Subject) -> Anomaly:
+    """The anomaly against the old version's same intervals if it stands that test, and else as it was."""
+    times = {anomaly.rates.times[index] for index in anomaly.indexes}
+    during = old.between(anomaly.onset, anomaly.ended)
+    counts = old.total([index for index in during if old.times[index] in times] or during)
+    counts = counts._replace(events=counts.events * old.unit / anomaly.rates.unit)
+    comparison = anomaly.comparison._replace(reference=counts)
+    past_ratio = comparison.exceeds(timeline.context.thresholds.ratio)
+    direct = judged(
+        replace(anomaly, comparison=comparison, old_version=name, past_ratio=past_ratio), timeline, subject
+    )
+    return direct if direct.confirmed or not (direct.excuse or anomaly.confirmed) else anomaly

@@ -1,0 +1,73 @@
+"""The policy's answers: the actions, the reason codes, and how one rule came out."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from rules.domain.base import Frozen
+
+Action = Literal["rollback", "hold", "escalate"]
+Reason = Literal[
+    # rollback
+    "bad_deployment",
+    "bad_canary",
+    # escalate: bad enough for a rollback, which is not safe
+    "deployments_incomplete",
+    "no_related_deployment",
+    "no_rollback_target",
+    "already_rolled_back",
+    "migration_running",
+    "migration_breaking",
+    "migration_unknown",
+    # escalate: something else explains it as well as the release
+    "flag_changed",
+    "dependency_changed",
+    "dependency_failing",
+    "host_unreachable",
+    "old_version_failing",
+    "instance_failing",
+    "traffic_surge",
+    "others_failing",
+    "began_earlier",
+    "source_incomplete",
+    # escalate: another anomaly
+    "high_error_rate",
+    "dead_endpoint",
+    "latency_regression",
+    "requests_rejected",
+    "traffic_vanished",
+    "crash_loop",
+    "not_reporting",
+    "callers_failing",
+    "not_recovered",
+    # escalate: health cannot be told
+    "metrics_incomplete",
+    "steps_too_coarse",
+    "no_baseline",
+    "too_early",
+    "no_release",
+    "release_failed",
+    # hold
+    "healthy",
+    "recovered",
+    "below_threshold",
+    "too_few_events",
+    "usual_noise",
+    "traffic_mix",
+]
+CheckGroup = Literal["anomaly", "rollback_target", "rival", "hold"]
+Figure = float | str | None
+
+
+class Check(Frozen):
+    """A rule's result. It passes when it does not stand in the way of the action that it guards."""
+
+    rule: str
+    label: str = Field("", description="A few words that are true when it passes. Rules may share one.")
+    group: CheckGroup = "hold"
+    shown: bool = Field(False, description="Whether it bears on this verdict, so that short reports show it.")
+    guards: Literal["rollback", "hold"]
+    status: Literal["pass", "fail", "unknown"]
+    value: Figure
+    threshold: Figure
+    text: str

@@ -1,0 +1,94 @@
+"""How complete each source's evidence is."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from rules.detect.gauges import BUSY
+from rules.detect.system import System
+from rules.domain.results import ROLES, Available, SourceResult, SourceStatus, value_of
+from rules.text.names import is_one_slip
+from rules.text.times import clock, rfc3339, span
+
+
+class Coverage(NamedTuple):
+    status: SourceStatus
+    cause: str = ""
+
+    @property
+    def complete(self) -> bool:
+        return self.status == "complete"
+
+    @property
+    def broken(self) -> bool:
+        """Whether it is set up, and yet not all there."""
+        return self.status in ("partial", "stale", "failed")
+
+
+def coverage_of(result: SourceResult[object]) -> Coverage:
+    if isinstance(result, Available):
+        return Coverage("partial" if result.gap else "complete", result.gap)
+    return Coverage(result.status, result.cause)
+
+
+def source_coverage(system: System, onset: float | None) -> dict[str, Coverage]:
+    """By role. A source that answered in full can still be stale, have holes or misspell the service."""
+    sources = {name: coverage_of(getattr(system.evidence, name)) for name in (*ROLES, "dependencies")}
+    if sources["metrics"].complete:
+        sources["metrics"] = _metrics_coverage(system, system.window.start if onset is None else onset)
+    for role, row in _misspelt_rows(system):
+        if sources[role].complete:
+            sources[role] = Coverage("partial", f"{row}; did it mean {system.evidence.service}?")
+    return sources
+
+
+def _metrics_coverage(system: System, since: float) -> Coverage:
+    """`since` is where a hole would begin to matter."""
+    service, end = system.evidence.service, system.window.end
+    traffic = system.detector(service).traffic
+    allowed = max(system.thresholds.stale_after, 2 * traffic.step)
+    silent = any(one.signal == "reporting" for one in system.detector(service).anomalies)
+    if silent and _newest(system) >= end - allowed:
+        return Coverage("complete")  # The source is current, so the silence is the service's own.
+    if not traffic.times:
+        return Coverage("stale", "no finished interval in the window; check --end-time and --timezone")
+    if end - traffic.end > allowed:
+        return Coverage(
+            "stale", f"they stop at {clock(traffic.end)} UTC, {span(end - traffic.end)} before the end"
+        )
+    if median(traffic.whole.column(lambda cell: cell.requests)) >= BUSY:
+        for left, right in pairwise(traffic.times):
+            if right >= since and right - left - traffic.step > allowed:
+                return Coverage("partial", f"nothing from {clock(left + traffic.step)} to {clock(right)} UTC")
+    return Coverage("complete")
+
+
+def _newest(system: System) -> float:
+    """The end of the last interval of any series but the service's own requests."""
+    return max(
+        (
+            one.times[-1] + one.step
+            for service, metrics in system.metrics.items()
+            for one in metrics.series
+            if one.times and (service != system.evidence.service or one.signal == "up")
+        ),
+        default=0.0,
+    )
+
+
+def _misspelt_rows(system: System) -> Iterator[tuple[str, str]]:
+    metrics = value_of(system.evidence.metrics)
+    known = {*system.metrics, *(metrics.known_services if metrics else ())}
+    flags = [one for one in value_of(system.evidence.flags) or () if one.time >= system.window.since]
+    rows = [("deployments", one.service, one.time, one.version) for one in system.rollouts.deployments]
+    for role, service, time, name in rows + [("flags", one.service, one.time, one.flag) for one in flags]:
+        if (
+            service not in known
+            and time <= system.window.end
+            and is_one_slip(service, system.evidence.service)
+        ):
+            yield (
+                role,
+                f"the row of {name} at {rfc3339(time)} is for {service}, which the metrics do not know",
+            )

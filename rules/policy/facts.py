@@ -1,0 +1,121 @@
+"""Everything that the policy may know."""
+
+import math
+from typing import NamedTuple
+
+from rules.changes.flags import changed_between
+from rules.changes.releases import ReleaseHistory, Timeline
+from rules.detect.anomaly import Anomaly
+from rules.detect.error_ratio import ErrorRatios, error_ratios
+from rules.detect.service import Detector
+from rules.detect.system import System
+from rules.domain.changes import FlagChange
+from rules.domain.evidence import Evidence
+from rules.domain.results import value_of
+from rules.domain.thresholds import Thresholds
+from rules.domain.window import TimeSpan, Window
+from rules.logs.classify.unusual import Unusual, find_unusual
+from rules.policy.coverage import Coverage, source_coverage
+
+
+class Facts(NamedTuple):
+    system: System
+    service: str
+    window: Window
+    thresholds: Thresholds
+    sources: dict[str, Coverage]
+    anomalies: list[Anomaly]
+    """The service's own, worst first, those in doubt too."""
+    leading: Anomaly | None
+    """The first of them; failing that, a rise in errors that was excused."""
+    onset: float | None
+    errors: ErrorRatios | None
+    """None without request metrics."""
+    timeline: Timeline
+    flags: list[FlagChange]
+    related_flags: list[FlagChange]
+    dependencies: list[str]
+    unusual_logs: tuple[Unusual, ...]
+
+    @property
+    def detector(self) -> Detector:
+        return self.system.detector(self.service)
+
+    @property
+    def served_well(self) -> float:
+        """Seconds from the related release's start to the onset; infinite if there is no such release."""
+        related = self.timeline.related
+        return self.onset - related.time if related and self.onset else math.inf
+
+
+def facts_of(evidence: Evidence, thresholds: Thresholds) -> Facts:
+    system, service, window = System(evidence, thresholds), evidence.service, evidence.window
+    detector = system.detector(service)
+    excused = (one for one in detector.candidates if one.signal == "errors" and not one.labels)
+    leading = next(iter(detector.anomalies), None) or next(excused, None)
+    dated = (
+        leading
+        and leading.is_dated
+        and (not leading.excuse or leading.counts.events >= thresholds.min_errors)
+    )
+    incident = leading if dated else None
+    onset = incident.onset if incident else None
+    flags, logs = system.flags(service), value_of(system.evidence.logs)
+    return Facts(
+        system=system,
+        service=service,
+        window=window,
+        thresholds=thresholds,
+        sources=source_coverage(system, onset),
+        anomalies=detector.anomalies,
+        leading=leading,
+        onset=onset,
+        errors=_errors(detector, incident),
+        timeline=timeline_of(system.releases(service), system.rollouts.running_migration, detector, incident),
+        flags=flags,
+        related_flags=changed_between(
+            flags, incident.onset - thresholds.flag_window, stamped_by(incident, thresholds)
+        )
+        if incident
+        else [],
+        dependencies=system.graph.dependencies(service),
+        unusual_logs=find_unusual(logs, window, onset) if logs else (),
+    )
+
+
+def stamped_by(anomaly: Anomaly, thresholds: Thresholds) -> float:
+    """The latest time at which a rival change can be stamped: anywhere in the onset's interval, or skewed."""
+    return max(anomaly.began + thresholds.clock_skew, anomaly.onset + anomaly.rates.step)
+
+
+def timeline_of(
+    releases: ReleaseHistory, running: str, detector: Detector, incident: Anomaly | None
+) -> Timeline:
+    def broke(tenure: TimeSpan) -> bool:
+        return any(_began_in(one, tenure) for one in detector.anomalies)
+
+    shown_until = detector.context.window.end if len(detector.versions.serving) > 1 else 0.0
+    related = releases.related(incident.onset, incident.began, shown_until) if incident else None
+    target = releases.proven_before(related, broke) if related else None
+    running = running or next((f"that of {one.id}" for one in releases.all if one.migration == "running"), "")
+    return Timeline(releases, related, target, running)
+
+
+def _began_in(anomaly: Anomaly, tenure: TimeSpan) -> bool:
+    """Whether it still goes on, and was plain before the next release. A weak slice's onset can be early."""
+    if not (anomaly.confirmed and anomaly.going_on and anomaly.is_dated) or anomaly.is_local:
+        return False
+    step = anomaly.rates.step
+    then = anomaly.part(anomaly.onset, tenure.until - 2 * step)
+    plain = then.exceeds(anomaly.criteria.least_factor) and then.z_score > anomaly.z_needed
+    return plain and tenure.since <= anomaly.onset + 2 * step
+
+
+def _errors(detector: Detector, incident: Anomaly | None) -> ErrorRatios | None:
+    traffic, window = detector.traffic, detector.context.window
+    if not traffic.times:
+        return None
+    # The interval that holds the start time belongs to the incident.
+    return error_ratios(
+        detector, incident.onset if incident else min(window.start - traffic.step + 0.001, traffic.times[-1])
+    )

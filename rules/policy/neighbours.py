@@ -1,0 +1,126 @@
+"""What other services show at the onset: dependencies, callers and unrelated services."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rules.changes.flags import changed_between
+from rules.detect.anomaly import Anomaly
+from rules.detect.system import System
+from rules.domain.results import value_of
+from rules.policy.facts import Facts, stamped_by
+from rules.policy.wording import describe
+from rules.text.times import clock
+from rules.traces.call_graph import Call
+from rules.traces.summary import began_to_fail
+
+
+class Suspicion(NamedTuple):
+    service: str
+    sign: str
+    """What speaks against it, to follow its name in a sentence."""
+
+
+def own_change(system: System, service: str, since: float, until: float) -> str:
+    """The service's latest release or flag change in this span, in words; empty if it had none."""
+    releases = system.releases(service)
+    rollouts = [one for one in releases.served if one.time <= until and releases.rollout(one).until >= since]
+    flags = changed_between([one for one in system.flags(service) if one.service], since, until)
+    changes = [(one.time, f"deployed {one.version}") for one in rollouts]
+    changes += [(one.time, f"had its flag {one.flag} changed") for one in flags]
+    return f"{max(changes)[1]} at {clock(max(changes)[0])} UTC" if changes else ""
+
+
+def changed_dependencies(facts: Facts, ours: Anomaly) -> Iterator[Suspicion]:
+    """Those with a release or a flag change that fits the onset about as well as our release, or better."""
+    t = facts.thresholds
+    since = ours.onset - min(max(facts.served_well, 0) + t.recent, t.deployment_window)
+    for dependency in facts.dependencies:
+        if change := own_change(facts.system, dependency, since, stamped_by(ours, t)):
+            yield Suspicion(dependency, change)
+
+
+def failing_dependencies(facts: Facts, ours: Anomaly) -> Iterator[Suspicion]:
+    """Those that fail, slow or stop at the onset, unless our own release may have done that to them."""
+    system, t, related = facts.system, facts.thresholds, facts.timeline.related
+    traces = value_of(system.evidence.traces)
+    failing_calls = set(began_to_fail(traces, ours.onset)) if traces else set()
+    # These fail when we do, or carry our calls, so their errors prove nothing about a dependency.
+    entangled = {facts.service, *facts.dependencies, *system.graph.dependents(facts.service)}
+    for name in facts.dependencies:
+        theirs = _at_onset(facts, name, ours, t.deployment_window)
+        looks_well = system.is_measured(name) and not theirs
+        others = [caller for caller in system.graph.callers(name) if caller not in entangled]
+        hurt = [
+            caller
+            for caller in others
+            if Call(caller, name) in failing_calls
+            or (not looks_well and _fails_at_onset(facts, caller, ours))
+        ]
+        if hurt:
+            yield Suspicion(name, f"fails for {hurt[0]} too")
+        elif theirs and related and theirs.began + max(t.clock_skew, theirs.rates.step) < related.time:
+            yield Suspicion(name, "was in trouble before the rollout")
+        elif theirs and (not related or min(theirs.onset, ours.onset) - related.time > t.recent):
+            yield Suspicion(name, f"got worse at the onset: {describe(theirs)}")
+        elif theirs and (unseen := [caller for caller in others if not system.is_measured(caller)]):
+            yield Suspicion(name, f"is in trouble, and its caller {unseen[0]} has no metrics to compare")
+
+
+def failing_strangers(facts: Facts, ours: Anomaly) -> tuple[list[str], int]:
+    """The unrelated services that began to fail with us and had no change, and how many were checked."""
+    system, t = facts.system, facts.thresholds
+    related = {facts.service, *facts.dependencies, *system.graph.dependents(facts.service)}
+    strangers = sorted(system.metrics.keys() - related)
+    failing = [
+        name
+        for name in strangers
+        if _fails_at_onset(facts, name, ours)
+        and not own_change(system, name, ours.onset - t.recent, stamped_by(ours, t))
+    ]
+    return failing, len(strangers)
+
+
+def failing_callers(facts: Facts) -> Iterator[Anomaly]:
+    """The anomalies of callers that began to fail at our latest release, with nothing else to explain it."""
+    system, t, latest = facts.system, facts.thresholds, facts.timeline.latest
+    if latest is None or latest.time < facts.window.since:
+        return
+    rollout = facts.timeline.releases.rollout(latest)
+    dependents = {facts.service, *system.graph.dependents(facts.service)}
+    for caller in system.graph.callers(facts.service):
+        for theirs in system.anomalies(caller):
+            at_release = (
+                rollout.since <= stamped_by(theirs, t) and theirs.onset <= rollout.until + t.deployment_window
+            )
+            if (
+                theirs.signal not in ("errors", "rejections")
+                or theirs.is_local
+                or not (at_release and theirs.is_dated)
+            ):
+                continue
+            warmed_up = not theirs.going_on and theirs.ended - theirs.rates.step < rollout.until + t.recent
+            if warmed_up and facts.window.end >= theirs.ended + t.min_observation:
+                continue
+            since = min(theirs.onset, rollout.since) - t.recent
+            others = [
+                name
+                for name in system.graph.callees(caller)
+                if name not in dependents and name not in facts.dependencies
+            ]
+            if not own_change(system, caller, since, stamped_by(theirs, t)) and not any(
+                _fails_at_onset(facts, name, theirs) for name in others
+            ):
+                yield theirs
+
+
+def _at_onset(facts: Facts, service: str, ours: Anomaly, lead: float) -> Anomaly | None:
+    """The service's worst anomaly that began with ours, or at most `lead` before."""
+    latest = ours.began + max(facts.thresholds.recent, ours.rates.step)
+    anomalies = facts.system.anomalies(service) if service in facts.system.metrics else []
+    fitting = (one for one in anomalies if one.is_dated and ours.onset - lead <= one.onset <= latest)
+    return next((one for one in fitting if one.ended > ours.onset), None)
+
+
+def _fails_at_onset(facts: Facts, service: str, ours: Anomaly) -> bool:
+    theirs = _at_onset(facts, service, ours, max(facts.thresholds.recent, ours.rates.step))
+    return theirs is not None and theirs.past_ratio and theirs.signal in ("errors", ours.signal)

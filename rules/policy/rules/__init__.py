@@ -1,0 +1,1 @@
+"""The rules, one module for each group. A new rule is one definition in its group's module."""

@@ -1,0 +1,120 @@
+"""Is the worst anomaly bad enough, and sure enough, for a rollback?"""
+
+from collections.abc import Callable
+
+from rules.detect.anomaly import Anomaly
+from rules.detect.error_ratio import CLEARLY_WORSE, ErrorRatios
+from rules.domain.verdict import Reason
+from rules.policy.facts import Facts
+from rules.policy.rule import RuleGroup, RuleResult, failed, not_checked, passed, unknown, unsettled
+from rules.policy.wording import against, describe, describe_with_time
+from rules.text.figures import out_of, times
+from rules.text.times import span
+
+ANOMALY = RuleGroup("anomaly")
+
+
+def _of_leading(check: Callable[[Anomaly, Facts], RuleResult]) -> Callable[[Facts], RuleResult]:
+    return lambda facts: check(facts.leading, facts) if facts.leading else not_checked("there is no anomaly")
+
+
+@ANOMALY.rule("same_traffic_mix", "real rise")
+def same_traffic_mix(facts: Facts) -> RuleResult:
+    errors, t = facts.errors, facts.thresholds
+    if errors is None:
+        return not_checked("there are no metrics", t.ratio)
+    ratio = errors.at_same_mix.ratio
+    rose = errors.overall.exceeds(t.raised) and errors.overall.lower_bound(t.confidence) > 1
+    if facts.anomalies or not (rose and ratio is not None and errors.overall.exceeds(CLEARLY_WORSE * ratio)):
+        return passed("no shift of traffic explains it", ratio, t.ratio)
+    rates = {
+        part.labels["endpoint"]: facts.detector.traffic.rates("errors", part)
+        for part in facts.detector.traffic.by("endpoint")
+    }
+    worst = max(rates, key=lambda name: rates[name].total(rates[name].between(facts.window.start)).events)
+    text = f"errors are up because traffic moved to {worst}, which always fails more"
+    return failed("traffic_mix", text, f"At the same mix they are {times(ratio)} the usual.", ratio, t.ratio)
+
+
+@ANOMALY.rule("past_threshold", "past threshold")
+def past_threshold(facts: Facts) -> RuleResult:
+    leading, limit = facts.leading, facts.thresholds.ratio
+    if leading and leading.signal in ("errors", "latency", "restarts") and leading.past_ratio:
+        return passed(describe(leading), leading.factor, limit)
+    remedy = f"Errors or latency past {times(limit)} the usual would change this."
+    if facts.anomalies and leading:
+        text = f"{describe(leading)}, which is no ground for a rollback"
+        return failed("below_threshold", text, remedy, leading.factor, limit)
+    if facts.errors is None:
+        return unknown("metrics_incomplete", "there is no error rate to compare", "", limit)
+    return failed(*_no_rise(facts.errors, facts), remedy, facts.errors.overall.ratio, limit)
+
+
+def _no_rise(errors: ErrorRatios, facts: Facts) -> tuple[Reason, str]:
+    """A hold never reads as health while errors are up."""
+    overall, size = errors.overall, against(errors.overall)
+    if not overall.exceeds(facts.thresholds.ratio) and overall.lower_bound(facts.thresholds.confidence) > 1:
+        return "below_threshold", f"errors are up: {size}, under the threshold"
+    if overall.exceeds(CLEARLY_WORSE):
+        return "usual_noise", f"{out_of(overall.current)} requests failed, {size}: no clear rise"
+    return "healthy", f"errors did not rise: {size}" if overall.current.events else "no request failed"
+
+
+@ANOMALY.rule("enough_events", "real rise")
+@_of_leading
+def enough_events(anomaly: Anomaly, facts: Facts) -> RuleResult:
+    t, counts = facts.thresholds, anomaly.counts
+    if anomaly.signal == "errors":
+        seen, needed = (
+            f"{out_of(counts)} requests failed",
+            f"{t.min_errors:g} errors and {t.min_requests:g} requests",
+        )
+        enough = counts.events >= t.min_errors and counts.exposure >= t.min_requests
+    elif anomaly.signal == "latency":
+        seen, needed = f"{counts.exposure:,.0f} requests were timed", f"{t.min_requests:g} requests"
+        enough = counts.exposure >= t.min_requests
+    else:
+        seen, needed = describe(anomaly), f"{anomaly.criteria.min_events:g} events"
+        enough = anomaly.doubt != "few_events"
+    if enough:
+        return passed(seen, seen, needed)
+    return unsettled("too_few_events", f"only {seen}: too few to tell", f"It takes {needed}.", seen, needed)
+
+
+@ANOMALY.rule("beyond_chance", "real rise")
+@_of_leading
+def beyond_chance(anomaly: Anomaly, _: Facts) -> RuleResult:
+    z, needed = anomaly.z_score, round(anomaly.z_needed, 2)
+    if z >= anomaly.z_needed:
+        return passed(f"{z:,.1f} standard deviations above the reference", z, needed)
+    return unsettled(
+        "usual_noise", f"{describe(anomaly)}, within the usual noise", "More would tell.", z, needed
+    )
+
+
+@ANOMALY.rule("beyond_bursts", "real rise")
+@_of_leading
+def beyond_bursts(anomaly: Anomaly, _: Facts) -> RuleResult:
+    recurs = {"bursts": "bursts like it recur anyway", "daily": "so they were at this time on an earlier day"}
+    if why := recurs.get(anomaly.excuse or ""):
+        return failed("usual_noise", f"{describe(anomaly)}, but {why}", "A larger or longer rise would tell.")
+    return passed("it is larger or longer than what recurs anyway")
+
+
+@ANOMALY.rule("still_going_on", "real rise")
+@_of_leading
+def still_going_on(anomaly: Anomaly, facts: Facts) -> RuleResult:
+    seconds, t = anomaly.seconds, facts.thresholds
+    if not anomaly.going_on:
+        lingers = facts.detector.whole("errors").ends_raised
+        now = "have come down, but are not back to the baseline" if lingers else "have come down"
+        text = f"{describe_with_time(anomaly, facts.window.end)}, and {now}"
+        return failed("recovered", text, "A new rise would change this.", seconds, t.min_rise)
+    if seconds < t.min_rise or anomaly.doubt == "warming_up":
+        text = (
+            "that may be the rollout's warm-up"
+            if seconds >= t.min_rise
+            else f"that has lasted only {span(seconds)}"
+        )
+        return unsettled("too_early", text, "Ask again in a minute, or use --wait.", seconds, t.min_rise)
+    return passed(f"going on for {span(seconds)}", seconds, t.min_rise)

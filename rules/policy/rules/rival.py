@@ -1,0 +1,235 @@
+"""Does anything else explain the onset as well as the release does?"""
+
+import math
+from collections.abc import Callable
+
+from rules.detect.anomaly import Anomaly
+from rules.detect.judge import LIKELY
+from rules.detect.spread import change_in, confined_to
+from rules.detect.successes import around
+from rules.domain.changes import release_of
+from rules.domain.results import Available, value_of
+from rules.logs.classify.explain import example_of
+from rules.logs.classify.signatures import says_unreachable
+from rules.policy import neighbours
+from rules.policy.facts import Facts
+from rules.policy.rule import RuleGroup, RuleResult, failed, not_checked, passed
+from rules.policy.wording import slice_name
+from rules.stats.comparison import Comparison, z_needed
+from rules.text.figures import times
+from rules.text.times import clock
+
+RIVAL = RuleGroup("rival")
+_MANY = 0.1
+"""Among many services a few always fail together, so it takes this share of them."""
+
+
+def _of_incident(check: Callable[[Anomaly, Facts], RuleResult]) -> Callable[[Facts], RuleResult]:
+    def checked(facts: Facts) -> RuleResult:
+        known = facts.anomalies and facts.onset is not None
+        return check(facts.anomalies[0], facts) if known else not_checked("there is no onset to explain")
+
+    return checked
+
+
+@RIVAL.rule("no_flag_change", "no flag change")
+def no_flag_change(facts: Facts) -> RuleResult:
+    window = facts.thresholds.flag_window
+    if facts.related_flags:
+        last = facts.related_flags[-1]
+        remedy = (
+            f"Setting {last.flag} back{f' to {last.old}' if last.old else ''} would show if it is the cause."
+        )
+        return failed(
+            "flag_changed", f"flag {last.flag} changed at {clock(last.time)} UTC", remedy, last.flag, window
+        )
+    if not facts.sources["flags"].complete or facts.onset is None:
+        return not_checked("flags were not checked", window)
+    return passed("no flag changed just before the onset", None, window)
+
+
+@RIVAL.rule("no_dependency_outage", "dependencies well")
+@_of_incident
+def no_dependency_outage(anomaly: Anomaly, facts: Facts) -> RuleResult:
+    if found := next(neighbours.failing_dependencies(facts, anomaly), None):
+        text = f"its dependency {found.service} {found.sign}"
+        return failed("dependency_failing", text, f"Diagnose {found.service} first.", found.service)
+    measured = [name for name in facts.dependencies if facts.system.is_measured(name)]
+    if unwell := [name for name in measured if facts.system.anomalies(name)]:
+        return not_checked(f"{unwell[0]} is in trouble too, but that does not clear this release")
+    if measured or (facts.dependencies and isinstance(facts.system.evidence.traces, Available)):
+        return passed("no dependency failed, slowed or stopped at the onset")
+    return not_checked("dependencies were not checked")
+
+
+@RIVAL.rule("no_dependency_change", "dependencies well", quiet=True)
+@_of_incident
+def no_dependency_change(anomaly: Anomaly, facts: Facts) -> RuleResult:
+    if found := next(neighbours.changed_dependencies(facts, anomaly), None):
+        text = f"its dependency {found.service} {found.sign}"
+        return failed("dependency_changed", text, f"Diagnose {found.service} first.", found.service)
+    return passed("no dependency is known to have changed at the onset")
+
+
+@RIVAL.rule("hosts_reachable", "dependencies well", quiet=True)
+@_of_incident
+def hosts_reachable(_: Anomaly, facts: Facts) -> RuleResult:
+    related, t = facts.timeline.related, facts.thresholds
+    for item in facts.unusual_logs if related else ():
+        group = item.group
+        if (
+            group.service != facts.service
+            or item.during < t.few_errors
+            or not says_unreachable(example_of(group))
+        ):
+            continue
+        first = (
+            next((time for time, _ in group.counts if time + facts.window.resolution > related.time), None)
+            if related
+            else None
+        )
+        if (
+            _had_served_well(facts)
+            and related
+            and (item.change == "surging" or first is None or first >= related.time + t.min_rise)
+        ):
+            text = f"its logs say that a host cannot be reached, after {related.version} had served well"
+            return failed("host_unreachable", text, "Check that host first.", group.id)
+    return passed("no new log error says that a host went away")
+
+
+def _had_served_well(facts: Facts) -> bool:
+    return 2 / 3 * facts.thresholds.recent <= facts.served_well < math.inf
+
+
+@RIVAL.rule("old_version_is_well", "old version well", quiet=True)
+@_of_incident
+def old_version_is_well(anomaly: Anomaly, facts: Facts) -> RuleResult:
+    versions, target, t = facts.detector.versions, facts.timeline.target, facts.thresholds
+    # An old version's last minutes have errors of their own, as it is shut down.
+    olds = [
+        one
+        for one in versions.serving[:-1]
+        if versions.served[one].since < anomaly.onset or one == versions.serving[0]
+    ]
+    if target and (name := release_of(target.version)) in versions.served and name not in versions.serving:
+        olds += [name] if versions.served[name].until - anomaly.onset > t.recent else []
+    undone = {release_of(one.version) for one in facts.timeline.since_target} - {
+        target and release_of(target.version)
+    }
+    for old in (one for one in olds if one not in undone):
+        labels = {name: value for name, value in anomaly.labels.items() if name == "endpoint"}
+        change = change_in(facts.detector, anomaly, {**labels, "version": old})
+        if change is None:
+            continue
+        far_better = old not in versions.serving and not change.exceeds(
+            (anomaly.factor or math.inf) / t.ratio
+        )
+        if _is_clearly_raised(change, anomaly) and not far_better:
+            text = f"the old version {old} got worse too"
+            return failed(
+                "old_version_failing",
+                text,
+                "Look for a cause that both versions share.",
+                change.ratio,
+                t.raised,
+            )
+        return passed(f"{old} did not get worse", change.ratio, t.raised)
+    return not_checked("there is no old version to compare with", t.raised)
+
+
+def _is_clearly_raised(change: Comparison, anomaly: Anomaly) -> bool:
+    factor = anomaly.criteria.raised if anomaly.signal == "errors" else anomaly.criteria.factor
+    return change.exceeds(factor) and change.z_score > z_needed(0.999)
+
+
+@RIVAL.rule("not_one_instance", "not one instance", quiet=True)
+@_of_incident
+def not_one_instance(anomaly: Anomaly, facts: Facts) -> RuleResult:
+    remedy = "Take that out of service, and look at its host."
+    if anomaly.is_local:
+        return failed(
+            "instance_failing", "the rest of the service is well", remedy, slice_name(anomaly.labels)
+        )
+    related = facts.timeline.related
+    for label in ("zone", "instance"):
+        if unwell := confined_to(
+            facts.detector, anomaly, label, related.time if related else facts.window.end
+        ):
+            names = f"{label} {', '.join(unwell[:3])}"
+            return failed(
+                "instance_failing", f"only on {names}, while others on that version are well", remedy, names
+            )
+    return passed("it is not confined to one instance or zone")
+
+
+@RIVAL.rule("no_traffic_surge", "no surge", quiet=True)
+@_of_incident
+def no_traffic_surge(anomaly: Anomaly, facts: Facts) -> RuleResult:
+    limit = facts.thresholds.traffic_surge
+    if not facts.detector.traffic.times:
+        return not_checked("there are no request metrics", limit)
+    change = around(
+        facts.detector.whole("successes").rates, anomaly.onset, anomaly.ended, facts.detector.context
+    )
+    if change.ratio and change.exceeds(limit) and change.z_score > z_needed(LIKELY):
+        text = f"traffic rose {times(change.ratio)} at the same time"
+        return failed(
+            "traffic_surge", text, "Add capacity, or find where the load comes from.", change.ratio, limit
+        )
+    return passed("traffic did not surge at the onset", change.ratio, limit)
+
+
+@RIVAL.rule("others_are_well", "others well", quiet=True)
+@_of_incident
+def others_are_well(anomaly: Anomaly, facts: Facts) -> RuleResult:
+    if not anomaly.past_ratio:
+        return not_checked("no rollback is in question")
+    failing, count = neighbours.failing_strangers(facts, anomaly)
+    needed = max(1 if facts.served_well > facts.thresholds.recent else 2, math.ceil(_MANY * count))
+    if len(failing) >= needed:
+        text = f"{', '.join(failing[:3])}{' and others' * (len(failing) > 3)} began to fail at the same time"
+        return failed(
+            "others_failing", text, "Look for what they share: `diagnose scan`.", len(failing), needed
+        )
+    return passed("unrelated services did not fail with it", len(failing), needed)
+
+
+@RIVAL.rule("not_climbing_before", "well before", quiet=True)
+@_of_incident
+def not_climbing_before(anomaly: Anomaly, facts: Facts) -> RuleResult:
+    related, t = facts.timeline.related, facts.thresholds
+    if related is None or anomaly.old_version:
+        return not_checked("there is no time before a release to compare")
+    until = related.time - t.clock_skew - anomaly.rates.step
+    before = anomaly.part(until - max(t.min_observation, anomaly.rates.step), until + 0.001)
+    usual = facts.detector.context.is_usual(until - t.min_observation, t.min_observation)
+    jumped = Comparison(before.current, anomaly.comparison.current).exceeds(2 * t.ratio)
+    if usual and not jumped and _is_clearly_raised(before, anomaly):
+        text = f"it was already climbing before {related.version}"
+        return failed("began_earlier", text, "Look for a cause that is older than the release.", before.ratio)
+    return passed(f"it was well before {related.version}", before.ratio)
+
+
+@RIVAL.rule("other_sources_answered", "sources", quiet=True)
+def other_sources_answered(facts: Facts) -> RuleResult:
+    missing = [name for name in ("flags", "dependencies") if facts.sources[name].broken]
+    missing += [name for name in facts.thresholds.require if not facts.sources[name].complete]
+    if _had_served_well(facts) and _logs_miss_the_onset(facts):
+        missing.append("logs")
+    if missing:
+        names = ", ".join(dict.fromkeys(missing))
+        text = f"without {names}, a rival cause cannot be ruled out"
+        return failed("source_incomplete", text, f"Fix {names}, or rule that out by hand.", names)
+    if facts.onset is not None and facts.onset < facts.window.since:
+        text = "flags and logs were not read that far back, so a rival cause cannot be ruled out"
+        return failed("source_incomplete", text, "Ask again with the onset as --start-time.", "window")
+    return passed("no source that could show a rival cause is missing")
+
+
+def _logs_miss_the_onset(facts: Facts) -> bool:
+    """An outage floods the very log that shows it."""
+    logs, onset = value_of(facts.system.evidence.logs), facts.onset or 0.0
+    if logs is None:
+        return facts.sources["logs"].broken
+    return any(since <= onset <= until for since, until in logs.unread)

@@ -1,0 +1,114 @@
+"""Did the onset follow a release, and is there a version that is safe to go back to?"""
+
+from rules.domain.changes import release_of
+from rules.policy.facts import Facts
+from rules.policy.rule import RuleGroup, RuleResult, failed, not_checked, passed, unknown
+from rules.text.times import span
+
+ROLLBACK_TARGET = RuleGroup("rollback_target")
+FIX_THE_SOURCE = "Fix that source and ask again."
+
+
+@ROLLBACK_TARGET.rule("deployments_complete", "after deployment")
+def deployments_complete(facts: Facts) -> RuleResult:
+    source = facts.sources["deployments"]
+    if source.complete:
+        return passed("the deployment history is complete", source.status, "complete")
+    if source.broken:
+        text, remedy = "the deployment history could not be read in full", FIX_THE_SOURCE
+    else:
+        text = "no deployment history was given"
+        remedy = "State it with --deployed-at, --deployed-version, --previous-version and --migration."
+    return failed("deployments_incomplete", text, remedy, source.status, "complete")
+
+
+@ROLLBACK_TARGET.rule("follows_deployment", "after deployment")
+def follows_deployment(facts: Facts) -> RuleResult:
+    related, onset, window = facts.timeline.related, facts.onset, facts.thresholds.deployment_window
+    if onset is None or not (related or facts.sources["deployments"].complete):
+        return not_checked("there is no onset and history to compare", window)
+    if related is None:
+        text = f"no rollout was under way, or ended in the {span(window)} before"
+        remedy = "A rollback is unlikely to help: look at the suspects and nearby changes."
+        return failed("no_related_deployment", text, remedy, None, window)
+    delay = onset - (related.finished or related.time)
+    if delay >= 1:
+        return passed(f"{span(delay)} after {related.version} was deployed", delay, window)
+    when = "was rolling out" if related.finished else "was deployed"
+    return passed(f"just as {related.version} {when}", delay, window)
+
+
+@ROLLBACK_TARGET.rule("has_good_version", "good version")
+def has_good_version(facts: Facts) -> RuleResult:
+    related, target, latest = facts.timeline.related, facts.timeline.target, facts.timeline.latest
+    if related is None:
+        return not_checked("there is no deployment to undo")
+    if target is None:
+        stated = related.provenance == "option"
+        remedy = "Name one with --previous-version." if stated else "Fix forward, or pick a version by hand."
+        return failed("no_rollback_target", f"no version before {related.version} has proved itself", remedy)
+    if unlisted := _unlisted_predecessor(facts):
+        text = f"{unlisted} served before {related.version}, and the deployment history lacks it"
+        return failed("no_rollback_target", text, "Fix the history, or pick a version by hand.", unlisted)
+    if _is_back_on(target.version, facts):
+        text = f"the service is already on {target.version}, the last good version"
+        fresh = bool(latest and facts.window.end - latest.time < facts.thresholds.min_observation)
+        remedy = "It has only just gone back: ask again." if fresh else "Look for another cause."
+        return failed("already_rolled_back", text, remedy, target.version)._replace(settled=not fresh)
+    return passed(f"{target.version} served well and was not rolled back", target.version)
+
+
+def _unlisted_predecessor(facts: Facts) -> str | None:
+    """A version that served just before the release, by metrics that name versions as the history does."""
+    served, related = facts.detector.versions.served, facts.timeline.related
+    if not (related and release_of(related.version) in served):
+        return None
+    just_before = related.time - facts.thresholds.recent
+    listed = {release_of(one.version) for one in facts.timeline.history}
+    then = {name for name, times in served.items() if times.since < just_before < times.until}
+    return min(then) if then and not then & listed else None
+
+
+def _is_back_on(version: str, facts: Facts) -> bool:
+    """By the history, unless metrics by version show otherwise."""
+    timeline, versions = facts.timeline, facts.detector.versions
+    by_history = timeline.serving is not None and timeline.serving.version == version
+    undone = {release_of(one.version) for one in timeline.since_target if one.version != version}
+    if version not in versions.served or release_of(version) in undone or not timeline.latest:
+        return by_history
+    if not by_history:
+        return versions.serving == [version]
+    should_be_gone = timeline.latest.time + facts.thresholds.min_observation
+    lingering = any(
+        versions.served[bad].until > should_be_gone for bad in undone.intersection(versions.serving)
+    )
+    return timeline.latest.status == "in_progress" or not lingering
+
+
+@ROLLBACK_TARGET.rule("no_migration", "no migration")
+def no_migration(facts: Facts) -> RuleResult:
+    timeline, allowed = facts.timeline, "none or compatible"
+    if running := timeline.running_migration:
+        remedy = "Let it finish, then ask whether old code runs on the new schema."
+        return failed("migration_running", f"a migration is running ({running})", remedy, "running", allowed)
+    if timeline.target is None:
+        return not_checked("there is no version to go back to", allowed)
+    states = {one.migration: one for one in timeline.since_target}
+    if one := states.get("breaking"):
+        text = f"{one.version} has a migration that breaks {timeline.target.version}"
+        return failed(
+            "migration_breaking", text, "Fix forward, or undo the migration first.", "breaking", allowed
+        )
+    if one := states.get("unclassified"):
+        remedy = f"If {timeline.target.version} runs on the new schema, add --migration compatible."
+        return unknown(
+            "migration_unknown", f"{one.version} has a migration: {one.migration_note}", remedy, allowed
+        )
+    if one := states.get("unknown"):
+        text = f"nothing says whether {one.version} has a migration"
+        return unknown(
+            "migration_unknown", text, "If it has none, add --migration none (or compatible).", allowed
+        )
+    state = "compatible" if "compatible" in states else "none"
+    notes = "; ".join(sorted({one.migration_note for one in timeline.since_target} - {""}))
+    return passed(f"migrations: {state}" + (f" ({notes})" if notes else ""), state, allowed)

@@ -1,0 +1,1 @@
+"""Change points and significance tests. They know nothing of services."""

@@ -1,0 +1,133 @@
+"""Comparing two rates, allowing for chance, for clumps and for drift."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from statistics import NormalDist, median
+from typing import NamedTuple
+
+_MIN_EVENTS_FOR_DRIFT = 20
+_MEDIAN_OF_CHI_SQUARED = 0.455
+
+
+class Counts(NamedTuple):
+    """Events in an exposure, such as errors in requests, or restarts in minutes."""
+
+    events: float
+    exposure: float
+
+    @property
+    def rate(self) -> float:
+        return self.events / self.exposure if self.exposure else 0.0
+
+
+class Noise(NamedTuple):
+    """How much a rate varies when nothing is wrong."""
+
+    dispersion: float = 1.0
+    """Variance over mean of the events in an interval: about how many events come together."""
+    drift: float = 0.0
+    """The standard deviation of the logarithm of the rate's slow wandering."""
+
+
+class Comparison(NamedTuple):
+    """A rate against the one that it should have."""
+
+    reference: Counts
+    current: Counts
+    noise: Noise = Noise()
+
+    @property
+    def ratio(self) -> float | None:
+        """The current rate over the reference's. None if the reference has no events."""
+        known = self.reference.rate and self.current.exposure
+        return self.current.rate / self.reference.rate if known else None
+
+    @property
+    def excess(self) -> float:
+        """The events beyond those that the reference's rate would have given."""
+        return self.current.events - self.current.exposure * self.reference.rate
+
+    def exceeds(self, factor: float) -> bool:
+        known = self.reference.exposure > 0 and self.current.exposure > 0
+        return known and self.current.rate > factor * self.reference.rate
+
+    def reversed(self) -> "Comparison":
+        """The comparison in which a fall is a rise."""
+        return Comparison(self.current, self.reference, self.noise)
+
+    @property
+    def z_score(self) -> float:
+        """The rise in standard deviations of chance and drift together; 0 if there is no rise."""
+        if not self.exceeds(1):
+            return 0.0
+        by_chance = 2 * split_gain(self.reference, self.current) / self.noise.dispersion
+        by_drift = self.noise.drift / math.log(self.ratio) if self.ratio and self.ratio > 1 else 0.0
+        return 1 / math.sqrt(1 / by_chance + by_drift**2) if by_chance > 0 else 0.0
+
+    def lower_bound(self, confidence: float) -> float:
+        """The least ratio that chance allows: Wilson's bound on the current events' share of all events."""
+        if not self.current.rate:
+            return 0.0
+        z = z_needed(confidence)
+        now, then = (side.events / self.noise.dispersion for side in (self.current, self.reference))
+        spread = z * math.sqrt(now * then / (now + then) + z * z / 4)
+        odds = (now + z * z / 2 - spread) / (then + z * z / 2 + spread)
+        return max(0.0, odds) * self.reference.exposure / self.current.exposure
+
+
+@cache
+def z_needed(confidence: float, tries: int = 1) -> float:
+    """The z-score that chance passes in any of `tries` tests with probability 1 - `confidence`."""
+    return -NormalDist().inv_cdf((1 - confidence) / tries)
+
+
+def log_likelihood(events: float, exposure: float) -> float:
+    """How well one Poisson rate fits, less a term that cancels in every comparison."""
+    return events * (math.log(events) - math.log(exposure)) if events > 0 and exposure > 0 else 0.0
+
+
+def split_gain(one: Counts, other: Counts) -> float:
+    """How much better two Poisson rates fit than one, in log-likelihood."""
+    together = log_likelihood(one.events + other.events, one.exposure + other.exposure)
+    return log_likelihood(*one) + log_likelihood(*other) - together
+
+
+def noise_of(events: Sequence[float], exposure: Sequence[float]) -> Noise:
+    """The noise of quiet intervals. What neighbouring intervals share is drift; the rest is dispersion."""
+    total = math.fsum(events)
+    if total < 1:
+        return Noise()
+    rate = total / math.fsum(exposure)
+    expected = [rate * one for one in exposure]
+    residuals = [seen - mean for seen, mean in zip(events, expected, strict=True)]
+    variance = math.fsum(one * one for one in residuals)
+    shared, scale = (math.fsum(a * b for a, b in pairwise(side)) for side in (residuals, expected))
+    if total < _MIN_EVENTS_FOR_DRIFT or not scale:
+        return Noise(max(1.0, variance / total))
+    # Chance alone gives neighbours about this much in common.
+    drift = max(0.0, shared - variance / math.sqrt(len(events))) / scale
+    dispersion = (variance - drift * math.fsum(one * one for one in expected)) / total
+    return Noise(max(1.0, dispersion), math.sqrt(math.log1p(drift)))
+
+
+def robust_dispersion(events: Sequence[float], exposure: Sequence[float]) -> float:
+    """The dispersion, from the steps between neighbouring intervals, which an incident hardly moves."""
+    counts = [Counts(*pair) for pair in zip(events, exposure, strict=True)]
+    gains = [2 * split_gain(left, right) for left, right in pairwise(counts)]
+    return max(1.0, median(gains) / _MEDIAN_OF_CHI_SQUARED) if len(gains) > 2 else 1.0
+
+
+def binomial_tail(hits: int, tries: int, chance: float) -> float:
+    """The probability of at least `hits` in `tries`."""
+    if not 0 < chance < 1:
+        return 1.0
+    ways = (
+        math.lgamma(tries + 1) - math.lgamma(n + 1) - math.lgamma(tries - n + 1)
+        for n in range(hits, tries + 1)
+    )
+    return math.fsum(
+        math.exp(way + n * math.log(chance) + (tries - n) * math.log1p(-chance))
+        for n, way in enumerate(ways, hits)
+    )
