@@ -22,23 +22,18 @@ from adapters.transport.process import run_command
 from adapters.transport.threads import in_thread
 from rules.assess.runbooks import Runbooks
 from rules.domain.changes import FlagChanges, Rollouts
-from rules.domain.logs import Logs
 from rules.domain.results import Available
 from rules.domain.series import Metrics
-from rules.logs.group.collector import LogCollector
 from rules.text.times import rfc3339
 from rules.traces.summary import Traces
 
 OUTPUT = "the command's output"
 
 
-class Command(Source[T], Generic[T]):
+class CommandSource(Source[T], Generic[T]):
     command: tuple[str, ...] = Field(min_length=1)
     """A program and its arguments, which may hold {service}, {since}, {start} and {end}. No shell."""
     working_folder: SettingsPath = Field(Path(), validate_default=True)
-
-    @abstractmethod
-    def parse(self, text: str, query: Query) -> Available[T]: ...
 
     def needs_trust(self) -> bool:
         return True
@@ -46,6 +41,13 @@ class Command(Source[T], Generic[T]):
     def words(self, query: Query) -> list[str]:
         """The command, with its placeholders filled in."""
         return [_filled(word, query) for word in self.command]
+
+
+class Command(CommandSource[T], Generic[T]):
+    """One whose whole output is parsed as a text."""
+
+    @abstractmethod
+    def parse(self, text: str, query: Query) -> Available[T]: ...
 
     async def read(self, query: Query) -> Available[T]:
         words = self.words(query)
@@ -82,13 +84,6 @@ class DeploymentsCommand(TableCommand[Rollouts]):
 
 class FlagsCommand(TableCommand[FlagChanges]):
     file = FlagsFile
-
-
-class LogsCommand(Command[Logs]):
-    def parse(self, text: str, query: Query) -> Available[Logs]:
-        collector = LogCollector(query.window, query.redact, query.zone)
-        collector.add_lines(query.service, (line.rstrip("\n") for line in io.StringIO(text)), "command")
-        return Available(collector.logs(), gap=collector.gap)
 
 
 class TracesCommand(Command[Traces]):

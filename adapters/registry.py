@@ -132,7 +132,7 @@ BUILT_IN = (
         "adapters.logs.pods:PodLogs",
         options=(Option("--pod-logs", "NAMESPACE", "namespace", "Logs, from Kubernetes."),),
     ),
-    Backend("logs", "command", "adapters.command:LogsCommand"),
+    Backend("logs", "command", "adapters.logs.command:LogsCommand"),
     Backend("logs", "folder", "adapters.logs.files:LogFiles"),
     Backend("traces", "jaeger", "adapters.traces.jaeger:Jaeger", options=(_url("--jaeger", "Traces."),)),
     Backend("traces", "tempo", "adapters.traces.tempo:Tempo", options=(_url("--tempo", "Traces."),)),

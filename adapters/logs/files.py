@@ -1,31 +1,34 @@
-"""Logs in an evidence folder: `logs/SERVICE[.anything].log[.gz]`."""
+"""Reads the logs in an evidence folder: `logs/SERVICE[.anything].log`, or another usual ending."""
 
-import contextlib
-import os
 import re
-from collections import deque
+import time
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
 
-from adapters.logs.stream import LogStream
+from adapters.logs.index import newest_time
+from adapters.logs.reading import READING_SHARE, TIMEOUT, LogFile, read_in_time
 from adapters.source import Query, SourceError, suggest
 from adapters.transport.folder import FolderSource
-from adapters.transport.gzipped import is_packed
 from rules.domain.logs import Logs
 from rules.domain.results import Available
-from rules.logs.group.collector import LogCollector
-from rules.logs.parse.lines import parse_line, without_colour
 from rules.logs.parse.stamps import Clock
+from rules.text.times import Duration
 
-_NAME = re.compile(r"([^.].*?)\.log(?:\.\d+)?(?:\.gz)?", re.IGNORECASE)
-_TAIL_BYTES = 2**18
-_TAIL_LINES = 2_000
-_TAIL_TIMES = 20
-_MAX_NAMED = 3
+_NAME = re.compile(
+    r"[^.].*?\.(?:log|txt|out|err|json|jsonl|ndjson|csv|tsv)(?:[.-]\d[\d_-]*)?(?:\.gz)?", re.IGNORECASE
+)
+_COMPRESSION = 30
+"""About how many times smaller gzip makes a log that repeats itself."""
+_NEWEST_SECONDS = 2.5
 
 
 class LogFiles(FolderSource[Logs]):
+    timeout: Duration = TIMEOUT
+    """Reading stops a little before this, with what it has."""
+
     def files(self) -> list[Path]:
         return sorted(path for path in self.folder.glob("logs/*") if _NAME.fullmatch(path.name))
 
@@ -33,29 +36,25 @@ class LogFiles(FolderSource[Logs]):
         return sorted({_service_of(path, _known_services(query)) for path in self.files()})
 
     def read_files(self, query: Query) -> Available[Logs]:
-        collector = LogCollector(query.window, query.redact, query.zone)
         known = _known_services(query)
-        problems = [_add(collector, path, _service_of(path, known)) for path in self.files()]
-        gaps = [problem for problem in problems if problem]
-        if len(gaps) > _MAX_NAMED:
-            gaps[_MAX_NAMED:] = [f"and {len(gaps) - _MAX_NAMED} more files"]
-        logs = collector.logs()
-        if not logs.services:
-            raise SourceError("; ".join(gaps) or f"no SERVICE.log in {self.folder / 'logs'}")
-        if query.service not in logs.services:
-            gaps.append(f"no log of {query.service} in the folder; {suggest(query.service, logs.services)}")
-        if collector.outside and not any(group.counts for group in logs.groups):
-            gaps.append("no line's time is within the window; check the times and --timezone")
-        return Available(
-            logs, gap="; ".join(filter(None, [*gaps, collector.gap])), query=str(self.folder / "logs")
-        )
+        logs = [_log_file(path, _service_of(path, known)) for path in self.files()]
+        result = read_in_time(logs, query, self.timeout * READING_SHARE)
+        services, gaps = result.value.services, [result.gap]
+        if not services:
+            raise SourceError(result.gap or f"no SERVICE.log in {self.folder / 'logs'}")
+        if query.service not in services:
+            gaps.append(f"no log of {query.service} in the folder; {suggest(query.service, services)}")
+        return replace(result, gap="; ".join(filter(None, gaps)), query=str(self.folder / "logs"))
 
     def newest(self, zone: tzinfo) -> float | None:
-        times: list[float] = []
-        for path in self.files():
-            with contextlib.suppress(OSError):
-                times += _last_times(path, zone)
-        return max(times, default=None)
+        deadline, times = time.monotonic() + _NEWEST_SECONDS, []
+        # Plain files first: their ends are found at once.
+        for path in sorted(self.files(), key=lambda path: (_is_gzipped(path), -_status(path)[1])):
+            if time.monotonic() > deadline:
+                break
+            with suppress(OSError), path.open("rb") as file:
+                times.append(newest_time(file, Clock(zone, near=_status(path)[1]), deadline))
+        return max(filter(None, times), default=None)
 
 
 def _known_services(query: Query) -> set[str]:
@@ -68,30 +67,19 @@ def _service_of(path: Path, known: Collection[str]) -> str:
     return max(fitting, key=len, default=path.name.partition(".")[0])
 
 
-def _add(collector: LogCollector, path: Path, service: str) -> str:
-    """Reads one file, and tells what went wrong with it, if anything."""
-    place = f"logs/{path.name}"
+def _log_file(path: Path, service: str) -> LogFile:
+    size = _status(path)[0] * (_COMPRESSION if _is_gzipped(path) else 1)
+    return LogFile(service, f"logs/{path.name}", lambda: path.open("rb"), size)
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _status(path: Path) -> tuple[int, float]:
+    """The size and the time of the last change. A file that cannot be read is reported when it is opened."""
     try:
-        with path.open("rb") as file:
-            lines = LogStream(file)
-            collector.add_lines(service, lines, place)
-    except OSError as error:
-        return f"cannot read {place}: {error.strerror}"
-    return lines.gap and f"{place}: {lines.gap}"
-
-
-def _last_times(path: Path, zone: tzinfo) -> list[float]:
-    with path.open("rb") as file:
-        status = os.fstat(file.fileno())
-        if status.st_size > _TAIL_BYTES and not is_packed(file):
-            file.seek(-_TAIL_BYTES, os.SEEK_END)
-            file.readline()
-        tail = deque(LogStream(file), maxlen=_TAIL_LINES)
-    clock = Clock(zone, near=status.st_mtime)
-    times: list[float] = []
-    while tail and len(times) < _TAIL_TIMES:
-        text = without_colour(tail.pop())
-        stamp = parse_line(text).stamp
-        if stamp and (time := clock.read(text, stamp)) is not None:
-            times.append(time)
-    return times
+        status = path.stat()
+    except OSError:
+        return 0, 0
+    return status.st_size, status.st_mtime

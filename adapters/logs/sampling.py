@@ -12,6 +12,7 @@ from functools import cache, partial
 from itertools import pairwise
 from typing import Literal, NamedTuple, Protocol
 
+from adapters.logs.reading import collector_for
 from adapters.logs.weights import Line, Weighed, weigh
 from adapters.source import Query
 from adapters.transport.http.batch import read_each
@@ -19,7 +20,6 @@ from adapters.transport.http.client import Client
 from adapters.transport.threads import in_thread
 from rules.domain.logs import Logs
 from rules.domain.results import Available
-from rules.logs.group.collector import LogCollector
 from rules.logs.parse.events import EventReader
 from rules.logs.parse.stamps import Clock
 from rules.text.times import clock
@@ -80,10 +80,10 @@ class _Haul:
 async def read_logs(client: Client, store: LogStore, first: Page, query: Query) -> Available[Logs]:
     """`first` is the newest of all the lines, up to the limit."""
     haul = await _sample(client, store, first, query) if first.full else _whole(first.lines, query)
-    collector = LogCollector(query.window, query.redact, query.zone)
+    collector = collector_for(query)
 
     def collect() -> Logs:
-        collector.add_lines(query.service, (), "")  # It was looked at, even if it is empty.
+        collector.add_lines(query.service, (), "")  # It counts as read, even if it is empty.
         for line, weight in haul.lines:
             collector.add_event(query.service, line.text, line.time, line.place, line.level, weight)
         return collector.logs()

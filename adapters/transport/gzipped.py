@@ -1,4 +1,4 @@
-"""Gzip files, which can be a thousand times as large as they look."""
+"""Recognizes gzip files, and limits them: one can hold a thousand times its size."""
 
 import gzip
 import zlib
@@ -9,18 +9,18 @@ MAX_UNPACKED_BYTES = 2**30
 TOO_LARGE = f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB; export a shorter window"
 
 
-def is_packed(file: BufferedReader) -> bool:
+def is_gzipped(file: BufferedReader) -> bool:
     return file.peek(2).startswith(b"\x1f\x8b")
 
 
 def unpacks_too_large(file: BufferedReader) -> bool:
-    """Unpacking is far quicker than parsing, so this refuses in seconds what would take many minutes."""
-    if not (is_packed(file) and file.seekable()):
+    """Whether it is gzip data past the limit. This takes seconds, where parsing would take minutes."""
+    if not (is_gzipped(file) and file.seekable()):
         return False
     start, size = file.tell(), 0
     # Damage is for the real read to report.
-    with suppress(EOFError, zlib.error, gzip.BadGzipFile), gzip.GzipFile(fileobj=file) as unpacked:
-        while size <= MAX_UNPACKED_BYTES and (block := unpacked.read(2**20)):
+    with suppress(EOFError, zlib.error, gzip.BadGzipFile), gzip.GzipFile(fileobj=file) as source:
+        while size <= MAX_UNPACKED_BYTES and (block := source.read(2**20)):
             size += len(block)
     file.seek(start)
     return size > MAX_UNPACKED_BYTES

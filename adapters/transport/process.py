@@ -26,8 +26,12 @@ async def run_command(
     folder: Path | None = None,
     environment: Mapping[str, str] | None = None,
     given: bytes = b"",
+    printed: bytearray | None = None,
 ) -> bytes:
-    """The program's standard output. Cancelling, as a timeout does, kills it and its children."""
+    """The program's standard output. Cancelling, as a timeout does, kills it and its children.
+
+    The output is gathered in `printed`, for a caller that can use a part of it.
+    """
     try:
         process = await asyncio.create_subprocess_exec(
             *words,
@@ -43,7 +47,10 @@ async def run_command(
     assert process.stdin
     process.stdin.write(given)
     process.stdin.close()
-    readers = [asyncio.create_task(_read(stream, words[0])) for stream in (process.stdout, process.stderr)]
+    readers = [
+        asyncio.create_task(_read(process.stdout, words[0], bytearray() if printed is None else printed)),
+        asyncio.create_task(_read(process.stderr, words[0], bytearray())),
+    ]
     try:
         output, errors = await asyncio.gather(*readers)
         status = await process.wait()
@@ -62,8 +69,7 @@ async def run_command(
     return output
 
 
-async def _read(stream: asyncio.StreamReader | None, program: str) -> bytes:
-    data = bytearray()
+async def _read(stream: asyncio.StreamReader | None, program: str, data: bytearray) -> bytes:
     while stream and (chunk := await stream.read(2**20)):
         data += chunk
         if len(data) > MAX_OUTPUT_BYTES:

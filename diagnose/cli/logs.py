@@ -9,7 +9,12 @@ from diagnose.cli.options import Config, Json, NoModel, ShowPrompt, UseModel, mo
 
 
 def logs(
-    file: Annotated[Path, Argument(metavar="FILE", help="A log, plain or gzip; - is standard input.")],
+    file: Annotated[
+        Path,
+        Argument(
+            metavar="FILE", help="A log or a JSON or CSV download, gzipped or not; - is standard input."
+        ),
+    ],
     everything: Annotated[bool, Option("--all", help="List every group, in full.")] = False,
     as_json: Json = False,
     use_model: UseModel = False,
@@ -40,7 +45,7 @@ def logs(
     if consent.granted:
         preload_sdk()
     redact, store = settings.config.redact, settings.config.store
-    log = read_log(file, Redactor(redact))
+    log = read_log(file, Redactor(redact), settings.config.log_format)
     if show_prompt:
         emit(prompt_for(log.trouble, settings.model()))
         return

@@ -12,6 +12,7 @@ from diagnose.pipeline.plan import Plan, plan_for  # noqa: F401
 from diagnose.pipeline.read_source import read_role, read_source, redacted
 from rules.domain.evidence import Evidence, Gate
 from rules.domain.results import Available, Role, SourceResult, Unavailable, value_of
+from rules.logs.requests import split_metrics
 from rules.traces.call_graph import Call
 
 Progress = Callable[[Role, SourceResult[Any] | None], None]
@@ -38,12 +39,21 @@ async def collect(plan: Plan, seconds: float, progress: Progress = lambda role, 
     async with asyncio.TaskGroup() as group:
         tasks = {role: group.create_task(read(role)) for role in plan.sources}
     results = {role: task.result() for role, task in tasks.items()}
+    _use_access_log(results, plan)
     _note_unread_files(results, plan)
     gate = Gate(plan.request.deployed_version, plan.timing.waiting_since)
     return Evidence(plan.request.service, plan.timing.window, **results, dependencies=dependencies, gate=gate)
 
 
 gather = collect
+
+
+def _use_access_log(results: dict[Role, SourceResult[Any]], plan: Plan) -> None:
+    """Logs count requests only where no source of metrics is set up. Those counts become the metrics."""
+    if isinstance(logs := results["logs"], Available):
+        results["logs"], metrics = split_metrics(logs, plan.request.service)
+        if metrics:
+            results["metrics"] = redacted(metrics, plan.query("metrics").redact)
 
 
 def _note_unread_files(results: dict[Role, SourceResult[Any]], plan: Plan) -> None:

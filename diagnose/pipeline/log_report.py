@@ -1,4 +1,4 @@
-"""One log by itself: its groups, each with a category."""
+"""Reads one log by itself, and reports its groups, each with a category."""
 
 import sys
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from adapters.logs.stream import LogStream
+from adapters.transport.gzipped import MAX_UNPACKED_BYTES, TOO_LARGE, unpacks_too_large
 from diagnose.errors import SettingsError
 from rules.assess.build import ModelWork
 from rules.domain.base import Frozen
@@ -16,7 +17,8 @@ from rules.logs.classify.categories import Category
 from rules.logs.classify.explain import example_of
 from rules.logs.classify.signatures import categorize
 from rules.logs.classify.unusual import Unusual, find_unusual
-from rules.logs.group.single import group_log
+from rules.logs.group.collector import LogCollector
+from rules.logs.log_format import LogFormat
 from rules.text.redaction import Redactor
 
 
@@ -31,13 +33,17 @@ class GroupReport(Frozen):
     summary: str | None
     """The model's, if it read this group."""
     example: str
+    exception: str | None
+    """The root exception of its stack trace, if it has one."""
+    own_frame: str | None
+    """The innermost frame of that trace in the service's own code."""
     lines: tuple[int, ...]
     """The first line of each event, counted from 1."""
 
 
 class LogReport(Frozen):
     groups: tuple[GroupReport, ...]
-    """Trouble first, most telling first; then the harmless, commonest first."""
+    """Trouble first, the most relevant at the top; then the harmless, commonest first."""
     gap: str
     model_calls: tuple[ModelCall, ...]
 
@@ -50,16 +56,17 @@ class GroupedLog:
     gap: str
 
     def report(self, model: ModelWork) -> LogReport:
-        said = {name: finding for finding in model.findings for name in finding.event_ids}
+        findings = {name: finding for finding in model.findings for name in finding.event_ids}
         troubled = {item.group.id: item.group for item in self.trouble}
         rest = sorted(
             (g for g in self.logs.groups if g.id not in troubled), key=lambda g: -len(self.lines[g.id])
         )
-        groups = [self._group(g, g.id in troubled, said.get(g.id)) for g in (*troubled.values(), *rest)]
+        groups = [self._group(g, g.id in troubled, findings.get(g.id)) for g in (*troubled.values(), *rest)]
         return LogReport(groups=tuple(groups), gap=self.gap, model_calls=model.calls)
 
     def _group(self, group: LogGroup, trouble: bool, finding: LogFinding | None) -> GroupReport:
         by_rules = categorize(example_of(group)) if trouble else "unknown"
+        exception = group.exception
         return GroupReport(
             id=group.id,
             template=group.template,
@@ -70,17 +77,26 @@ class GroupedLog:
             origin="model" if finding else "rules",
             summary=finding.summary if finding else None,
             example=example_of(group),
+            exception=str(exception) if exception else None,
+            own_frame=str(exception.own_frame) if exception and exception.own_frame else None,
             lines=self.lines[group.id],
         )
 
 
-def read_log(path: Path, redact: Redactor) -> GroupedLog:
-    """`-` is standard input."""
+def read_log(path: Path, redact: Redactor, log_format: LogFormat | None = None) -> GroupedLog:
+    """Reads the whole log. `-` is standard input."""
     piped = str(path) == "-"
+    name, collector = "stdin" if piped else path.name, LogCollector(None, redact, UTC, log_format)
     try:
         with open(sys.stdin.fileno(), "rb", closefd=False) if piped else path.open("rb") as file:
-            stream = LogStream(file)
-            logs, lines, gap = group_log(stream, "stdin" if piped else path.name, redact, UTC)
+            if unpacks_too_large(file):
+                raise SettingsError(f"cannot read {path}: {TOO_LARGE}")
+            # A pipe cannot be measured beforehand.
+            stream = LogStream(file, max_decompressed=MAX_UNPACKED_BYTES)
+            collector.add_numbered(name, iter(stream), name)
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from error
-    return GroupedLog(logs, lines, find_unusual(logs, None, None), "; ".join(filter(None, [stream.gap, gap])))
+    logs, gaps = collector.logs(), [stream.gap, TOO_LARGE if stream.stopped else "", collector.gap]
+    return GroupedLog(
+        logs, collector.line_numbers(), find_unusual(logs, None, None), "; ".join(filter(None, gaps))
+    )

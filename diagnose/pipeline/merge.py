@@ -9,6 +9,7 @@ from rules.domain.changes import Rollouts
 from rules.domain.logs import LogGroup, Logs
 from rules.domain.results import Available, Role, SourceResult, Unavailable
 from rules.domain.series import Metrics, Series
+from rules.logs.requests import AccessLogs
 from rules.traces.summary import Traces
 
 T = TypeVar("T")
@@ -92,7 +93,9 @@ def _merge_logs(first: Logs, second: Logs, query: Query) -> tuple[Logs, str]:
     for group in sorted(first.groups + second.groups, key=_size, reverse=True):
         largest.setdefault((group.service, group.level, group.template), group)
     groups = tuple(replace(group, id=f"log-{number}") for number, group in enumerate(largest.values(), 1))
-    return replace(first, groups=groups, services=union(first.services, second.services)), ""
+    services, unread = union(first.services, second.services), union(first.unread, second.unread)
+    with_requests = first if isinstance(first, AccessLogs) else second
+    return replace(with_requests, groups=groups, services=services, unread=unread), ""
 
 
 def _size(group: LogGroup) -> int:

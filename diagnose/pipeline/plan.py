@@ -30,12 +30,15 @@ class Plan(NamedTuple):
 
     def query(self, role: Role) -> Query:
         config, zone = self.settings.config, self.timing.zone
+        metrics = self.sources["metrics"]
         return Query(
             self.request.service,
             self.window_for(role),
             Redactor(config.redact),
             zone,
             zone_is_stated=bool(config.timezone),
+            log_format=config.log_format,
+            count_requests=isinstance(metrics, Unavailable) and metrics.status == "not_set_up",
         )
 
     def window_for(self, role: Role) -> Window:

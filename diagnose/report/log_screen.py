@@ -1,4 +1,4 @@
-"""The groups of one log, on the screen."""
+"""Shows the groups of one log on the screen."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,13 @@ from diagnose.pipeline.log_report import GroupReport, LogReport
 from diagnose.report.grid import grid, plain, show
 from diagnose.report.rows import Row
 
-MOST_TROUBLE, MOST_HARMLESS = 8, 3
+MAX_TROUBLE, MAX_HARMLESS = 8, 3
 
 
 def show_log(report: LogReport, *, everything: bool) -> None:
     trouble = [group for group in report.groups if group.trouble]
     harmless = [group for group in report.groups if not group.trouble]
-    shown = list(report.groups) if everything else trouble[:MOST_TROUBLE] + harmless[:MOST_HARMLESS]
+    shown = list(report.groups) if everything else trouble[:MAX_TROUBLE] + harmless[:MAX_HARMLESS]
     events = sum(group.count for group in report.groups)
     heading = f"{events:,} events in {len(report.groups):,} groups, {len(trouble):,} of trouble. No baseline."
     rows = [Row(f"{group.count:>8,}", list(_lines(group)), clip=not everything) for group in shown]
@@ -32,4 +32,6 @@ def _lines(group: GroupReport) -> Iterator[str]:
         yield group.template
         return
     yield f"{group.category} (by {group.origin}) · {group.summary or group.template}"
-    yield f"  line {group.lines[0]}: {group.example}"
+    yield f"  line {group.lines[0]}: {group.exception or group.example}"
+    if group.own_frame:
+        yield f"  at {group.own_frame}"

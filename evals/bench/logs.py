@@ -47,7 +47,7 @@ from rules.domain.window import Window
     work=f"""
 window = Window({START}, {START + _SECONDS - 900}, {START + _SECONDS}, 60)
 collector = LogCollector(window, Redactor(), UTC)
-collector.add_lines("service", LogStream(open(sys.argv[1], "rb")), "log")
+collector.add_numbered("service", iter(LogStream(open(sys.argv[1], "rb"))), "log")
 assert collector.logs().groups and not collector.outside
 """,
 )

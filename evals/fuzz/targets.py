@@ -7,13 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC
 from functools import cache
+from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from pydantic_core import to_json
 
-from adapters.command import DeploymentsCommand, FlagsCommand, LogsCommand, MetricsCommand, TracesCommand
+from adapters.command import DeploymentsCommand, FlagsCommand, MetricsCommand, TracesCommand
+from adapters.logs.reading import LogFile, read_in_time
 from adapters.source import Query, SourceError
 from diagnose.cli.demo import DEMOS
 from diagnose.errors import RecordingError
@@ -63,6 +65,12 @@ def _source(role: str, command: type[Any], *seeds: str) -> Target:
     return Target(run, list(seeds))
 
 
+def _logs(data: bytes) -> None:
+    log = LogFile("s0", "fuzz", lambda: BufferedReader(BytesIO(data)), len(data))
+    evidence = replace(_EVIDENCE, logs=read_in_time([log], _QUERY, seconds=60))
+    _render(assess(analyze(evidence, Thresholds()), Context("0", "0", "0")))
+
+
 def _time(data: bytes) -> None:
     try:
         time = parse_time(data.decode(errors="replace"), START, ZoneInfo("Europe/Berlin"))
@@ -99,12 +107,13 @@ def _recording(data: bytes) -> None:
 
 _NOW = rfc3339(START)
 _ROWS = "".join(f"{rfc3339(p.time)},s0,{p.requests},{p.errors},/a,v1,9.5\n" for p in _POINTS)
+_DOWNLOAD = f'{{"events": [{{"timestamp": "{_NOW}", "message": "ERROR boom"}}]}}'
 _STACK = (
     f'{_NOW} stderr F Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: http://u:p@s1:80\n'
 )
 
 TARGETS = {
-    "logs": _source("logs", LogsCommand, _STACK, *("".join(synthetic_lines(4, one)) for one in LAYOUTS)),
+    "logs": Target(_logs, [_STACK, _DOWNLOAD, *("".join(synthetic_lines(4, one)) for one in LAYOUTS)]),
     "times": Target(_time, [_NOW, "1772359200", "2 hours ago", "2:30 pm", "1 March 2026 10:00 GMT+1"]),
     "metrics": _source(
         "metrics",

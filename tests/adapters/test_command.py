@@ -7,11 +7,11 @@ import pytest
 from adapters.command import (
     DeploymentsCommand,
     FlagsCommand,
-    LogsCommand,
     MetricsCommand,
     RunbooksCommand,
     TracesCommand,
 )
+from adapters.logs.command import LogsCommand
 from adapters.transport import process
 from diagnose.pipeline.read_source import read_source
 from tests.support.folders import at, deployments_csv, log_text, metrics_csv

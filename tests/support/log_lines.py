@@ -1,7 +1,6 @@
 from datetime import UTC
 
 from rules.logs.group.collector import LogCollector
-from rules.logs.group.single import group_log
 from rules.text.redaction import Redactor
 from tests.support.queries import query
 
@@ -18,9 +17,16 @@ def groups_of(lines, **options):
     return collecting.logs().groups
 
 
+def group_log(lines):
+    """The groups of a log by itself, and the first lines of their events by group id."""
+    collecting = LogCollector(None, Redactor(), UTC)
+    collecting.add_lines("shop", lines, "shop.log")
+    return collecting.logs(), collecting.line_numbers()
+
+
 def grouped_lines(lines):
     """The first lines of the events, by template."""
-    logs, numbers, _ = group_log(lines, "shop.log", Redactor(), UTC)
+    logs, numbers = group_log(lines)
     return {group.template: numbers[group.id] for group in logs.groups}
 
 

@@ -1,23 +1,49 @@
-"""How bad an event is: by its level, and by its words where the level does not tell."""
+"""Judges how bad an event is: by its level, and else by its words."""
 
 import re
 from functools import lru_cache
+from typing import Literal
 
 from rules.domain.logs import Level
 from rules.logs.classify.signatures import signature_of
 
 _NAMES: dict[Level, str] = {
-    "debug": "debug trace verbose fine finer finest dbg dbug trce trc vrb d v 10 20",
-    "info": "info information informational notice note log system inf i 30",
-    "warning": "warning warn wrn w 40",
-    "error": "error err severe fail eror e 50",
-    "fatal": "fatal critical crit panic dpanic emerg emergency alert ftl f 60",
+    "debug": "debug trace verbose fine finer finest dbg dbug trce trc vrb d v",
+    "info": "info information informational notice note log system inf i",
+    "warning": "warning warn wrn w",
+    "error": "error err severe fail eror e",
+    "fatal": "fatal critical crit panic dpanic emerg emergency alert ftl f",
 }
 LEVELS: dict[str, Level] = {name: level for level, names in _NAMES.items() for name in names.split()}
-"""By lower-case name, by letter, and by the numbers of pino and bunyan."""
+"""By lower-case name or letter."""
 
-SYSLOG_LEVELS: tuple[Level, ...] = ("fatal", "fatal", "fatal", "error", "warning", "info", "info", "debug")
+Scale = Literal["usual", "syslog", "python"]
+_NUMBERS: dict[Scale, dict[Level, str]] = {
+    # pino, bunyan and Monolog. Loggers disagree on small numbers, but for most 3 and 4 are trouble.
+    "usual": {
+        "debug": "10 20 100",
+        "info": "30 200 250",
+        "warning": "4 40 300",
+        "error": "3 50 400",
+        "fatal": "60 500 550 600",
+    },
+    "syslog": {"debug": "7", "info": "5 6", "warning": "4", "error": "3", "fatal": "0 1 2"},
+    "python": {"debug": "10", "info": "20", "warning": "30", "error": "40", "fatal": "50"},
+}
 
+_FAILURES = r"(?i:errors?|exceptions?|fail(?:s|ed|ing|ures?)?|rejected|denied|killed|timed out|timeouts?)"
+_NOUN = r"(?:(?:with|had|were|[a-z]+s) )?"
+
+
+def failure_count(number: str) -> str:
+    """A pattern for a count of failures, as in `3 jobs failed` and `errors: 3`. Its group is the number."""
+    return rf"(?<![\w.:/-])({number}) {_NOUN}{_FAILURES}\b|\b{_FAILURES}(?: count)?: ?({number})(?![\w]|\.\d)"
+
+
+_NOT_TROUBLE = re.compile(
+    failure_count("0|[Nn]o|zero|without|none") + r"|(?<=\w\.)(?<!socket\.)error\b|\berror(?=\.[a-z])"
+)
+"""A count of zero, and names such as `uvicorn.error` and `error.log`."""
 _TROUBLE = re.compile(
     r"(?:(?:error|exception)\b(?![=:] ?(?:<nil>|null|nil|none|false))"
     r"|\b(?:fail(?:s|ed|ing|ure)?|fatal|panic|traceback|refused|denied|reject(?:ed|ing)|unavailable"
@@ -28,16 +54,21 @@ _TROUBLE = re.compile(
 )
 
 
-def level_named(name: str) -> Level:
+def level_named(name: str, scale: Scale = "usual") -> Level:
+    """The level that a word, or a number on the given scale, stands for."""
     name = name.strip().lower()
-    if len(name) == 1 and name in "01234567":
-        return SYSLOG_LEVELS[int(name)]
+    if name.isdigit():
+        return next(
+            (level for level, numbers in _NUMBERS[scale].items() if name in numbers.split()), "unknown"
+        )
     return LEVELS.get(name, "unknown")
 
 
 def is_trouble(level: Level, template: str) -> bool:
-    """Whether an event tells of something going wrong. Services report failures at every level."""
-    if level in ("warning", "error", "fatal") or _TROUBLE.search(template.lower()):
+    """Whether an event reports that something went wrong. Services report failures at every level."""
+    if level in ("warning", "error", "fatal"):
+        return True
+    if _TROUBLE.search(template.lower()) and _TROUBLE.search(_NOT_TROUBLE.sub(" ", template).lower()):
         return True
     return level == "unknown" and _has_signature(template)
 

@@ -1,33 +1,62 @@
-"""Collecting the logs of an incident into groups, in memory that does not grow with their length."""
+"""Collects the logs of an incident into groups, in memory that does not grow with their length."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import tzinfo
+from itertools import chain, islice
 
 from rules.domain.logs import Logs
 from rules.domain.window import Window
 from rules.logs.classify.severity import level_named
 from rules.logs.group.table import MAX_TEMPLATES, GroupTable
-from rules.logs.parse.events import MAX_LINE_CHARS, Event, EventReader
+from rules.logs.log_format import LogFormat
+from rules.logs.parse.custom import FormatTranslator
+from rules.logs.parse.events import MAX_LINE_CHARS, Event, EventReader, NumberedLines, request_of
 from rules.logs.parse.stamps import Clock
+from rules.logs.requests import RequestCounter, Span, with_requests
+
+_STEP_EVENTS = 2000
+_ALL_TIME = Window(since=-math.inf, start=0, end=math.inf, resolution=60)
 
 
 class LogCollector:
     """Events outside the window are left out. With no window all count, and their line numbers are kept."""
 
-    def __init__(self, window: Window | None, redact: Callable[[str], str], zone: tzinfo) -> None:
+    def __init__(
+        self,
+        window: Window | None,
+        redact: Callable[[str], str],
+        zone: tzinfo,
+        log_format: LogFormat | None = None,
+        count_requests: bool = False,
+    ) -> None:
         self._window = window
         self._redact = redact
-        self._reader = EventReader(redact, Clock(zone, window.end if window else None))
+        self._clock = Clock(zone, window.end if window else None)
+        self._reader = EventReader(redact, self._clock)
+        self._translator = FormatTranslator(log_format) if log_format else None
         self._table = GroupTable()
         self._services: set[str] = set()
+        self._counts_requests = count_requests
+        self._requests: dict[str, RequestCounter] = {}
         self.outside = 0
         """How many events were left out for their time."""
 
     def add_lines(self, service: str, lines: Iterable[str], place: str) -> None:
         """A log as it was written. A sample's place is `place:line`."""
-        self._count(service, self._reader.events(lines), lambda number: f"{place}:{number}", 1)
+        self.add_numbered(service, enumerate(lines, 1), place)
+
+    def add_numbered(self, service: str, lines: NumberedLines, place: str) -> None:
+        self._count(service, self._events(lines), lambda number: f"{place}:{number}", 1)
+
+    def add_in_steps(self, service: str, lines: NumberedLines, place: str) -> Iterator[float | None]:
+        """Like `add_numbered`, but pauses every so many events, and yields the time that it has reached."""
+        self._services.add(service)
+        events = self._events(lines)
+        for first in events:
+            step = chain([first], islice(events, _STEP_EVENTS))
+            yield self._count(service, step, lambda number: f"{place}:{number}", 1)
 
     def add_event(
         self,
@@ -39,14 +68,19 @@ class LogCollector:
         weight: float = 1.0,
     ) -> None:
         """One record of a backend, standing for `weight` events. A level in the text overrides `level`."""
+        text = self._translator.translate(text) if self._translator else text
         number, own_time, kind, text_read = self._reader.event(text)
         if level and kind.level == "unknown":
             kind = replace(kind, level=level_named(level))
         events = [(number, own_time if time is None else time, kind, text_read)] if text.strip() else []
         self._count(service, events, lambda _: place, weight)
 
-    def logs(self) -> Logs:
-        return Logs(tuple(group for group, _ in self._table.groups()), tuple(sorted(self._services)))
+    def logs(self, unread: Mapping[str, Sequence[Span]] | None = None, service: str = "") -> Logs:
+        """`unread` has the spans that each service's log lacks. Those of `service` go into the result."""
+        unread = unread or {}
+        groups = tuple(group for group, _ in self._table.groups())
+        logs = Logs(groups, tuple(sorted(self._services)), tuple(unread.get(service, ())))
+        return with_requests(logs, self._requests, unread) if self._requests else logs
 
     def line_numbers(self) -> dict[str, tuple[int, ...]]:
         """By group id, the first line of each event. They are kept only where there is no window."""
@@ -54,22 +88,34 @@ class LogCollector:
 
     @property
     def gap(self) -> str:
-        """The limits that were hit, if any."""
-        gaps = []
+        """The limits that were hit and the doubts about the format, if any."""
+        gaps = [self._translator.gap] if self._translator else []
         if self._table.overflowed:
             gaps.append(
                 f"too many kinds of line (the limit is {MAX_TEMPLATES:,}): the rarest are counted together"
             )
         if count := self._reader.long_lines:
             gaps.append(f"lines cut at {MAX_LINE_CHARS:,} characters: {count:,}")
-        return "; ".join(gaps)
+        if zone := self._clock.ambiguous_zone:
+            gaps.append(f"{zone} is the name of several zones; say which with --timezone")
+        return "; ".join(filter(None, gaps))
+
+    def _events(self, lines: NumberedLines) -> Iterator[Event]:
+        if translator := self._translator:
+            lines = ((number, translator.translate(text)) for number, text in lines)
+        return self._reader.numbered_events(lines)
 
     def _count(
         self, service: str, events: Iterable[Event], place: Callable[[int], str], weight: float
-    ) -> None:
+    ) -> float | None:
+        """Returns the time of the last event that was counted. It runs for each, so it makes few calls."""
         self._services.add(service)
-        window = self._window or Window(since=-math.inf, start=0, end=math.inf, resolution=60)
-        keep_lines, tallies = self._window is None, self._table.tallies
+        window = self._window or _ALL_TIME
+        keep_lines, tallies, counts_requests = (
+            self._window is None,
+            self._table.tallies,
+            self._counts_requests,
+        )
         previous: float | None = None
         interval: float | None = None
         in_incident = True
@@ -87,5 +133,10 @@ class LogCollector:
                 tally.last = time
             if keep_lines:
                 tally.lines.append(number)
-            if not tally.kept or (in_incident and tally.curious and tally.deserves_look(kind)):
+            if not tally.kept or (in_incident and tally.wants_samples and tally.should_examine(kind)):
                 tally.offer(text, time, place(number), in_incident, self._redact)
+            if counts_requests and kind.request and time and (request := request_of(text, kind.request)):
+                if service not in self._requests:
+                    self._requests[service] = RequestCounter(window)
+                self._requests[service].add(request, time, weight)
+        return previous

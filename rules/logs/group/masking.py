@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from rules.logs.classify.severity import failure_count
 from rules.logs.parse.stamps import MONTHS
 from rules.text.redaction import MASK
 
@@ -16,10 +17,11 @@ _CODE = re.compile(
     r"|HTTP/\d(?:\.\d)?\\?\"? |(?:GET|POST|PUT|PATCH|DELETE|HEAD) \S{1,200} (?:-> |- )?|^(?=\d{3} \|))"
     r"(\d{3})(?![\w%/-]|[.,:]\d| (?:ms|bytes|rows|items|results|records)\b)"
     rf"|(?<![\w.:-])(\d{{3}})(?= \(?(?:{_REASONS})\b)"
-    r"|\b((?:ORA-|SQLSTATE[ =\[]|[Ee]rrno[ =]|[Ee]xit (?:code|status) )\d{1,5})\b",
+    r"|\b((?:ORA-|SQLSTATE[ =\[]|[Ee]rrno[ =]|[Ee]xit (?:code|status) )\d{1,5})\b"
+    rf"|{failure_count('0')}",
     re.ASCII,
 )
-_THREE_DIGITS = re.compile(r"(?<![\w.])\d{3}(?!\w)|ORA-|SQLSTATE|rrno|xit ")
+_MAY_HAVE_CODE = re.compile(r"(?<![\w.])(?:\d{3}|0)(?!\w)|ORA-|SQLSTATE|rrno|xit ")
 _PIECE = re.compile(r"""[a-z]{2,12}://[^\s"'<>]*[^\s"'<>.,;:)\]]|[^\s=,;()\[\]{}<>"'|]+""")
 _VALUE = re.compile(
     r"\d|@|^~?\.{0,2}/\w|\\\w|/.*/|^(?=.*[a-f])[a-f]{8,}$"
@@ -40,7 +42,7 @@ _RUN = re.compile(r"<?<\*>(?:[ ,;:|-]{0,3}(?:<?<\*>|\((?:<\*>)?\)))+|<<\*>")
 def rough_template(message: str) -> str:
     """Cheap, and equal only for messages with one template. It is unredacted, so it serves as a key alone."""
     message = message[:_MAX_CHARS]
-    if not _THREE_DIGITS.search(message):
+    if not _MAY_HAVE_CODE.search(message):
         return _mask_words(message)
     parts, position = [], 0
     for code in _CODE.finditer(message):

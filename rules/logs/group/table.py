@@ -84,6 +84,15 @@ def _group(name: str, key: Key, tally: Tally) -> LogGroup:
     whole = {interval: max(round(count), 1) for interval, count in tally.counts.items()}
     counts = sorted((interval, count) for interval, count in whole.items() if interval is not None)
     samples = tuple(kept.sample for kept in tally.kept)
+    exception = next((kept.exception for kept in tally.kept if kept.exception), None)
     return LogGroup(
-        name, service, template, level, tuple(counts), whole.get(None, 0), samples, tally.last or None
+        name,
+        service,
+        template,
+        level,
+        tuple(counts),
+        whole.get(None, 0),
+        samples,
+        tally.last or None,
+        exception,
     )

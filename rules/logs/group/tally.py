@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rules.domain.logs import Sample
-from rules.logs.parse.events import Text, shortened, whole_text
+from rules.domain.stacks import RootException
+from rules.logs.parse.events import Text, exception_of, shortened, whole_text
 from rules.logs.parse.reader import Kind
 
 MAX_SAMPLES = 4
-_FIRST_LOOKS = 20
-_LOOK_EVERY = 97
+_FIRST_EXAMINED = 20
+_EXAMINE_EVERY = 97
 """A prime, so that it does not keep step with a round robin of addresses."""
 
 # A client's port differs every time, so ports of five digits do not make an address distinct.
@@ -26,9 +27,10 @@ class _Kept(NamedTuple):
     sample: Sample
     addresses: frozenset[str]
     in_incident: bool
+    exception: RootException | None = None
 
     def worth(self) -> tuple[bool, bool]:
-        """A host's name tells more than a number."""
+        """Higher is better: an event of the incident, and then one with a host's name."""
         return self.in_incident, any(address[0].isalpha() for address in self.addresses)
 
 
@@ -41,15 +43,15 @@ class Tally:
     lines: list[int] = field(default_factory=list)
     kept: list[_Kept] = field(default_factory=list)
     in_incident: int = 0
-    curious: bool = True
+    wants_samples: bool = True
     """False once no event could be a better sample."""
 
-    def deserves_look(self, kind: Kind) -> bool:
-        """Looking at every event of the incident for new addresses would be too slow."""
+    def should_examine(self, kind: Kind) -> bool:
+        """Whether to search this event for new addresses. Searching every one would be too slow."""
         self.in_incident += 1
-        self.curious = self.trouble
+        self.wants_samples = self.trouble
         has_new_words, kind.sampled = not kind.sampled, True
-        return has_new_words or self.in_incident <= _FIRST_LOOKS or self.in_incident % _LOOK_EVERY == 0
+        return has_new_words or self.in_incident <= _FIRST_EXAMINED or self.in_incident % _EXAMINE_EVERY == 0
 
     def offer(
         self, text: Text, time: float | None, place: str, in_incident: bool, redact: Callable[[str], str]
@@ -57,10 +59,11 @@ class Tally:
         """Keeps the event if it shows something that the samples so far do not."""
         whole = whole_text(text)
         addresses = frozenset(_ADDRESS.findall(whole[:4000])[:20] if self.trouble else ())
-        unread = _Kept(Sample("", time, place), addresses, in_incident)
-        if any(kept is unread for kept in self._best([*self.kept, unread])):
+        candidate = _Kept(Sample("", time, place), addresses, in_incident)
+        if any(kept is candidate for kept in self._best([*self.kept, candidate])):
             sample = Sample(shortened(redact(whole)), time, place)
-            self.kept = self._best([*self.kept, _Kept(sample, addresses, in_incident)])
+            exception = exception_of(text, redact) if self.trouble else None
+            self.kept = self._best([*self.kept, _Kept(sample, addresses, in_incident, exception)])
 
     def absorb(self, other: "Tally") -> None:
         for interval, count in other.counts.items():

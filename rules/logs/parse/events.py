@@ -1,16 +1,18 @@
-"""From lines to events: a stack trace is one event, and so is a line that a runtime split."""
+"""Turns lines into events: a stack trace is one event, and so is a line that a runtime split."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 from rules.domain.stacks import RootException
 from rules.logs.frames.exception import root_exception
-from rules.logs.parse.lines import parse_line, unwrap, without_colour
+from rules.logs.parse.access import HttpRequest, request_in_fields, request_in_format
+from rules.logs.parse.lines import parse_line
 from rules.logs.parse.multiline import JoinedLines, LineJoiner, all_lines
 from rules.logs.parse.reader import Kind, LineReader
-from rules.logs.parse.records import as_pairs
+from rules.logs.parse.records import as_pairs, json_fields
 from rules.logs.parse.stacks import Role, trace_of
 from rules.logs.parse.stamps import Clock
+from rules.logs.parse.wrappers import unwrap, without_colour
 
 MAX_LINE_CHARS = 2**20
 MAX_SAMPLE_CHARS = 1200
@@ -22,6 +24,7 @@ _Written: TypeAlias = tuple[str, str, float | None]
 """A time as it was written, up to its second; its offset as written; and what they mean."""
 _NO_TIME: _Written = ("\0no time", "", None)
 
+NumberedLines: TypeAlias = Iterator[tuple[int, str]]
 Text: TypeAlias = str | JoinedLines
 """An event as it was written, and so unredacted."""
 Event: TypeAlias = tuple[int, float | None, Kind, Text]
@@ -37,6 +40,9 @@ class EventReader:
         """How many lines were cut to `MAX_LINE_CHARS`."""
 
     def events(self, lines: Iterable[str]) -> Iterator[Event]:
+        return self.numbered_events(enumerate(lines, 1))
+
+    def numbered_events(self, numbered: NumberedLines) -> Iterator[Event]:
         """This loop runs for every line of every log, so its common path makes few calls."""
         read = self._lines.read
         message = Role.MESSAGE
@@ -44,7 +50,6 @@ class EventReader:
         joined: Text | None = None
         # The same second is written many times running, and is read once.
         second, zone, time = _NO_TIME
-        numbered = enumerate(lines, 1)
         for number, text in numbered:
             if "\x1b" in text or len(text) > MAX_LINE_CHARS:
                 text = self._clean(text)
@@ -102,7 +107,7 @@ class EventReader:
         return without_colour(text)
 
 
-def _rejoined(first: str, following: Iterator[tuple[int, str]]) -> str:
+def _rejoined(first: str, following: NumberedLines) -> str:
     payload, stamp, _ = unwrap(first)
     pieces, size = [payload.rstrip("\n")], len(payload)
     for _, text in following:
@@ -113,6 +118,16 @@ def _rejoined(first: str, following: Iterator[tuple[int, str]]) -> str:
         if not unfinished:
             break
     return (f"{first[stamp.start : stamp.end]} " if stamp else "") + "".join(pieces)
+
+
+def request_of(text: Text, like: HttpRequest) -> HttpRequest | None:
+    """The request in an event of the same kind as the one that `like` is from."""
+    line = text if isinstance(text, str) else text.lines()[0][0]
+    # Both are much quicker than parsing the line, but do not see through a wrapper's quotes.
+    quick = (
+        request_in_format(line, like.format) if like.format else request_in_fields(json_fields(line) or {})
+    )
+    return quick or parse_line(line).request
 
 
 def exception_of(text: Text, redact: Callable[[str], str]) -> RootException | None:

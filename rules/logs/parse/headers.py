@@ -1,14 +1,16 @@
-"""The header of a plain log line: time, level, process, thread and logger, in whichever order."""
+"""Reads the header of a plain log line: time, level, process, thread and logger, in whichever order."""
 
 import re
 from typing import NamedTuple
 
 from rules.domain.logs import Level
-from rules.logs.classify.severity import LEVELS, SYSLOG_LEVELS
+from rules.logs.classify.severity import LEVELS, level_named
 from rules.logs.parse.stamps import Stamp, find_stamp
 
 _REACH = 320
 """No header is longer, which also bounds the work of every pattern here."""
+
+_MESSAGE_REACH = 1000
 
 _NAMES = [name for name in LEVELS if len(name) > 2]
 _ANY_CASE = f"(?i:{'|'.join(_NAMES)})"
@@ -26,10 +28,17 @@ _DOTNET = re.compile(r"(?:trce|dbug|info|warn|fail|crit): [\w.+`<>]+\[\d+\] ?")
 _REDIS = re.compile(r"\d+:[MSCX] \d\d \w+ [\d :.]+ ([.*#-]) ")
 _REDIS_LEVELS: dict[str, Level] = {".": "debug", "-": "debug", "*": "info", "#": "warning"}
 _SYSLOG = re.compile(
-    r" ?[\w./@-]+ (?:[^\s:\[]+(?: [^\s:\[]+){0,3}\[\d+\](?: \([^)]*\))?|(?P<bare>[^\s:]+)): +"
+    r" ?[\w./@-]+ (?:[^\s:\[]+(?: [^\s:\[]+){0,3}\[\d+\](?: \([^)]*\))?|(?P<bare>[^\s:]+)):(?: |$)"
 )
 _PROSE = re.compile(r"(?<![^ ])[A-Za-z][a-z]+ [a-z]{2,}[ :,]")
 _LEAD_IN = re.compile(r"""^\s|^[A-Za-z][a-z]+:? |(?:[="']|: )$""")
+_OWN_TIME = re.compile(
+    r"""(?i)(?:(?<![^\s,;|{\["'])@?(?:time|timestamp|ts|date|datetime)["']? ?[:=] ?["']?|\d at )$"""
+)
+_OTHER_TIME = re.compile(
+    r"""(?i)(?:\b(?:at|on|in|for|of|since|until|till|from|to|by|before|after|is|was|than|and|time|date"""
+    r"""|expir\w+|\w+ed) |\w["']? ?[:=] ?|[/"'(_-])[\["']?$"""
+)
 _IN_MESSAGE = re.compile(r'"|: +\w')
 _BRACKETS = re.compile(r"\[[^\]]*\]")
 _COLUMNS = re.compile(r"(?:\|[^|\s]*+ *+){1,5}\|")
@@ -65,16 +74,32 @@ class Header(NamedTuple):
     level_digits: str = ""
     """The number that gave the level, if one did."""
 
+    @property
+    def is_relayed(self) -> bool:
+        """Whether syslog or the like may have put it before a line that has a header of its own."""
+        return self.level == "unknown" or bool(self.level_digits)
 
-def read_header(text: str, start: int) -> Header:
-    """The header that begins at `start`. If there is none, it also ends there."""
-    text = text[: start + _REACH]
-    priority = _PRIORITY.match(text, start)
+
+def read_header(text: str) -> Header:
+    """The line's header. If there is none, it ends at 0."""
+    text = text[:_REACH]
+    priority = _PRIORITY.match(text)
     if not priority:
-        return _read(text, start)
+        return _read(text, 0)
     header = _read(text, priority.end(1) + 1)
     end = priority.end() if priority[2] else header.end
-    return Header(end, SYSLOG_LEVELS[int(priority[1]) % 8], header.stamp, priority[1])
+    return Header(end, level_named(str(int(priority[1]) % 8), "syslog"), header.stamp, priority[1])
+
+
+def stamp_in_message(text: str, is_request: bool) -> Stamp | None:
+    """A date and time outside the header, unless the words before it show that it is another event's."""
+    stamp = None if text[:1].isspace() or ":" not in text else find_stamp(text, 0, _MESSAGE_REACH)
+    while stamp and (text[stamp.second].isdecimal() or not stamp.has_date):
+        stamp = find_stamp(text, stamp.end, _MESSAGE_REACH)
+    if not stamp or is_request:
+        return stamp
+    before = text[max(stamp.start - 40, 0) : stamp.start]
+    return stamp if _OWN_TIME.search(before) or not _OTHER_TIME.search(before) else None
 
 
 def _read(text: str, start: int) -> Header:
@@ -103,13 +128,13 @@ def _find_level(text: str, start: int, after_stamp: int) -> re.Match[str] | None
     if not level or level.start() < after_stamp:
         return level
     between = text[after_stamp : level.start()]
-    return level if _are_columns(between) and not _IN_MESSAGE.search(between) else None
+    return level if are_columns(between) and not _IN_MESSAGE.search(between) else None
 
 
 def _end_without_level(text: str, stamp: Stamp | None, start: int) -> int:
     # A relay puts its own columns and time before the line that it passes on.
     while stamp and (later := find_stamp(text, stamp.end, stamp.end + 60)):
-        if not _are_columns(text[stamp.end : later.start]) or not text[later.start].isalpha():
+        if not are_columns(text[stamp.end : later.start]) or not text[later.start].isalpha():
             break
         stamp = later
     after = stamp.end if stamp else start
@@ -125,12 +150,12 @@ def _end_without_level(text: str, stamp: Stamp | None, start: int) -> int:
 def _is_in_header(text: str, start: int, stamp: Stamp) -> bool:
     """Not the time in `Expires: 2031-01-01 00:00:00`, nor the number in `order 1772359265 shipped`."""
     before = text[start : stamp.start]
-    if not _are_columns(before):
+    if not are_columns(before):
         return False
     return not _LEAD_IN.search(before) or bool(_LEVEL.search(text, start))
 
 
-def _are_columns(text: str) -> bool:
+def are_columns(text: str) -> bool:
     """Whether this can be a few fields of a header, rather than the start of a message."""
     if len(text) < 3:
         return True

@@ -1,21 +1,18 @@
-"""One log line taken apart: a container runtime's wrapping, then JSON, logfmt or a plain header."""
+"""Takes one log line apart: its wrappers, then JSON, logfmt or a plain header, and the line within that."""
 
 import re
 from dataclasses import dataclass, field
 
 from rules.domain.logs import Level
-from rules.logs.classify.severity import level_named
-from rules.logs.parse.headers import read_header
-from rules.logs.parse.records import Fields, json_fields, logfmt_fields, read_record
+from rules.logs.parse.access import HttpRequest, find_request, request_in_fields
+from rules.logs.parse.headers import are_columns, read_header, stamp_in_message
+from rules.logs.parse.records import Fields, Record, json_fields, logfmt_fields, read_record
 from rules.logs.parse.stamps import Stamp, find_stamp
+from rules.logs.parse.wrappers import unwrap, without_colour
 
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
-_PREFIX = re.compile(
-    r"(?:\[pod/\S{1,200}\] |[\w.-]{1,80}[-_]\d{1,3} {1,40}\| )?"  # kubectl --prefix, docker compose
-    r"(?:(?P<time>\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:\d\d))(?: std(?:out|err) (?P<tag>[FP]))?(?: |$))?"
-)
-_DOCKER_PIECE = 16_000
-"""Docker splits a line at 16 KiB, and only the last piece ends in a newline."""
+_MAX_DEPTH = 4
+"""How many lines may be nested in each other, as a service's within journald's within a download's."""
+_MAX_COLUMNS_CHARS = 200
 
 
 @dataclass(slots=True)
@@ -25,76 +22,113 @@ class Line:
     level: Level = "unknown"
     stamp: Stamp | None = None
     headed: bool = False
-    """Whether it has a header of its own, which a runtime's prefix is not."""
+    """Whether it has a header of its own, which a wrapper is not."""
     unfinished: bool = False
     """The runtime split a long line, and `message` is a piece of it as written."""
     level_digits: str = ""
-    """The number that gave the level, if one did."""
+    """The numbers that gave the level, if any did."""
     rest: Fields = field(default_factory=dict)
     """The fields of a structured line that are not in its message."""
+    request: HttpRequest | None = None
+    """For a line of an access log."""
+    summary: str = ""
+    """What decides its group, where that is not the whole message."""
 
 
-def without_colour(text: str) -> str:
-    return _COLOUR.sub("", text)
-
-
-def parse_line(text: str) -> Line:
+def parse_line(text: str, depth: int = 0) -> Line:
     payload, stamp, unfinished = unwrap(text)
     if unfinished:
         return Line(payload, stamp=stamp, unfinished=True)
-    line = _parse(payload.rstrip())
-    if stamp:
-        # The runtime's time always has an offset, and the service's own may not.
-        line.stamp = stamp
-    elif line.stamp and len(payload) < len(text):
-        line.stamp = find_stamp(text, text.find(payload[line.stamp.start : line.stamp.end]), len(text))
+    line = _parse(payload.rstrip(), depth)
+    if len(payload) < len(text):
+        line.stamp = _better_stamp(text, stamp, payload, line.stamp)
     return line
 
 
-def unwrap(text: str) -> tuple[str, Stamp | None, bool]:
-    """What the service wrote, the runtime's time for it, and whether the line goes on in the next."""
-    if text.startswith('{"log":') and (fields := json_fields(text)) and "stream" in fields:
-        payload = fields.get("log", "")
-        unfinished = len(payload.encode()) >= _DOCKER_PIECE and not payload.endswith("\n")
-        return without_colour(payload), find_stamp(text, text.rfind('"time":'), len(text)), unfinished
-    prefix = _PREFIX.match(text)
-    if not prefix or not prefix.end():
-        return text, None, False
-    stamp = find_stamp(text, *prefix.span("time")) if prefix["time"] else None
-    return text[prefix.end() :], stamp, prefix["tag"] == "P"
-
-
-def _parse(text: str) -> Line:
-    if record := _parse_record(text):
-        return record
-    header = read_header(text, 0)
+def _parse(text: str, depth: int) -> Line:
+    if line := _parse_record(text, depth):
+        return line
+    header = read_header(text)
     message = text[header.end :]
-    if header.end and (record := _parse_record(message)):
-        record.stamp = header.stamp
-        record.level = header.level if record.level == "unknown" else record.level
-        record.level_digits += " " + header.level_digits
-        return record
-    return Line(message, header.level, header.stamp, header.end > 0, level_digits=header.level_digits)
+    if header.end and (inner := _inner_line(message, depth, may_be_plain=header.is_relayed)):
+        inner.stamp = _better_stamp(text, header.stamp, message, inner.stamp)
+        inner.level = header.level if inner.level == "unknown" else inner.level
+        inner.level_digits += " " + header.level_digits
+        inner.headed = True
+        return inner
+    if header.level == "unknown" and (inner := _record_after_columns(message, depth)):
+        inner.stamp = _better_stamp(text, header.stamp, message, inner.stamp)
+        return inner
+    line = Line(message, header.level, header.stamp, header.end > 0, level_digits=header.level_digits)
+    if header.level != "debug" and (request := find_request(text, header.end)):
+        line.request, line.summary, line.headed = request, request.summary, True
+    if not (line.stamp and line.stamp.has_date):
+        line.stamp = stamp_in_message(text, is_request=bool(line.request)) or line.stamp
+    return line
 
 
-def _parse_record(text: str) -> Line | None:
+def _inner_line(message: str, depth: int, may_be_plain: bool) -> Line | None:
+    """The message as a line of its own, if it is one: a record, or a text that begins with a header."""
+    if depth >= _MAX_DEPTH:
+        return None
+    if not may_be_plain:
+        return _parse_record(message, depth + 1)
+    inner = _parse(message, depth + 1)
+    return inner if inner.headed and (inner.stamp or inner.level != "unknown" or inner.rest) else None
+
+
+def _record_after_columns(text: str, depth: int) -> Line | None:
+    """A JSON line behind a prefix that no wrapper's entry knows, such as a host's name."""
+    start = text.find('{"', 1, _MAX_COLUMNS_CHARS)
+    if start < 0 or not text[start - 1].isspace() or not are_columns(text[:start]):
+        return None
+    line = _inner_line(text[start:], depth, may_be_plain=False)
+    if not line or line.level == "unknown":
+        return None
+    line.stamp = _better_stamp(text, None, text[start:], line.stamp)
+    return line
+
+
+def _parse_record(text: str, depth: int) -> Line | None:
     is_json = text.startswith("{")
     fields = json_fields(text) if is_json else logfmt_fields(text)
     if not fields:
         return None
+    request = request_in_fields(fields)
     record = read_record(fields)
-    message, level = without_colour(record.message), level_named(record.level)
-    if level == "unknown":
-        # A shipper's record, whose message is the line as the service wrote it.
-        header = read_header(message, 0)
-        message, level = message[header.end :], header.level
-    message = f"{message}\n{record.stack}".strip() if record.stack else message
     stamp = _find_time(text, record.time_key, is_json) if record.time_key else None
-    digits = record.level if record.level.isdigit() else ""
-    return Line(message, level, stamp, headed=True, level_digits=digits, rest=record.rest)
+    message = without_colour(record.message)
+    line = _message_of(record, message, depth)
+    line.stamp = _better_stamp(text, stamp, message, line.stamp)
+    line.level = record.level if line.level == "unknown" else line.level
+    line.level_digits += " " + record.level_digits
+    line.headed |= not record.is_envelope or "\n" in message
+    if request and not (message or record.errors or record.stack):
+        line.summary = request.summary
+    line.request = line.request or request
+    line.message, line.rest = record.with_details(line.message), line.rest | record.rest
+    return line
+
+
+def _message_of(record: Record, message: str, depth: int) -> Line:
+    """A shipper's message is the line as the service wrote it. A service's own is just a message."""
+    if depth < _MAX_DEPTH:
+        if record.is_envelope or record.level == "unknown":
+            return parse_line(message, depth + 1)
+        if not message[:1].isalpha() and (inner := parse_line(message, depth + 1)).level != "unknown":
+            return inner
+    return Line(message)
+
+
+def _better_stamp(text: str, outer: Stamp | None, inner_text: str, inner: Stamp | None) -> Stamp | None:
+    """The wrapper's time, unless only the inner line's has a zone. Its offsets are in the whole text."""
+    if not inner or (outer and (outer.is_absolute or (outer.has_date and not inner.is_absolute))):
+        return outer
+    start = text.find(inner_text[inner.start : inner.end])
+    return find_stamp(text, start, len(text)) if start >= 0 else outer
 
 
 def _find_time(text: str, key: str, is_json: bool) -> Stamp | None:
     name = re.escape(key.rpartition(".")[2])
     found = re.search(rf'"{name}" ?:' if is_json else rf"(?<!\S){name}=", text, re.IGNORECASE)
-    return find_stamp(text, found.end(), found.end() + 50) if found else None
+    return find_stamp(text, found.end(), found.end() + 70) if found else None

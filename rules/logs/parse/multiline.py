@@ -6,10 +6,11 @@ from typing import TypeAlias
 
 from rules.logs.classify.severity import is_trouble
 from rules.logs.group.masking import template_of
-from rules.logs.parse.lines import parse_line, unwrap
+from rules.logs.parse.lines import parse_line
 from rules.logs.parse.reader import Kind
 from rules.logs.parse.shapes import outline
 from rules.logs.parse.stacks import TRACEBACK_START, Role, Trace, awaits, own_frame_label
+from rules.logs.parse.wrappers import unwrap
 
 _MAX_FRAME_CHARS = 20_000
 _MAX_CACHED_TRACES = 500

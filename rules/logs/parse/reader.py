@@ -7,6 +7,7 @@ from struct import Struct
 
 from rules.domain.logs import Level
 from rules.logs.group.masking import ANY, rough_template, template_of
+from rules.logs.parse.access import HttpRequest
 from rules.logs.parse.lines import Line, parse_line
 from rules.logs.parse.shapes import (
     DIGITS,
@@ -46,6 +47,8 @@ class Kind:
     lead: bytes = b""
     """The outline of that line as far as its time."""
     stamp_field: int = 0
+    request: HttpRequest | None = None
+    """That of the first such line, in an access log."""
     sampled: bool = False
     """Whether such a line has been considered as a sample of the incident."""
 
@@ -116,9 +119,10 @@ class LineReader:
         line = parse_line(text)
         if line.unfinished:
             return Kind("unknown", "", Role.PIECE, headed=False)
-        rough = " | ".join(map(rough_template, summary_lines(line.message)))
+        message = line.summary or line.message
+        rough = " | ".join(map(rough_template, summary_lines(message)))
         known = self._templates.get(rough)
-        kind = _kind_of(text, line, known or self._new_template(rough, line.message))
+        kind = _kind_of(text, line, known or self._new_template(rough, message))
         # A template's first line is often its last, and not worth remembering.
         # A line of nothing but a number looks like a blank one.
         if known is not None and len(data) <= _MAX_SHAPE_BYTES and (line.headed or known not in ("", ANY)):
@@ -146,6 +150,6 @@ def _kind_of(text: str, line: Line, template: str) -> Kind:
     role = role_of(line.message, line.headed)
     level = "error" if line.level == "unknown" and role in RAISED else line.level
     if not (stamp := line.stamp):
-        return Kind(level, template, role, line.headed)
+        return Kind(level, template, role, line.headed, request=line.request)
     lead = outline(text[: stamp.end + 1])
-    return Kind(level, template, role, line.headed, stamp, lead, field_at(text, stamp.start))
+    return Kind(level, template, role, line.headed, stamp, lead, field_at(text, stamp.start), line.request)

@@ -2,35 +2,57 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from contextlib import suppress
+from typing import NamedTuple, cast
 
 from pydantic_core import from_json
 
-_TIME = (
-    "time", "timestamp", "ts", "@timestamp", "@t", "t", "t.$date", "asctime", "datetime", "date",
+from rules.domain.logs import Level
+from rules.logs.classify.severity import level_named
+
+TIME_KEYS = (
+    "time", "timestamp", "ts", "@timestamp", "@t", "t", "t.$date", "asctime", "datetime", "date", "_time",
     "timemillis", "instant.epochsecond", "timeunixnano", "time_local", "time_iso8601", "start_time",
-    "__realtime_timestamp", "record.time.timestamp",
+    "__realtime_timestamp", "record.time.timestamp", "timestamp.seconds", "startutc", "timegenerated",
+    "timegenerated [utc]", "eventtime", "event_time", "logtime", "log_time", "created", "requesttime",
 )  # fmt: skip
-_LEVEL = (
+_LEVEL_NAMES = (
     "level", "severity", "lvl", "levelname", "level_name", "log.level", "loglevel", "log_level", "@l",
-    "@level", "severitytext", "severity_text", "record.level.name", "priority", "s", "status",
+    "@level", "severitytext", "severity_text", "record.level", "priority", "s", "status", "at",
+    "labels.level", "fields.level", "levelno", "severitylevel",
 )  # fmt: skip
-_MESSAGE = (
-    "message", "msg", "@m", "@mt", "@message", "body", "event", "log", "text", "textpayload",
-    "short_message", "fields.message", "jsonpayload.message", "renderedmessage", "messagetemplate",
+_LEVEL_RANKS = {
+    name + part: rank
+    for rank, name in enumerate(_LEVEL_NAMES)
+    for part in ("", ".name", ".label", ".text", ".value", ".level", ".levelstr")
+}
+"""A level may be an object, such as `{"name": "INFO", "no": 20}`."""
+_ENVELOPE_MESSAGES = ("log", "line", "textpayload", "_raw", "@message", "content", "logmessage")
+_MESSAGE_KEYS = (
+    "message", "msg", "@m", "@mt", "body", "event", *_ENVELOPE_MESSAGES, "text", "short_message",
+    "fields.message", "renderedmessage", "messagetemplate",
 )  # fmt: skip
+_ENVELOPE_MARKS = frozenset(("__realtime_timestamp", "ingestiontime", "logstreamname", "_index"))
+_PAYLOADS = (
+    "_source.", "jsonpayload.", "@message.", "message.", "msg.", "log.", "log_processed.", "body.",
+    "content.", "attributes.", "result.",
+)  # fmt: skip
+"""Where shippers put a line that they have parsed."""
 _ERROR = (
     "error", "err", "error.type", "error.kind", "error.message", "err.type", "err.message", "error_message",
     "errormessage", "exception.type", "exception.class", "exception.message", "thrown.name", "thrown.message",
-    "thrown.cause.message", "fields.error", "attr.error", "cause", "reason",
+    "thrown.cause.message", "fields.error", "attr.error", "cause", "reason", "context.exception.class",
+    "context.exception.message",
 )  # fmt: skip
 _STACK = (
     "stack", "stack_trace", "stacktrace", "exception", "exc_info", "traceback", "@x", "err.stack",
-    "error.stack", "error.stack_trace", "exception.stacktrace",
+    "error.stack", "error.stack_trace", "exception.stacktrace", "thrown.extendedstacktrace",
+    "context.exception.trace", "exception.trace", "error.trace",
 )  # fmt: skip
 _OUTCOME = re.compile(r"(?:status|status_?code|response_?code|(?:^|[._])code|result|outcome|success)$")
 _BOILERPLATE = re.compile(
-    r"^(?:pid|v|hostname|stream|endofbatch)$|^(?:thread|logger|logging\.|instant\.|kubernetes\.)"
+    r"^(?:pid|v|hostname|stream|endofbatch|ingestiontime|eventid|insertid|receivetimestamp|tsns|@ptr)$"
+    r"|^(?:_|thread|logger|logging\.|instant\.|kubernetes\.|level\.|resource\.|syslog_)"
 )
 _PAIR = re.compile(r'([\w.@/-]++)=(?:"((?:[^"\\]|\\.)*+)"|(\S*+))\s*+')
 _ESCAPE = re.compile(r'\\([n"t\\])')
@@ -41,11 +63,22 @@ Fields = dict[str, str]
 
 class Record(NamedTuple):
     message: str
-    """With its error and outcome: what tells one kind of event from another."""
+    errors: list[str]
+    outcome: Fields
+    """The fields that tell one kind of event from another, such as a status. With no message, all do."""
     stack: str
-    level: str
+    level: Level
+    level_digits: str
     time_key: str
+    is_envelope: bool
+    """Whether a shipper wrote the record around a line of the service's."""
     rest: Fields
+
+    def with_details(self, message: str) -> str:
+        """The message with the record's errors, outcome and stack trace."""
+        said = ": ".join(filter(None, [message, *(error for error in self.errors if error not in message)]))
+        said = " ".join(filter(None, [said, as_pairs(self.outcome)]))
+        return f"{said}\n{self.stack}".strip() if self.stack else said
 
 
 def json_fields(text: str) -> Fields | None:
@@ -61,8 +94,34 @@ def _flatten(data: Mapping[str, object], prefix: str) -> Iterator[tuple[str, str
     for key, value in data.items():
         if isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{key[:99]}."[-200:])
+        elif isinstance(value, list):
+            if value:
+                yield (prefix + key).lower(), _list_as_text(key, value)
         elif value is not None and value != "":
             yield (prefix + key).lower(), str(value)
+
+
+def _list_as_text(key: str, items: list[object]) -> str:
+    """A stack trace as the lines that its language would print, and journald's bytes as text."""
+    if re.search("(?i)stack|trace$|traceback|frames", key):
+        return "\n".join(_frame_as_text(item) if isinstance(item, dict) else str(item) for item in items)
+    if key == "MESSAGE":
+        with suppress(TypeError, ValueError):
+            return bytes(cast(list[int], items)).decode(errors="replace")
+    return str(items)
+
+
+def _frame_as_text(frame: dict[str, object]) -> str:
+    owner, function, file, line = (
+        next((frame[key] for key in keys if key in frame), "")
+        for keys in (
+            ("class",),
+            ("method", "function", "func"),
+            ("file", "filename", "source"),
+            ("line", "lineno"),
+        )
+    )
+    return f"\tat {owner}.{function}({file}:{line})" if owner else f"\tat {function} ({file}:{line})"
 
 
 def logfmt_fields(text: str) -> Fields | None:
@@ -77,6 +136,7 @@ def logfmt_fields(text: str) -> Fields | None:
     known = (
         "msg" in fields
         or "message" in fields
+        or {"method", "status"} <= fields.keys()
         or fields.get("level", fields.get("lvl", "")).isalpha()
         or len(fields.get("time", fields.get("ts", ""))) >= len("1772359265")
     )
@@ -84,19 +144,62 @@ def logfmt_fields(text: str) -> Fields | None:
 
 
 def read_record(fields: Fields) -> Record:
-    time_key = _first(fields, _TIME)
+    """Takes the fields that it uses out of `fields`."""
+    message_key = _first(fields, _MESSAGE_KEYS)
+    if not message_key:
+        fields = _with_payload_lifted(fields)
+        message_key = _first(fields, _MESSAGE_KEYS)
+    is_envelope = message_key in _ENVELOPE_MESSAGES or not _ENVELOPE_MARKS.isdisjoint(fields)
+    time_key = _first(fields, TIME_KEYS)
     fields.pop(time_key, None)
-    level_key = _first(fields, _LEVEL)
-    # `status` is the level for some shippers, and the HTTP status for everyone else.
-    level = "" if level_key == "status" and not fields["status"].isalpha() else fields.pop(level_key, "")
-    message = fields.pop(_first(fields, _MESSAGE), "").rstrip()
+    level, digits = _take_level(fields)
+    message = fields.pop(message_key, "").rstrip()
     stack = fields.pop(_first(fields, _STACK), "")
     errors = [fields.pop(key) for key in _ERROR if key in fields]
-    said = ": ".join(filter(None, [message, *(error for error in errors if error not in message)]))
     rest = {key: value for key, value in fields.items() if not _BOILERPLATE.search(key)}
-    shown = [key for key in rest if not (message or stack) or _OUTCOME.search(key)]
-    pairs = as_pairs({key: rest.pop(key) for key in shown})
-    return Record(f"{said} {pairs}" if said and pairs else said or pairs, stack, level, time_key, rest)
+    shown = [key for key in rest if not (message or stack or is_envelope) or _OUTCOME.search(key)]
+    outcome = {key: rest.pop(key) for key in shown}
+    return Record(message, errors, outcome, stack, level, digits, time_key, is_envelope, rest)
+
+
+def has_message(data: Mapping[str, object]) -> bool:
+    """Whether an object is a log record, as far as its keys show."""
+    fields = dict(_flatten({key: value for key, value in data.items() if not isinstance(value, list)}, ""))
+    return bool(_first(fields, _MESSAGE_KEYS) or _first(_with_payload_lifted(fields), _MESSAGE_KEYS))
+
+
+def _with_payload_lifted(fields: Fields) -> Fields:
+    for prefix in _PAYLOADS:
+        inner = {key.removeprefix(prefix): value for key, value in fields.items() if key.startswith(prefix)}
+        if _first(inner, _MESSAGE_KEYS) or (inner and prefix in _PAYLOADS[:3]):
+            fields = {key: value for key, value in fields.items() if not key.startswith(prefix)} | inner
+    return fields
+
+
+def _take_level(fields: Fields) -> tuple[Level, str]:
+    """The level, by a name before a number, and the number if one was used."""
+    keys = sorted(
+        _LEVEL_RANKS.keys() & fields, key=lambda key: (fields[key].isdigit(), _LEVEL_RANKS[key], key)
+    )
+    for key in keys:
+        value = fields[key]
+        if not value.isdigit():
+            if (level := level_named(value)) != "unknown":
+                del fields[key]
+                return level, ""
+        # `status` is the level for some shippers, and the HTTP status for everyone else.
+        elif not key.startswith(("status", "at")):
+            del fields[key]
+            return _numbered_level(key, value, fields), value
+    return "unknown", ""
+
+
+def _numbered_level(key: str, number: str, fields: Fields) -> Level:
+    if key == "priority" and fields.get("_transport") == "stdout" and number == "6":
+        return "unknown"  # journald gives this to all that a service prints.
+    if key == "priority" or "short_message" in fields or "facility" in fields:
+        return level_named(number, "syslog")
+    return level_named(number, "python" if key == "levelno" else "usual")
 
 
 def as_pairs(fields: Fields) -> str:

@@ -4,6 +4,7 @@ import re
 import string
 from struct import Struct
 
+from rules.logs.classify.severity import failure_count
 from rules.logs.group.masking import rough_template
 from rules.logs.parse.lines import Line, parse_line
 
@@ -20,6 +21,7 @@ ZEROS = bytes.maketrans(DIGITS, b"0" * 10)
 HEX_AS_ZEROS = bytes.maketrans(string.hexdigits.encode(), b"0" * len(string.hexdigits))
 _LONE_NUMBER = re.compile(r"(?<![\w.])(?<!\d[:/-])\d++(?!\w|[.:/-]\d)", re.ASCII)
 _WITH_LEVEL = re.compile(rb"^[IWEF]\d{4,8}$|\.[A-Z]{4,9}$|^[VDIWEF]/")
+_FAILURE_COUNT = re.compile(failure_count(r"\d++"))
 _FIRST_MARK = 100
 _ID_WIDTH = 8
 """A shorter field of hex letters may be a word."""
@@ -66,8 +68,9 @@ def telling_fields(text: str, line: Line, rough: str) -> list[int]:
         and field.translate(None, DIGITS) != field
         and (field in in_template or _WITH_LEVEL.search(field))
     ]
-    may_have_code = "503" in rough_template(_LONE_NUMBER.sub("503", line.message))
-    return named + (_code_fields(text) if may_have_code or line.level_digits else [])
+    named += [field_at(text, count.start(count.lastindex or 0)) for count in _FAILURE_COUNT.finditer(text)]
+    may_have_code = "503" in rough_template(_LONE_NUMBER.sub("503", line.summary or line.message))
+    return named + (_code_fields(text) if may_have_code or line.level_digits.strip() else [])
 
 
 def _code_fields(text: str) -> list[int]:
@@ -79,6 +82,8 @@ def _code_fields(text: str) -> list[int]:
         return str(_FIRST_MARK + len(offsets) - 1)
 
     marked = parse_line(_LONE_NUMBER.sub(mark, text))
-    kept = " ".join([*map(rough_template, marked.message.split("\n")), marked.level_digits])
+    kept = " ".join(
+        [*map(rough_template, (marked.summary or marked.message).split("\n")), marked.level_digits]
+    )
     marks = {int(number) - _FIRST_MARK for number in re.findall(r"\b\d{3}\b", kept)}
     return [field_at(text, offset) for index, offset in enumerate(offsets) if index in marks]

@@ -1,32 +1,47 @@
-"""Timestamps in log lines: where they are, and what time they tell, to the second."""
+"""Finds timestamps in log lines, and reads them to the second."""
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo
+
+from rules.text.zones import ABBREVIATIONS, zones_named
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_MONTH = f"(?:{'|'.join(MONTHS)})"
-_DATE = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[T_-]|,? | - )"  # 2026-03-01
-    r"|\d\d?[-/.]\d\d?(?:[-/.]\d\d(?:\d\d)?)?,? "  # 3/1/2026, 26/03/01, 03-01
-    rf"|(?:[A-Z][a-z][a-z],? )?(?:{_MONTH}  ?\d\d?(?:, \d{{4}})? |\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}[ :])"
-    r"|\d{8}[T -]|[IWEF]\d{4}(?:\d{4})? "  # 20260301, klog's E0301
+_MONTH = f"(?:{'|'.join(MONTHS)})[a-z]{{0,6}}"
+_DATES = (
+    r"\d{4}[-/.](?:\d\d?|[A-Z][a-z][a-z])[-/.]\d\d?(?:[T_:\t-]|,? | - )",  # 2026-03-01
+    r"\d\d?[-/.]\d\d?(?:(?:[-/.]\d\d(?:\d\d)?)?,? |[-/.]\d{4}(?:[T_:-]| - ))",  # 3/1/2026, 26/03/01, 03-01
+    rf"(?P<weekday>[A-Z][a-z][a-z],? )?(?:{_MONTH}  ?\d\d?(?:(?:st|nd|rd|th)?,? \d{{4}},?)? (?:@ )?"
+    rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}(?::|,? ))",  # Mar 1, 2026; 01/Mar/2026
+    r"\d{8}[T -]|[IWEF]\d{4}(?:\d{4})? ",  # 20260301, klog's E0301
+)
+_ABBREVIATION = rf" (?=[A-Z]{{3}})(?:{'|'.join(sorted(ABBREVIATIONS))})\b"
+_ZONES = (
+    "Z",
+    rf"(?: ?(?:UTC|GMT))? ?[+-]\d\d:?\d\d(?:{_ABBREVIATION})?",
+    r" (?:UTC|GMT)[+-]\d\d?|[+-]\d\d| [+-][01]\d(?![^\s\]\"])",
+    _ABBREVIATION,
+    r" (?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|Etc)(?:/[A-Z][A-Za-z_]+){1,2}",
 )
 _STAMP = re.compile(
-    rf"(?<![A-Za-z\d.])(?:(?:(?:{_DATE})\d\d?[:.]\d\d?[:.]|\d\d:\d\d:|\d{{6}}(?:\d\d)?[ T]\d{{4}})"
-    r"(?P<seconds>\d\d?)(?:[.,:]\d{1,9})?"
-    r"(?P<zone>(?: [AP]M)?(?:Z| ?[+-]\d\d:?\d\d|[+-]\d\d| UTC| GMT)?(?: 20\d\d(?=\]))?)(?!\d)"
+    r"(?=[\dA-Z])(?<![A-Za-z\d.])"
+    rf"(?:(?:(?:{'|'.join(_DATES)})\d\d?[:.]\d\d?[:.]|(?P<dateless>\d\d?:\d\d:(?=\d\d))"
+    r"|\d{6}(?:\d\d)?[ T]\d{4})(?P<seconds>\d\d?)(?:[.,:]\d{1,9})?"
+    rf"(?P<zone>(?: [AP]M)?(?:{'|'.join(_ZONES)})?(?: 20\d\d(?(weekday)\b|(?=\])))?)(?!\d)"
     r"|\d{8}(?P<epoch>\d\d)(?:\d{3}){0,3}(?:\.\d{1,9})?(?![\w-]))",
     re.ASCII,
 )
-_PARTS = re.compile(r"(.*?)(\d\d?)[:.]?(\d\d?)[:.]?\|(?: ([AP])M)? ?(Z|UTC|GMT|[+-][\d:]+)?(?: (\d{4}))?")
+_PARTS = re.compile(r"(.*?)(\d\d?)[:.]?(\d\d?)[:.]?\|(?: ([AP])M)?(.*?)(?: (20\d\d))?")
+_OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?\b")
 _SECONDS = {f"{second:0{width}}": second for second in range(100) for width in (1, 2)}
 _MAX_MINUTES = 10_000
+_DAY = 86400
 
 
 @dataclass(slots=True)
 class Stamp:
-    """Offsets of a timestamp and its parts. They hold for every line that differs only in its digits."""
+    """Where a timestamp and its parts are. This holds for every line that differs only in its digits."""
 
     start: int
     end: int
@@ -36,6 +51,9 @@ class Stamp:
     """The date, the hour and the minute."""
     seconds: slice
     zone: slice
+    is_absolute: bool
+    """Whether it means the same in every time zone."""
+    has_date: bool
 
 
 def find_stamp(text: str, start: int, end: int) -> Stamp | None:
@@ -44,18 +62,24 @@ def find_stamp(text: str, start: int, end: int) -> Stamp | None:
     if not match:
         return None
     first, last = match.span()
-    seconds = slice(*match.span("epoch" if match["epoch"] else "seconds"))
-    zone = slice(0) if match["epoch"] else slice(*match.span("zone"))
-    return Stamp(first, last, slice(first, seconds.stop), slice(first, seconds.start), seconds, zone)
+    epoch, has_date = match["epoch"], not match["dateless"]
+    seconds = slice(*match.span("epoch" if epoch else "seconds"))
+    zone = slice(0) if epoch else slice(*match.span("zone"))
+    is_absolute = has_date and bool(epoch or match["zone"] not in ("", " AM", " PM"))
+    second, minute = slice(first, seconds.stop), slice(first, seconds.start)
+    return Stamp(first, last, second, minute, seconds, zone, is_absolute, has_date)
 
 
 class Clock:
-    """Reads timestamps. One without a year is put in the year that brings it nearest to `near`."""
+    """Reads timestamps. Of several meanings, as without a year or a date, it takes the nearest to `near`."""
 
     def __init__(self, zone: tzinfo, near: float | None) -> None:
         self._zone = zone
         self._near = near
         self._minutes: dict[str, float | None] = {}
+        self._offsets: dict[str, tzinfo | None] = {}
+        self.ambiguous_zone = ""
+        """An abbreviation, such as CST, that was read as more than one offset."""
 
     def read(self, text: str, stamp: Stamp) -> float | None:
         key = f"{text[stamp.minute]}|{text[stamp.zone]}"
@@ -73,12 +97,17 @@ class Clock:
         parts = _PARTS.fullmatch(key)
         if not parts:
             return None
-        date, hour, minute, half, offset, year = parts.groups()
+        date, hour, minute, half, zone, year = parts.groups()
         hours = int(hour) % 12 + 12 * (half == "P") if half else int(hour)
-        readings = [self._time(day, hours, int(minute), offset) for day in self._days(f"{date} {year or ''}")]
-        times = [time for time in readings if time is not None]
+        days, zone = self._days(f"{date} {year or ''}"), zone.strip()
+        times = [time for day in days for time in self._times(day, hours, int(minute), zone)]
+        if not times:
+            return None
         near = self._near
-        return min(times, key=lambda time: 0 if near is None else abs(time - near), default=None)
+        time = times[0] if near is None else min(times, key=lambda time: abs(time.timestamp() - near))
+        if zone in ABBREVIATIONS and self._offsets.setdefault(zone, time.tzinfo) != time.tzinfo:
+            self.ambiguous_zone = zone
+        return time.timestamp()
 
     def _days(self, date: str) -> list[tuple[int, int, int]]:
         """Each year, month and day that the date could mean."""
@@ -87,7 +116,10 @@ class Clock:
             fields = [field for field in (fields[0][:-4], fields[0][-4:-2], fields[0][-2:]) if field]
         numbers = [int(field) for field in fields]
         month = next((number for number, name in enumerate(MONTHS, 1) if name in date), None)
-        match [month, *numbers] if month else numbers:
+        match [month, *sorted(numbers)] if month else numbers:
+            case [] if self._near is not None:
+                days = (datetime.fromtimestamp(self._near + step * _DAY, UTC) for step in (0, -1, 1))
+                return [(day.year, day.month, day.day) for day in days]
             case [month, day] if self._near is not None:
                 year = datetime.fromtimestamp(self._near, UTC).year
                 return [(year + step, month, day) for step in (0, -1, 1)]
@@ -103,13 +135,24 @@ class Clock:
                 ]
         return []
 
-    def _time(self, day: tuple[int, int, int], hour: int, minute: int, offset: str | None) -> float | None:
+    def _times(self, day: tuple[int, int, int], hour: int, minute: int, zone: str) -> list[datetime]:
+        if not 1970 < day[0] < 3000:
+            return []
         try:
-            zone = self._zone if offset is None else _zone_of(offset)
-            return datetime(*day, hour, minute, tzinfo=zone).timestamp() if 1970 < day[0] < 3000 else None
-        except ValueError:
-            return None
+            local = datetime(*day, hour, minute, tzinfo=self._zone)
+            return [local.replace(tzinfo=meaning) for meaning in self._zones(zone, local)]
+        except (ValueError, LookupError):
+            return []
 
-
-def _zone_of(offset: str) -> tzinfo | None:
-    return UTC if offset.isalpha() else datetime.fromisoformat(f"2000-01-01T00:00{offset}").tzinfo
+    def _zones(self, name: str, local: datetime) -> list[tzinfo]:
+        """What the zone after a time may mean. The user's own zone settles an ambiguous abbreviation."""
+        if not name:
+            return [self._zone]
+        if offset := _OFFSET.search(name):
+            size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+            return [timezone(-size if offset[1] == "-" else size)]
+        if "/" in name:
+            return [ZoneInfo(name)]
+        meanings = zones_named(name) or [UTC]
+        own = [zone for zone in meanings if zone.utcoffset(None) == local.utcoffset()]
+        return [*(own or meanings)]

@@ -4,7 +4,6 @@ from datetime import UTC
 
 import pytest
 
-from adapters.logs import stream
 from adapters.logs.files import LogFiles
 from adapters.source import SourceError
 from rules.logs.parse.events import MAX_LINE_CHARS
@@ -26,8 +25,8 @@ def folder(tmp_path):
     return holding
 
 
-def totals(seen):
-    return {group.service: sum(count for _, count in group.counts) for group in seen.value.groups}
+def totals(result):
+    return {group.service: sum(count for _, count in group.counts) for group in result.value.groups}
 
 
 def test_all_files_of_all_services_are_read(folder):
@@ -38,35 +37,35 @@ def test_all_files_of_all_services_are_read(folder):
             "checkout.log.1": LINE.replace(b"\n", b"\r\n"),
             "stock.log": LINE.replace(b"boom", b"\xff\xfe"),
             "quiet.log": b"",
-            "notes.txt": LINE,
+            "notes.md": LINE,
             "._checkout.log": LINE,
         }
     )
-    seen = read(source)
-    assert (totals(seen), seen.gap) == ({"checkout": 4, "stock": 1}, "")
-    assert seen.value.services == ("checkout", "quiet", "stock")
+    result = read(source)
+    assert (totals(result), result.gap) == ({"checkout": 4, "stock": 1}, "")
+    assert result.value.services == ("checkout", "quiet", "stock")
     assert asyncio.run(source.services(query())) == ["checkout", "quiet", "stock"]
-    assert seen.value.groups[0].samples[0].place == "logs/checkout.log:1"
+    assert result.value.groups[0].samples[0].place == "logs/checkout.log:1"
 
 
 def test_a_known_service_may_have_dots_in_its_name(folder):
     source = folder({"shop.api.log": LINE, "shop.api.old.log": LINE, "shop.db.log": LINE, "shop.2.log": LINE})
-    seen = read(source, query("shop.api", calls=[Call("shop.api", "shop.db")]))
-    assert totals(seen) == {"shop.api": 2, "shop.db": 1, "shop": 1}
+    result = read(source, query("shop.api", calls=[Call("shop.api", "shop.db")]))
+    assert totals(result) == {"shop.api": 2, "shop.db": 1, "shop": 1}
 
 
 def test_a_cut_file_gives_what_it_has_and_is_named(folder):
     packed = gzip.compress(b"".join(LINE.replace(b"boom", b"try %d" % n) for n in range(5000)))
-    seen = read(folder({"checkout.log.gz": packed[: len(packed) // 2]}))
-    assert 1000 < totals(seen)["checkout"] < 5000
-    assert seen.gap.startswith("logs/checkout.log.gz: the gzip data is cut short")
+    result = read(folder({"checkout.log.gz": packed[: len(packed) // 2]}))
+    assert 1000 < totals(result)["checkout"] < 5000
+    assert result.gap.startswith("logs/checkout.log.gz: the gzip data is cut short")
 
 
 def test_an_unreadable_file_is_named_and_the_rest_are_read(folder, tmp_path):
     (tmp_path / "logs" / "stock.log").mkdir()
-    seen = read(folder({"checkout.log": LINE}))
-    assert seen.value.services == ("checkout",)
-    assert seen.gap.startswith("cannot read logs/stock.log")
+    result = read(folder({"checkout.log": LINE}))
+    assert result.value.services == ("checkout",)
+    assert result.gap.startswith("cannot read logs/stock.log")
 
 
 def test_with_no_readable_file_the_source_fails(folder, tmp_path):
@@ -75,17 +74,10 @@ def test_with_no_readable_file_the_source_fails(folder, tmp_path):
         read(folder({}))
 
 
-def test_unpacking_stops_at_the_limit(folder, monkeypatch):
-    monkeypatch.setattr(stream, "MAX_UNPACKED_BYTES", 2**17)
-    seen = read(folder({"checkout.log.gz": gzip.compress(LINE * 50_000)}))
-    assert totals(seen)["checkout"] < 10_000
-    assert "unpacks to over" in seen.gap
-
-
 def test_the_lines_after_an_overlong_one_keep_their_numbers(folder):
-    seen = read(folder({"checkout.log": b"x" * 3 * MAX_LINE_CHARS + b"\n" + LINE}))
-    assert "logs/checkout.log:2" in [group.samples[0].place for group in seen.value.groups]
-    assert "lines cut" in seen.gap
+    result = read(folder({"checkout.log": b"x" * 3 * MAX_LINE_CHARS + b"\n" + LINE}))
+    assert "logs/checkout.log:2" in [group.samples[0].place for group in result.value.groups]
+    assert "lines cut" in result.gap
 
 
 def test_the_lack_of_the_services_own_log_is_a_gap(folder):

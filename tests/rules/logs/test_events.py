@@ -1,12 +1,9 @@
 import json
-from datetime import UTC
 
 import pytest
 
-from rules.logs.group.single import group_log
 from rules.logs.parse.events import MAX_LINE_CHARS, MAX_SAMPLE_CHARS
-from rules.text.redaction import Redactor
-from tests.support.log_lines import collector, grouped_lines, groups_of
+from tests.support.log_lines import collector, group_log, grouped_lines, groups_of
 
 FRAMES = "".join(f"\tat com.example.Step{n}.run(Step{n}.java:{n})\n" for n in range(40))
 JAVA = f"""\
@@ -167,4 +164,4 @@ def test_a_line_past_the_limit_is_cut_at_a_word_and_reported():
 def test_a_record_of_several_lines_does_not_join_the_one_before():
     messages = ["lost the lease", "Caused by: java.io.IOException: full\n\tat a.B.c(B.java:1)"]
     lines = [json.dumps({"level": "error", "message": message}) for message in messages]
-    assert sorted(group_log(lines, "log", Redactor(), UTC)[1].values()) == [(1,), (2,)]
+    assert sorted(group_log(lines)[1].values()) == [(1,), (2,)]

@@ -1,5 +1,4 @@
 import json
-from datetime import UTC
 from random import Random
 
 import pytest
@@ -7,10 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rules.logs.group.masking import template_of
-from rules.logs.group.single import group_log
 from rules.logs.parse.reader import LineReader
 from rules.text.redaction import Redactor
-from tests.support.log_lines import grouped_lines, word
+from tests.support.log_lines import group_log, grouped_lines, word
 
 
 @pytest.mark.parametrize(
@@ -63,7 +61,7 @@ def test_a_rare_failure_is_not_merged_into_a_common_success():
 )
 def test_lines_that_differ_in_meaning_stay_apart(layout, values):
     lines = [layout.replace("%", value) for value in values for _ in range(3)] * 2
-    logs, numbers, _ = group_log(lines, "shop.log", Redactor(), UTC)
+    logs, numbers = group_log(lines)
     assert len(logs.groups) == len(values)
     assert all(len({lines[number - 1] for number in group}) == 1 for group in numbers.values())
 
@@ -117,7 +115,7 @@ LINES = st.lists(st.lists(st.sampled_from(FRAGMENTS), max_size=6).map("".join), 
 @settings(max_examples=200)
 @given(LINES)
 def test_no_event_is_in_two_groups_and_the_counts_agree(lines):
-    logs, numbers, _ = group_log(lines, "shop.log", Redactor(), UTC)
+    logs, numbers = group_log(lines)
     firsts = [number for group in numbers.values() for number in group]
     assert len(firsts) == len(set(firsts))
     for group in logs.groups:
