@@ -17,6 +17,8 @@ class Request:
     """From the query string and from a form body."""
     headers: Message
     body: bytes
+    target: str
+    """The path with its query string."""
 
     def json(self):
         return json.loads(self.body)
@@ -62,7 +64,12 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         form = body.decode() if "form-urlencoded" in self.headers.get("Content-Type", "") else ""
         return Request(
-            self.command, url.path, dict(parse_qsl(url.query) + parse_qsl(form)), self.headers, body
+            self.command,
+            url.path,
+            dict(parse_qsl(url.query) + parse_qsl(form)),
+            self.headers,
+            body,
+            self.path,
         )
 
     def log_message(self, *_):

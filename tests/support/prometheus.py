@@ -4,6 +4,7 @@ with prometheus(traffic("checkout", start, requests=[1000] * 60, errors=[5] * 50
 """
 
 import subprocess
+from collections import defaultdict
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
@@ -13,7 +14,10 @@ from typing import NamedTuple
 import httpx
 
 from evals.processes import answers, free_port, running, wait_until
+from tests.support.fake_http import Response, serve
 from tests.support.programs import program
+
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 
 class Stored(NamedTuple):
@@ -42,6 +46,52 @@ def traffic(service, start, requests, errors, step=60, scrapes=1, **labels):
         counter("http_requests_total", {"job": service, "code": code, **labels}, start, counts, step, scrapes)
         for code, counts in (("200", successes), ("500", errors))
     ]
+
+
+class Counts(NamedTuple):
+    requests: float
+    errors: float
+    latency: float | None = None
+    rejected: float | None = None
+
+
+def slices(series, *names):
+    """The counts at each time, for each slice of the breakdown by these labels. The key is their values."""
+    found = defaultdict(lambda: defaultdict(dict))
+    for each in series:
+        if each.signal in Counts._fields and set(each.labels) == set(names):
+            for time, value in zip(each.times, each.values, strict=True):
+                found[tuple(each.labels[name] for name in names)][time][each.signal] = value
+    return {key: {time: Counts(**row) for time, row in rows.items()} for key, rows in found.items()}
+
+
+def by_endpoint(result):
+    """The slices of the service that was asked about, by endpoint and version."""
+    return slices(result.value.services[0].series, "endpoint", "version")
+
+
+def latest(result):
+    """Each service's requests and errors in the last interval."""
+    totals = {}
+    for each in result.value.services:
+        parts = slices(each.series, "endpoint", "version") or slices(each.series)
+        lasts = [counts[max(counts)] for counts in parts.values()]
+        totals[each.service] = (sum(c.requests for c in lasts), sum(c.errors for c in lasts))
+    return totals
+
+
+@contextmanager
+def relay(url, intercept=lambda _: None):
+    """A server in front of the real one, which may answer some requests itself."""
+
+    def answer(request):
+        if own := intercept(request):
+            return own
+        real = session.request(request.method, url + request.target, content=request.body, headers=FORM)
+        return Response(real.content, real.status_code)
+
+    with httpx.Client(timeout=60) as session, serve(answer) as server:
+        yield server
 
 
 def _lines(series, per_second):

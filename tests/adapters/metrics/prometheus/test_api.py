@@ -11,20 +11,23 @@ from adapters.source import SourceError
 from tests.support.fake_http import Response, serve
 from tests.support.queries import START, query, read
 
-LABELS = {"__name__": "http_requests_total", "job": "checkout", "code": "200", "diagnose_part": "0"}
+LABELS = {"job": "checkout", "code": "200", "diagnose_part": "0"}
 
 
 def healthy(request, **more):
     """A service with 100 requests a step, behind a query frontend that moves steps onto their multiples."""
     asked = request.params
-    if request.path.endswith("/query"):
-        rows = [{"metric": LABELS, "value": [START, "1"]}] if "__name__" in asked["query"] else []
+    if request.path.endswith("/values"):
+        data = ["http_requests_total"] if "__name__" in request.path else []
+    elif request.path.endswith("/query"):
+        data = {"result": [{"metric": LABELS, "value": [START, "20"]}]}
     else:
         step = int(asked["step"])
         end = int(asked["end"]) // step * step
-        steps = [[end - step, "100"], [end, "100"]]
-        rows = [{"metric": LABELS, "values": steps}] if asked["query"].count("last_over_time") == 2 else []
-    return {"status": "success", "data": {"result": rows}, **more}
+        levels = [[end - 2 * step, "0"], [end - step, "100"], [end, "200"]]
+        is_level = "last_over_time" in asked["query"] and "offset" not in asked["query"]
+        data = {"result": [{"metric": LABELS, "values": levels}] if is_level else []}
+    return {"status": "success", "data": data, **more}
 
 
 def headers_sent(**settings):
@@ -59,7 +62,7 @@ def test_a_private_authority_is_trusted_only_when_named(tmp_path):
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with serve(healthy, tls) as server:
-        assert read(Prometheus(url=server.url, ca_file=tmp_path / "ca.pem")).value[0].series
+        assert read(Prometheus(url=server.url, ca_file=tmp_path / "ca.pem")).value.services[0].series
         with pytest.raises(SourceError, match="ca_file"):
             read(Prometheus(url=server.url))
 
@@ -67,7 +70,7 @@ def test_a_private_authority_is_trusted_only_when_named(tmp_path):
 def test_a_path_prefix_is_kept():
     with serve(healthy) as server:
         read(Prometheus(url=f"{server.url}/select/0/prometheus/"))
-    assert all(request.path.startswith("/select/0/prometheus/api/v1/query") for request in server.requests)
+    assert all(request.path.startswith("/select/0/prometheus/api/v1/") for request in server.requests)
 
 
 @pytest.mark.parametrize("path", ["/api/v1/query", "/api/v1/query_range"])
@@ -77,9 +80,9 @@ def test_a_path_prefix_is_kept():
 )
 def test_healthy_numbers_in_a_partial_reply_leave_a_gap(path, more, gap):
     with serve(lambda request: healthy(request, **(more if request.path == path else {}))) as server:
-        seen = read(Prometheus(url=server.url))
-    assert gap in seen.gap
-    assert seen.value[0].series
+        result = read(Prometheus(url=server.url))
+    assert gap in result.gap
+    assert result.value.services[0].series
 
 
 def test_remarks_on_the_query_are_no_gap():
@@ -90,8 +93,8 @@ def test_remarks_on_the_query_are_no_gap():
 
 def test_steps_that_a_frontend_moved_keep_their_true_times():
     with serve(healthy) as server:
-        seen = read(Prometheus(url=server.url), query(minutes=15.5))
-    assert [point.time for point in seen.value[0].series[0].points] == [START + 780, START + 840]
+        result = read(Prometheus(url=server.url), query(minutes=15.5))
+    assert result.value.services[0].series[0].times == (START + 780, START + 840)
 
 
 @pytest.mark.parametrize(
@@ -112,13 +115,16 @@ def test_steps_that_a_frontend_moved_keep_their_true_times():
     ],
 )
 def test_a_failure_gives_its_cause(response, cause):
-    with serve(lambda _: response) as server, pytest.raises(SourceError, match=cause):
+    def answer(request):
+        return response if request.path.endswith("/query") else healthy(request)
+
+    with serve(answer) as server, pytest.raises(SourceError, match=cause):
         read(Prometheus(url=server.url))
 
 
 def test_a_failure_after_the_metric_was_found_is_still_a_failure():
     def answer(request):
-        return Response("too many samples", 422) if "unless" in request.params["query"] else healthy(request)
+        return Response("too many samples", 422) if "unless" in str(request.params) else healthy(request)
 
     with serve(answer) as server, pytest.raises(SourceError, match="too many samples"):
         read(Prometheus(url=server.url), query(calls=[("checkout", "ledger")]))

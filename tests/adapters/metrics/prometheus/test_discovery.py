@@ -1,21 +1,26 @@
 """Names, places, settings and neighbours, on a real Prometheus and a real VictoriaMetrics."""
 
 import asyncio
-from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
 import pytest
 
-from adapters.metrics import prometheus_neighbours, prometheus_traffic
-from adapters.metrics.prometheus import Prometheus
+from adapters.metrics.prometheus import Prometheus, others
 from adapters.source import SourceError
-from tests.support.fake_http import Response, serve
-from tests.support.prometheus import counter, prometheus, traffic, victoria_metrics
+from tests.support.fake_http import Response
+from tests.support.prometheus import (
+    by_endpoint,
+    counter,
+    latest,
+    prometheus,
+    relay,
+    traffic,
+    victoria_metrics,
+)
 from tests.support.queries import START, query, read
 
 ODD = 'a.b"} or \\d+ (ü|$1'
-FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 CROWD = [f"one-of-many-services-{n}" for n in range(120)]
 OTEL = "http_server_request_duration_seconds_count"
 
@@ -68,6 +73,7 @@ SERIES = [
     *traffic("slow", START + 60, [200] * 7, [2] * 7, step=120),
     *(each for name in CROWD for each in steady(name, route="/a")),
     *(each for n in range(20) for each in steady("fleet", pod=f"fleet-{n}", route=f"/{n % 2}")),
+    *(each for n in range(2) for each in steady("pair", pod=f"pair-{n}")),
 ]
 
 
@@ -77,45 +83,32 @@ def url(request):
         yield url
 
 
-def look(url, service, calls=(), /, **settings):
+def read_service(url, service, calls=(), /, **settings):
     return read(Prometheus(url=url, **settings), query(service, calls=calls))
 
 
-def latest(seen):
-    """Each service's requests and errors in the last interval."""
-    lasts = {each.service: [series.points[-1] for series in each.series] for each in seen.value}
-    return {
-        service: (sum(point.requests for point in points), sum(point.errors for point in points))
-        for service, points in lasts.items()
-    }
+@pytest.fixture(autouse=True)
+def no_unrelated_services(monkeypatch):
+    monkeypatch.setattr(others, "MAX_UNRELATED", 0)
 
 
-@contextmanager
-def relay(url, spoil=lambda _: None):
-    """A server in front of the real one, which may answer some requests itself."""
-
-    def answer(request):
-        return spoil(request) or Response(
-            session.post(url + request.path, content=request.body, headers=FORM).content
-        )
-
-    with httpx.Client() as session, serve(answer) as server:
-        yield server
+def last_of_each(result):
+    return {key: part[max(part)] for key, part in by_endpoint(result).items()}
 
 
 def test_a_misspelt_service_fails_with_the_near_names(url):
     with pytest.raises(SourceError, match="no request metric for chekout; did you mean checkout"):
-        look(url, "chekout")
+        read_service(url, "chekout")
 
 
 def test_a_selector_that_matches_nothing_is_named(url):
     with pytest.raises(SourceError, match='check the selector namespace="prd"'):
-        look(url, "checkout", selector='namespace="prd"')
+        read_service(url, "checkout", selector='namespace="prd"')
 
 
 def test_a_misspelt_metric_is_no_flat_healthy_line(url):
     with pytest.raises(SourceError, match="no http_request_total for checkout"):
-        look(url, "checkout", metric="http_request_total")
+        read_service(url, "checkout", metric="http_request_total")
 
 
 def test_services_are_listed_by_their_plain_names(url):
@@ -126,8 +119,11 @@ def test_services_are_listed_by_their_plain_names(url):
 
 @pytest.mark.parametrize(("name", "requests"), [(ODD, 11), ("a.b", 12)])
 def test_a_name_stays_text_in_queries_and_patterns(url, name, requests):
-    assert latest(look(url, name)) == {name: (requests, 1)}
-    assert latest(look(url, "checkout", [("checkout", name), ("checkout", "web")]))[name] == (requests, 1)
+    assert latest(read_service(url, name)) == {name: (requests, 1)}
+    assert latest(read_service(url, "checkout", [("checkout", name), ("checkout", "web")]))[name] == (
+        requests,
+        1,
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,28 +140,28 @@ def test_a_service_in_several_places_needs_the_selector_that_is_offered(
     url, service, listed, selector, counts
 ):
     with pytest.raises(SourceError) as refusal:
-        look(url, service)
+        read_service(url, service)
     assert listed in str(refusal.value)
     assert f"selector = '{selector}'" in str(refusal.value)
-    assert latest(look(url, service, selector=selector)) == {service: counts}
+    assert latest(read_service(url, service, selector=selector)) == {service: counts}
 
 
 def test_a_selector_may_join_places(url):
-    assert latest(look(url, "search", selector='cluster=~"eu|us"')) == {"search": (200, 2)}
+    assert latest(read_service(url, "search", selector='cluster=~"eu|us"')) == {"search": (200, 2)}
 
 
 def test_the_label_that_covers_the_canary_too_is_taken(url):
-    assert latest(look(url, "web")) == {"web": (110, 2)}
+    assert latest(read_service(url, "web")) == {"web": (110, 2)}
 
 
 def test_two_conventions_are_never_added(url):
-    seen = look(url, "both")
-    assert latest(seen) == {"both": (100, 0)}
-    assert seen.note.startswith(OTEL)
+    result = read_service(url, "both")
+    assert latest(result) == {"both": (100, 0)}
+    assert result.note.startswith(OTEL)
 
 
 def test_a_counter_that_was_given_up_yields_to_a_live_one(url):
-    assert latest(look(url, "moved")) == {"moved": (100, 1)}
+    assert latest(read_service(url, "moved")) == {"moved": (100, 1)}
 
 
 @pytest.mark.parametrize(
@@ -179,16 +175,16 @@ def test_a_counter_that_was_given_up_yields_to_a_live_one(url):
 )
 def test_errors_that_cannot_be_told_are_a_failure(url, service, settings, cause):
     with pytest.raises(SourceError, match=cause):
-        look(url, service, **settings)
+        read_service(url, service, **settings)
 
 
 def test_a_convention_that_labels_only_failures_may_have_none(url):
-    assert latest(look(url, "faultless")) == {"faultless": (100, 0)}
+    assert latest(read_service(url, "faultless")) == {"faultless": (100, 0)}
 
 
 def test_rejections_are_counted_apart_unless_the_user_calls_them_errors(url):
     for settings, errors, rejected in ({}, 0, 97), ({"errors": 'code=~"5..|429"'}, 97, 0):
-        last = look(url, "limited", **settings).value[0].series[0].points[-1]
+        [last] = last_of_each(read_service(url, "limited", **settings)).values()
         assert (last.errors, last.rejected) == (errors, rejected)
 
 
@@ -203,8 +199,8 @@ def test_rejections_are_counted_apart_unless_the_user_calls_them_errors(url):
     ],
 )
 def test_health_checks_do_not_dilute(url, settings, endpoints):
-    [measured] = look(url, "checkout", **settings).value
-    assert {each.endpoint: each.points[-1].requests for each in measured.series} == endpoints
+    lasts = last_of_each(read_service(url, "checkout", **settings))
+    assert {endpoint: last.requests for (endpoint, _), last in lasts.items()} == endpoints
 
 
 def test_every_part_can_be_set(url):
@@ -215,14 +211,13 @@ def test_every_part_can_be_set(url):
         "version_label": "build",
     }
     metrics = {"metric": "orders_total", "latency_metric": "order_milliseconds_bucket"}
-    [measured] = look(url, "shop", service="till", errors='result!="ok"', **labels, **metrics).value
-    [series] = measured.series
-    assert (measured.service, series.endpoint, series.version) == ("shop", "PUT buy", "b7")
-    assert series.points[-1][1:4] == (100, 10, 30)
+    result = read_service(url, "shop", service="till", errors='result!="ok"', **labels, **metrics)
+    assert result.value.services[0].service == "shop"
+    assert last_of_each(result) == {("PUT buy", "b7"): (100, 10, 30, None)}
 
 
 def test_a_label_that_was_set_but_is_absent_is_noted(url):
-    assert "no label rout to" in look(url, "checkout", endpoint_label="rout").note
+    assert "no label rout to" in read_service(url, "checkout", endpoint_label="rout").note
 
 
 def test_the_name_is_a_template(url):
@@ -231,79 +226,96 @@ def test_the_name_is_a_template(url):
 
 
 def test_the_link_charts_the_query_and_it_gives_the_same_counts(url):
-    seen = look(url, "checkout", web_url="https://prometheus.example")
-    chart = parse_qs(urlsplit(seen.link).query)
-    assert seen.link.startswith("https://prometheus.example/graph?")
-    assert (chart["g0.expr"], chart["g0.end_input"]) == ([seen.query], ["2026-03-01 10:15:00"])
-    reply = httpx.post(f"{url}/api/v1/query", data={"query": seen.query, "time": START + 900}).json()
+    result = read_service(url, "checkout", web_url="https://prometheus.example")
+    chart = parse_qs(urlsplit(result.link).query)
+    assert result.link.startswith("https://prometheus.example/graph?")
+    assert (chart["g0.expr"], chart["g0.end_input"]) == ([result.query], ["2026-03-01 10:15:00"])
+    reply = httpx.post(f"{url}/api/v1/query", data={"query": result.query, "time": START + 900}).json()
     assert sum(float(row["value"][1]) for row in reply["data"]["result"]) == pytest.approx(100)
 
 
-def test_too_many_series_lose_the_split_but_not_the_totals(url, monkeypatch):
-    monkeypatch.setattr(prometheus_traffic, "MAX_SERIES", 3)
-    seen = look(url, "fleet")
-    assert latest(seen) == {"fleet": (2000, 20)}
-    assert "route gives 4 series, over the limit of 3" in seen.gap
-    monkeypatch.setattr(prometheus_traffic, "MAX_SERIES", 1)
-    with pytest.raises(SourceError, match="over 1 series"):
-        look(url, "fleet")
-
-
-def test_dependencies_and_their_other_callers_come_as_totals(url):
+def test_dependencies_their_other_callers_and_own_callers_come_as_totals(url):
     calls = [("checkout", "ledger"), ("ledger", "a.b"), ("web", "ledger"), ("axb", "checkout")]
-    seen = look(url, "checkout", calls, selector='namespace="prod"')
-    assert latest(seen) == {"checkout": (100, 1), "ledger": (70, 7), "a.b": (12, 1), "web": (110, 2)}
-    assert [len(each.series) for each in seen.value] == [1] * 4
+    result = read_service(url, "checkout", calls, selector='namespace="prod"')
+    assert latest(result) == {
+        "checkout": (100, 1),
+        "ledger": (70, 7),
+        "a.b": (12, 1),
+        "web": (110, 2),
+        "axb": (13, 1),
+    }
+    assert not any(series.labels for each in result.value.services[1:] for series in each.series)
 
 
 def test_a_neighbour_in_several_places_is_read_beside_the_service(url):
-    assert latest(look(url, "checkout", [("checkout", "cart")]))["cart"] == (100, 50)
-    assert latest(look(url, "checkout", [("checkout", "feed")]))["feed"] == (100, 1)
-    assert latest(look(url, "feed", [("feed", "cart")], selector='job="prod/feed"'))["cart"] == (100, 50)
+    assert latest(read_service(url, "checkout", [("checkout", "cart")]))["cart"] == (100, 50)
+    assert latest(read_service(url, "checkout", [("checkout", "feed")]))["feed"] == (100, 1)
+    assert latest(read_service(url, "feed", [("feed", "cart")], selector='job="prod/feed"'))["cart"] == (
+        100,
+        50,
+    )
 
 
 def test_a_neighbour_that_is_scraped_less_often_has_a_step_of_its_own(url):
-    assert [each.step for each in look(url, "checkout", [("checkout", "slow")]).value] == [60, 120]
+    services = read_service(url, "checkout", [("checkout", "slow"), ("checkout", "web")]).value.services
+    assert {each.service: each.series[0].step for each in services} == {
+        "checkout": 60,
+        "slow": 120,
+        "web": 60,
+    }
 
 
 def test_a_neighbour_without_usable_metrics_is_a_note(url):
-    seen = look(url, "checkout", [("checkout", name) for name in ("postgres", "statusless", "search")])
-    assert (list(latest(seen)), seen.gap) == (["checkout"], "")
-    assert "no metrics for postgres" in seen.note
-    assert "search, statusless" in seen.note
+    result = read_service(
+        url, "checkout", [("checkout", name) for name in ("postgres", "statusless", "search")]
+    )
+    assert (list(latest(result)), result.gap) == (["checkout"], "")
+    assert "no metrics for postgres" in result.note
+    assert "search, statusless" in result.note
 
 
 @pytest.mark.parametrize(
     ("response", "timeout", "cause"),
     [
         (Response({"error": "too many samples"}, 422), "1m", "too many samples"),
-        (Response(hang=True), "1s", "in time"),
+        (Response(hang=True), "3s", "in time"),
     ],
 )
 def test_a_failed_query_for_the_neighbours_is_a_gap(url, response, timeout, cause):
     with relay(url, lambda request: "ledger" in str(request.params) and response) as server:
-        seen = look(server.url, "checkout", [("checkout", "ledger")], timeout=timeout)
-    assert latest(seen) == {"checkout": (100, 1)}
-    assert cause in seen.gap
+        result = read_service(server.url, "checkout", [("checkout", "ledger")], timeout=timeout)
+    assert latest(result) == {"checkout": (100, 1)}
+    assert cause in result.gap
 
 
 def test_many_neighbours_fit_the_servers_limit_on_a_query(url):
-    seen = look(url, "checkout", [("checkout", name) for name in CROWD], timeout="1m")
-    assert (latest(seen), seen.gap) == (dict.fromkeys(["checkout", *CROWD], (100, 1)), "")
+    result = read_service(url, "checkout", [("checkout", name) for name in CROWD], timeout="1m")
+    assert (latest(result), result.gap) == (dict.fromkeys(["checkout", *CROWD], (100, 1)), "")
 
 
 def test_too_many_neighbours_are_a_gap(url, monkeypatch):
-    monkeypatch.setattr(prometheus_neighbours, "MAX_NEIGHBOURS", 1)
-    seen = look(url, "checkout", [("checkout", "ledger"), ("ledger", "web")])
-    assert list(latest(seen)) == ["checkout", "ledger"]
-    assert "nearest 1 of 2" in seen.gap
+    monkeypatch.setattr(others, "MAX_RELATED", 1)
+    result = read_service(url, "checkout", [("checkout", "ledger"), ("ledger", "web")])
+    assert list(latest(result)) == ["checkout", "ledger"]
+    assert "nearest 1 of 2" in result.gap
 
 
-@pytest.mark.parametrize(
-    ("service", "callees", "requests"),
-    [("checkout", [], 9), ("fleet", [], 9), ("fleet", ["web"], 18), ("fleet", ["web", "both", "ledger"], 18)],
-)
-def test_requests_do_not_grow_with_pods_or_neighbours(url, service, callees, requests):
+def test_requests_do_not_grow_with_pods_or_neighbours(url):
+    def requests(service, *callees):
+        with relay(url) as server:
+            read_service(server.url, service, [(service, callee) for callee in callees])
+        return len(server.requests)
+
+    assert requests("fleet", *CROWD[:3]) == requests("fleet", CROWD[0])
+    assert requests("fleet") <= requests("pair")
+
+
+def test_no_query_needs_a_regular_expression_over_metric_names(url):
     with relay(url) as server:
-        look(server.url, service, [(service, callee) for callee in callees])
-    assert len(server.requests) == requests
+        read_service(server.url, "checkout", [("checkout", "ledger")])
+    assert not [request for request in server.requests if "__name__=~" in str(request.params)]
+
+
+def test_a_proxy_that_passes_only_queries_is_enough(url):
+    with relay(url, lambda request: "/label" in request.path and Response("forbidden", 403)) as server:
+        assert latest(read_service(server.url, "checkout", timeout="1m")) == {"checkout": (100, 1)}

@@ -6,7 +6,7 @@ import pytest
 
 from adapters.metrics.prometheus import Prometheus
 from adapters.source import SourceError
-from tests.support.prometheus import counter, prometheus, scraped, traffic, victoria_metrics
+from tests.support.prometheus import by_endpoint, counter, prometheus, scraped, traffic, victoria_metrics
 from tests.support.queries import START, query, read
 
 NAN, INF = float("nan"), float("inf")
@@ -48,8 +48,14 @@ SERIES = [
     raw("outage", [0, 1000, 2000, *[None] * 6, 9000, 10_000]),
     raw("outage", [500, 500, 500, *[None] * 6, 500, 500], "500"),
     raw("relabelled", [90_000, 91_000, 92_000], pod="a"),
+    raw("relabelled", [700, 700, 700], "500", pod="a"),
     raw("relabelled", [None] * 3 + [93_000, 94_000], pod="a", team="till"),
     raw("relabelled", [None] * 3 + [700, 700], "500", pod="a", team="till"),
+    raw("renamed", [90_000, 91_000, 92_000], instance="a"),
+    raw("renamed", [None] * 3 + [93_000, 94_000], instance="b"),
+    raw("renamed", [None] * 3 + [700, 700], "500", instance="b"),
+    raw("expires", [0, 1000, 2000, 3000, 4000], client="a"),
+    raw("expires", [5, 5, None, None, 9], client="b"),
     raw("missed-scrape", [0, 1000, None, 3000]),
     raw("dip", [9000, 9001, 9000, 9007]),
     raw("restart", [9000, 9010, 3, 13]),
@@ -94,13 +100,13 @@ def url(request):
     return request.getfixturevalue(request.param)
 
 
-def minutes(seen):
+def minutes(result):
     """Requests and errors by the minute in which they came."""
-    points = [point for series in seen.value[0].series for point in series.points]
-    return {(point.time - START) / 60: (point.requests, point.errors) for point in points}
+    parts = by_endpoint(result).values()
+    return {(time - START) / 60: counts[:2] for part in parts for time, counts in part.items()}
 
 
-def look(url, service, **asked):
+def read_service(url, service, **asked):
     return read(Prometheus(url=url), query(service, **asked))
 
 
@@ -119,7 +125,9 @@ def look(url, service, **asked):
         ("rollout", [(1000, 0), (1000, 0), (1000, 40), (1000, 40)]),
         ("recreated", [(1000, 0), (1000, 0), *[None] * 4, (300, 300)]),
         ("outage", [(1000, 0), (1000, 0), *[None] * 7, (1000, 0)]),
-        ("relabelled", [(1000, 0), (1000, 0), None, (1000, 0)]),
+        ("relabelled", [(1000, 0)] * 4),
+        ("renamed", [(1000, 0), (1000, 0), None, (1000, 0)]),
+        ("expires", [(1000, 0)] * 3 + [(1004, 0)]),
         ("missed-scrape", [(1000, 0), None, (2000, 0)]),
         ("dip", [(1, 0), (0, 0), (6, 0)]),
         ("restart", [(10, 0), (3, 0), (10, 0)]),
@@ -131,17 +139,17 @@ def look(url, service, **asked):
     ],
 )
 def test_counts_are_exact_and_unmeasured_minutes_have_no_point(url, service, expected):
-    seen = look(url, service)
-    assert minutes(seen) == {minute: counts for minute, counts in enumerate(expected) if counts}
-    assert not seen.gap
+    result = read_service(url, service)
+    assert minutes(result) == {minute: counts for minute, counts in enumerate(expected) if counts}
+    assert not result.gap
 
 
 @pytest.mark.parametrize(
-    ("service", "doubt"), [("dip", "stepped back"), ("outage", "not scraped"), ("relabelled", "not scraped")]
+    ("service", "doubt"), [("dip", "stepped back"), ("outage", "not scraped"), ("renamed", "not scraped")]
 )
 def test_a_doubtful_counter_is_noted(url, service, doubt):
-    assert doubt in look(url, service).note
-    assert doubt not in look(url, "restart").note
+    assert doubt in read_service(url, service).note
+    assert doubt not in read_service(url, "restart").note
 
 
 def test_a_counter_from_before_the_window_is_not_new(url):
@@ -151,28 +159,27 @@ def test_a_counter_from_before_the_window_is_not_new(url):
 
 
 def test_versions_are_kept_apart(url):
-    [measured] = look(url, "rollout").value
-    assert {each.version: sum(point.errors for point in each.points) for each in measured.series} == (
-        {"v1": 0, "v2": 80}
-    )
+    parts = by_endpoint(read_service(url, "rollout"))
+    errors = {version: sum(each.errors for each in part.values()) for (_, version), part in parts.items()}
+    assert errors == {"v1": 0, "v2": 80}
 
 
 @pytest.mark.parametrize(("service", "left"), [("nan", range(10)), ("infinite", [0, 4]), ("all-nan", [])])
 def test_an_unreadable_error_counter_never_reads_as_no_errors(prometheus_url, service, left):
-    seen = look(prometheus_url, service)
-    assert minutes(seen) == dict.fromkeys(left, (1000, 0))
-    assert "NaN or infinite" in seen.gap
+    result = read_service(prometheus_url, service)
+    assert minutes(result) == dict.fromkeys(left, (1000, 0))
+    assert "NaN or infinite" in result.gap
 
 
 def test_an_unreadable_counter_before_the_start_is_only_noted(url):
-    seen = look(url, "infinite", start=START + 600, minutes=5)
-    assert not seen.gap
-    assert "NaN or infinite" in seen.note
+    result = read_service(url, "infinite", start=START + 600, minutes=5)
+    assert not result.gap
+    assert "NaN or infinite" in result.note
 
 
 def test_one_scrape_is_not_a_measurement(url):
     with pytest.raises(SourceError, match="no finished interval"):
-        look(url, "just-started")
+        read_service(url, "just-started")
 
 
 @pytest.mark.parametrize(
@@ -189,36 +196,34 @@ def test_one_scrape_is_not_a_measurement(url):
 def test_the_step_is_widened_to_the_scrape_interval(url, service, resolution, step, points, counts):
     asked = query(service, resolution=resolution)
     asked = replace(asked, window=replace(asked.window, since=START - 600))
-    [measured] = read(Prometheus(url=url), asked).value
-    assert measured.step == step
-    assert [point[1:3] for point in measured.series[0].points] == [counts] * points
-    assert measured.series[0].points[-1].time + step == asked.window.end
+    result = read(Prometheus(url=url), asked)
+    assert {each.step for each in result.value.services[0].series} == {step}
+    assert list(minutes(result).values()) == [counts] * points
+    assert max(by_endpoint(result)["", ""]) + step == asked.window.end
 
 
 def test_a_scrape_interval_that_does_not_divide_the_step_keeps_totals_and_rates(url):
-    counts = minutes(look(url, "uneven")).values()
+    counts = minutes(read_service(url, "uneven")).values()
     assert (len(counts), sum(requests for requests, _ in counts)) == (15, 9000)
     assert {errors / requests for requests, errors in counts} == {0.02}
 
 
 def test_the_last_interval_ends_with_the_window_and_holds_nothing_later(url):
-    last = look(url, "late", minutes=15.51).value[0].series[0].points[-1]
-    assert last[:3] == (START + 870, 1000, 450.5)
+    assert max(minutes(read_service(url, "late", minutes=15.51)).items()) == (14.5, (1000, 450.5))
 
 
 def test_the_step_can_be_set(url):
-    seen = read(Prometheus(url=url, step="5m"), query("flawless"))
-    assert minutes(seen) == dict.fromkeys([0, 5, 10], (5000, 0))
+    result = read(Prometheus(url=url, step="5m"), query("flawless"))
+    assert minutes(result) == dict.fromkeys([0, 5, 10], (5000, 0))
 
 
 def test_the_step_is_widened_before_the_server_would_refuse_so_many(url):
-    [measured] = look(url, "each-second", resolution=1).value
-    assert measured.step == 2
+    assert read_service(url, "each-second", resolution=1).value.services[0].series[0].step == 2
 
 
 def test_latency_is_the_mean_by_the_labels_that_the_histogram_has(url):
-    [measured] = look(url, "timed").value
-    assert {each.endpoint: [point.latency_ms for point in each.points] for each in measured.series} == {
+    parts = by_endpoint(read_service(url, "timed"))
+    assert {endpoint: [each.latency for each in part.values()] for (endpoint, _), part in parts.items()} == {
         "GET /a": [100, None],
         "GET /b": [500, None],
     }

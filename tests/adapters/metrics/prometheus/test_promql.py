@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.metrics.promql import Matcher, any_of, parse_matchers, written
+from adapters.metrics.prometheus.promql import Matcher, any_of, parse_matchers, written
 
 
 @given(st.lists(st.builds(Matcher, st.just("label"), st.sampled_from(["=", "!="]), st.text())))

@@ -1,4 +1,4 @@
-"""Writing PromQL. Outside text enters a query only as the quoted value of a `Matcher`."""
+"""Writing PromQL. Outside text enters a query only through `quoted`."""
 
 import json
 import re
@@ -9,8 +9,9 @@ Labels = Mapping[str, str]
 
 MEMORY = 30
 """A series that had no sample in this many steps is taken for a new one."""
-PART = "diagnose_part"
 
+# Prometheus 3 can add these labels, and only some functions keep them.
+_ALIKE = "ignoring(__type__,__unit__)"
 _MATCHER = r'\s*([a-zA-Z_]\w*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*")\s*(?:,|$)'
 
 
@@ -20,11 +21,11 @@ class Matcher(NamedTuple):
     value: str
 
     def __str__(self) -> str:
-        return f"{self.label}{self.operator}{json.dumps(self.value, ensure_ascii=False)}"
+        return f"{self.label}{self.operator}{quoted(self.value)}"
 
     def holds(self, labels: Labels) -> bool:
-        seen = labels.get(self.label, "")
-        same = bool(re.fullmatch(self.value, seen)) if "~" in self.operator else seen == self.value
+        value = labels.get(self.label, "")
+        same = bool(re.fullmatch(self.value, value)) if "~" in self.operator else value == self.value
         return same != self.operator.startswith("!")
 
 
@@ -46,12 +47,16 @@ def parse_matchers(text: str) -> Matchers:
     return tuple(matchers)
 
 
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
 def written(matchers: Iterable[Matcher]) -> str:
     return ",".join(map(str, matchers))
 
 
 def select(metric: str, matchers: Iterable[Matcher]) -> str:
-    return f"{metric}{{{written(matchers)}}}"
+    return f"{metric}{{{written(dict.fromkeys(matchers))}}}"
 
 
 def any_of(texts: Iterable[str]) -> str:
@@ -63,24 +68,27 @@ def among(label: str, values: Sequence[str]) -> Matcher:
     return Matcher(label, "=", values[0]) if len(values) == 1 else Matcher(label, "=~", any_of(values))
 
 
-def numbered(queries: Iterable[str]) -> list[str]:
-    """Queries that can share a request, as `PART` tells their rows apart. Empty ones only take a number."""
-    return [f'label_replace({each}, "{PART}", "{n}", "", "")' for n, each in enumerate(queries) if each]
-
-
 def aggregate(function: str, labels: Iterable[str], expression: str) -> str:
-    return f"{function} by ({','.join(dict.fromkeys(labels))}) ({expression})"
+    return f"{function} by ({','.join(dict.fromkeys(filter(None, labels)))}) ({expression})"
 
 
-def series_count(selectors: Iterable[str], labels: Iterable[str], seconds: int) -> str:
-    # Unlike the other range functions, `last_over_time` keeps the metric's name.
-    return aggregate(
-        "count", labels, " or ".join(f"last_over_time({each}[{seconds}s])" for each in selectors)
-    )
+def relabel(expression: str, target: str, value: str, source: str = "", pattern: str = "") -> str:
+    """Sets the label `target` wherever the label `source` matches the pattern."""
+    return f'label_replace({expression}, "{target}", {quoted(value)}, "{source}", {quoted(pattern)})'
 
 
-def sample_spacing(selector: str, step: int) -> str:
-    """The scrape interval if it is longer than `step`, however short the history. Else at most `step`."""
+def over(function: str, selector: str, seconds: float) -> str:
+    # Before Prometheus 3 a range includes its left edge, whose sample belongs to the step before.
+    return f"{function}({selector}[{round(seconds * 1000) - 1}ms])"
+
+
+def level(selector: str, step: int) -> str:
+    """Each series' last value in a step."""
+    return over("last_over_time", selector, step)
+
+
+def scrape_interval(selector: str, step: int) -> str:
+    """The scrape interval if it is longer than `step`, however short the history. Else about `step`."""
     advance = f"timestamp({selector}) - timestamp({selector} offset {step}s) > 0"
     return f"min_over_time(({advance})[{max(600, 10 * step)}s:{step}s])"
 
@@ -89,34 +97,24 @@ def increments(selector: str, step: int) -> str:
     """What each counter gained in a step: its last value less the one before.
 
     `increase` will not do. It extrapolates, needs two samples in the step, and takes the smallest
-    dip between merged replicas for a restart, which counts the whole counter again.
+    dip between merged replicas for a reset, which counts the whole counter again.
     """
-    return f"{_within('last', selector, step)} - {_before(selector, step, 2)}"
+    return f"{level(selector, step)} - {_before(selector, step, 2)}"
 
 
-def restarts(selector: str, step: int) -> str:
+def lost_in_resets(selector: str, step: int) -> str:
     """What each counter that fell by over a tenth held when it did. This makes up for the fall."""
+    lowest, highest = (over(function, selector, step) for function in ("min_over_time", "max_over_time"))
     # Arithmetic between series is what costs the server, so those that never fell are dropped first.
-    lowest = f"({_within('min', selector, step)} and resets({selector}[{3 * step}s]) > 0)"
-    before = f"({_before(selector, step, 2)} > ({lowest} + 1) / 0.9)"
-    return f"{_within('max', selector, step)} > {before} > {_within('last', selector, step)} or {before}"
+    fallen = f"({lowest} and resets({selector}[{3 * step}s]) > 0)"
+    before = f"({_before(selector, step, 2)} > {_ALIKE} (({fallen} + 1) / 0.9))"
+    return f"{highest} > {_ALIKE} {before} > {_ALIKE} {level(selector, step)} or {_ALIKE} {before}"
 
 
 def arrivals(selector: str, step: int) -> str:
-    """What each counter that was absent just before a step has gained since it was last seen, or in all."""
-    arrived = f"({_within('last', selector, step)} unless {_before(selector, step, 2)})"
-    return f"{arrived} - {_before(selector, step, MEMORY)} >= 0 or {arrived}"
-
-
-def summed_rate(selector: str, step: int, labels: Sequence[str]) -> str:
-    """A cheap estimate, enough for a ratio. A step that holds only one scrape borrows the one before."""
-    rates = (f"rate({selector}[{steps * step * 1000 - 1}ms])" for steps in (1, 2))
-    return " or ".join(aggregate("sum", labels, rate) for rate in rates)
-
-
-def _within(function: str, selector: str, step: int) -> str:
-    # Before Prometheus 3 a range includes its left edge, whose sample belongs to the step before.
-    return f"{function}_over_time({selector}[{step * 1000 - 1}ms])"
+    """What each counter that was absent just before a step has gained since its last sample, or in all."""
+    arrived = f"({level(selector, step)} unless {_before(selector, step, 2)})"
+    return f"{arrived} - {_ALIKE} {_before(selector, step, MEMORY)} >= 0 or {_ALIKE} {arrived}"
 
 
 def _before(selector: str, step: int, steps: int) -> str:

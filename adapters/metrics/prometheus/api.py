@@ -1,0 +1,200 @@
+"""The HTTP API of Prometheus, which Thanos, Mimir and VictoriaMetrics speak too."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from adapters.metrics.prometheus import promql
+from adapters.metrics.prometheus.promql import Labels
+from adapters.metrics.prometheus.spelling import Spelling, underscored
+from adapters.source import SourceError, parse_as
+from adapters.transport.http.client import Client, Fields, StatusError
+from rules.domain.window import Window
+
+T = TypeVar("T")
+
+MAX_QUERY_BYTES = 16_000
+"""VictoriaMetrics refuses longer queries unless it is told otherwise."""
+PART = "diagnose_part"
+"""The label that tells apart the results of queries that share a request."""
+
+# VictoriaMetrics would move the steps and hold back the newest 30 s. Servers that lack these ignore them.
+_AS_ASKED = {"nocache": "1", "latency_offset": "1ms"}
+
+Values = dict[float, float]
+"""By the time at which each step ends, as the server gave it: a query frontend may move the steps."""
+
+
+class Sample(NamedTuple):
+    labels: Labels
+    value: float
+
+
+class RangeSeries(NamedTuple):
+    labels: Labels
+    values: Values
+
+
+class Steps(NamedTuple):
+    """The times at which a range query is evaluated."""
+
+    start: float
+    end: float
+    step: int
+
+    @classmethod
+    def within(cls, since: float, end: float, step: int) -> "Steps":
+        """Counted back from the end, so that the last step is both finished and fresh."""
+        return cls(int(end) - max(0, (int(end) - int(since)) // step - 1) * step, int(end), step)
+
+
+@dataclass
+class _Envelope:
+    status: str
+    data: object = None
+    error: str = ""
+    warnings: list[str] | None = None
+    isPartial: bool = False
+
+
+@dataclass
+class _Result:
+    metric: dict[str, str]
+    value: tuple[float, float] = (0, 0)
+    values: list[tuple[float, float]] = field(default_factory=list)
+
+
+@dataclass
+class _Results:
+    result: list[_Result] | None
+
+
+@dataclass
+class Api:
+    """Queries about one window. Those that are given together share a request, and are answered in order."""
+
+    client: Client
+    window: Window
+    metrics: frozenset[str] | None = None
+    """The names of all the server's metrics, if it lists them."""
+    spelling: Spelling = field(default_factory=Spelling)
+    warnings: list[str] = field(default_factory=list)
+    """What the server said was missing from its replies."""
+
+    @classmethod
+    async def open(cls, client: Client, window: Window) -> "Api":
+        api = cls(client, window)
+        try:
+            names = await api._list("/api/v1/label/__name__/values")
+        except StatusError:
+            return api  # A proxy may pass queries and nothing else.
+        api.metrics = frozenset(map(underscored, names))
+        if any("." in name for name in names):
+            api.spelling = Spelling.of(names, await api._list("/api/v1/labels"), await api._reads_quotes())
+        return api
+
+    @property
+    def end(self) -> int:
+        return int(self.window.end)
+
+    @property
+    def span(self) -> int:
+        return max(1, self.end - int(self.window.since))
+
+    def has(self, metric: str) -> bool:
+        return self.metrics is None or metric in self.metrics
+
+    def steps(self, step: int) -> Steps:
+        return Steps.within(self.window.since, self.end, step)
+
+    async def instant(self, queries: Sequence[str]) -> list[list[Sample]]:
+        parts = await self._results("query", queries, time=self.end)
+        return [[Sample(each.metric, each.value[1]) for each in part] for part in parts]
+
+    async def range(self, queries: Sequence[str], steps: Steps) -> list[list[RangeSeries]]:
+        parts = await self._results("query_range", queries, **steps._asdict())
+        return [[RangeSeries(each.metric, dict(each.values)) for each in part] for part in parts]
+
+    async def samples(self, selector: str) -> list[RangeSeries]:
+        """The stored samples in the window, as they were scraped."""
+        results = await self._ask("query", self.spelling.query(f"{selector}[{self.span}s]"), time=self.end)
+        return [RangeSeries(each.metric, dict(each.values)) for each in results]
+
+    async def label_values(self, label: str, selectors: Sequence[str]) -> list[str]:
+        """From the index alone, so that no sample is read."""
+        matches = [self.spelling.query(each) for each in selectors]
+        return await self._list(f"/api/v1/label/{label}/values", matches) if matches else []
+
+    async def _list(self, path: str, selectors: Sequence[str] = ()) -> list[str]:
+        params: Fields = {"match[]": selectors, "start": self.end - self.span, "end": self.end}
+        return parse_as(list[str], self._data((await self.client.get(path, params)).json()) or [])
+
+    async def _reads_quotes(self) -> bool:
+        try:
+            await self._ask("query", 'count({__name__="up","a.b"="c"})', time=self.end)
+        except StatusError:
+            return False
+        return True
+
+    async def _results(self, path: str, queries: Sequence[str], **times: float) -> list[list[_Result]]:
+        """An empty query has no results."""
+        numbered = (
+            promql.relabel(self.spelling.query(query), PART, str(n))
+            for n, query in enumerate(queries)
+            if query
+        )
+        parts = defaultdict(list)
+        for results in await together(*(self._ask(path, query, **times) for query in _joined(numbered))):
+            for result in results:
+                parts[result.metric.pop(PART, "")].append(result)
+        return [parts[str(n)] for n, _ in enumerate(queries)]
+
+    async def _ask(self, path: str, query: str, **times: float) -> list[_Result]:
+        form: Fields = {"query": query, **{name: int(time) for name, time in times.items()}, **_AS_ASKED}
+        reply = await self.client.post(f"/api/v1/{path}", form=form)
+        results = parse_as(_Results, self._data(reply.json())).result or []
+        for result in results if self.spelling.labels else ():
+            result.metric = {underscored(label): value for label, value in result.metric.items()}
+        return results
+
+    def _data(self, body: object) -> object:
+        envelope = parse_as(_Envelope, body)
+        if envelope.status != "success":
+            raise SourceError(f"the query failed ({envelope.error}); check the server and try again")
+        # Those that begin with "PromQL" are remarks on the query, not on missing data.
+        self.warnings += [warning for warning in envelope.warnings or [] if not warning.startswith("PromQL")]
+        if envelope.isPartial:
+            self.warnings.append("a storage node did not answer")
+        return envelope.data
+
+
+def _joined(queries: Iterable[str]) -> list[str]:
+    """As few queries as the limit on their length allows, with the same results."""
+    joined: list[str] = []
+    for query in queries:
+        if joined and len((longer := f"{joined[-1]} or {query}").encode()) <= MAX_QUERY_BYTES:
+            joined[-1] = longer
+        else:
+            joined.append(query)
+    return joined
+
+
+def summed(series: Iterable[RangeSeries]) -> Values:
+    totals: defaultdict[float, float] = defaultdict(float)
+    for each in series:
+        for end, value in each.values.items():
+            totals[end] += value
+    return dict(totals)
+
+
+async def together(*requests: Awaitable[T]) -> list[T]:
+    """Like `asyncio.gather`, but the first failure ends the other requests."""
+    tasks = [asyncio.ensure_future(request) for request in requests]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,130 @@
+"""A service's request counter once it is found, and what its series show about how to read it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from adapters.metrics.prometheus import labels, promql
+from adapters.metrics.prometheus.api import Sample
+from adapters.metrics.prometheus.conventions import Convention
+from adapters.metrics.prometheus.places import Place
+from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers
+from adapters.metrics.prometheus.statuses import Outcomes
+
+RECENT = 300
+"""The last seconds of the window, in which a counter that is still in use has samples."""
+
+
+@dataclass(frozen=True)
+class RequestCounter:
+    convention: Convention
+    label: str
+    """The label that names the service."""
+    side: Matchers
+    place: Place
+    outcomes: Outcomes
+    probe_pattern: str
+    """A regular expression for the endpoints that are left out."""
+    traffic: Sequence[Sample]
+    """Roughly the requests in the window, by endpoint, version and status."""
+    targets: Sequence[Sample]
+    """The number of recent scrapes, by process and by what scrapes it."""
+
+    @cached_property
+    def values(self) -> list[str]:
+        """What the service is called in `label`."""
+        return sorted(self.values_of(self.label))
+
+    @property
+    def naming(self) -> Matcher:
+        return promql.among(self.label, self.values)
+
+    @property
+    def scope(self) -> Matchers:
+        """The place, as matchers beside `naming`."""
+        return tuple(area.matcher for area in self.place.values() if area.matcher.label != self.label)
+
+    def values_of(self, label: str) -> set[str]:
+        """Istio writes `unknown` where it has no value."""
+        return {row.labels.get(label, "") for row in (*self.traffic, *self.targets)} - {"", "unknown"}
+
+    def first_label(self, names: Iterable[str]) -> str:
+        return next((label for label in names if self.values_of(label)), "")
+
+    @cached_property
+    def not_probes(self) -> Matchers:
+        names = dict.fromkeys((*self.convention.endpoint_labels, *self.convention.probe_labels))
+        return tuple(
+            Matcher(label, "!~", self.probe_pattern)
+            for label in names
+            if any(re.fullmatch(self.probe_pattern, value) for value in self.values_of(label))
+        )
+
+    @cached_property
+    def real_traffic(self) -> list[Sample]:
+        return [row for row in self.traffic if all(each.holds(row.labels) for each in self.not_probes)]
+
+    @cached_property
+    def requests(self) -> float:
+        return sum(row.value for row in self.real_traffic)
+
+    @property
+    def errors(self) -> float:
+        return sum(row.value for row in self.real_traffic if self.outcomes.of(row.labels) == "errors")
+
+    @property
+    def scrape_interval(self) -> float:
+        """Too long where the history is shorter than `RECENT`."""
+        return RECENT / max((row.value for row in self.targets), default=1)
+
+    @cached_property
+    def copies(self) -> tuple[str, ...]:
+        """The labels in which several series of one process count the same requests."""
+        process = self.first_label(labels.INSTANCE)
+        return tuple(
+            label
+            for label in self.convention.copy_labels
+            if process
+            and _varies((row.labels for row in self.targets if process in row.labels), label, [process])
+        )
+
+    @cached_property
+    def endpoint_label(self) -> str:
+        label = self.first_label(self.convention.endpoint_labels)
+        is_port = (
+            label == "endpoint"
+            and not any("/" in value for value in self.values_of(label))
+            and not _varies((row.labels for row in self.traffic), label, ("job", "service"))
+        )
+        return "" if is_port else label
+
+    @property
+    def version_label(self) -> str:
+        """The first that splits the traffic, as a canary's does, or else the first that names a version."""
+        names = self.convention.version_labels
+        for label in (*names, self.label) if names else ():
+            if len({row.labels.get(label, "") for row in self.traffic}) > 1 and self._may_be_version(label):
+                return label
+        return self.first_label(label for label in names if "version" in label or len(names) == 1)
+
+    @property
+    def instance_label(self) -> str:
+        # Counted by a caller or a gateway, a series has the labels of that one's pod.
+        elsewhere = any(side.value in ("source", "waypoint") for side in self.side)
+        return "" if elsewhere else self.first_label(self.convention.instance_labels)
+
+    def _may_be_version(self, label: str) -> bool:
+        return label != self.label or any(re.search("-(primary|canary)", value) for value in self.values)
+
+    def __str__(self) -> str:
+        return promql.select(self.convention.metric, (self.naming, *self.side))
+
+
+def _varies(rows: Iterable[Labels], label: str, within: Sequence[str]) -> bool:
+    """Whether rows that agree in the labels `within` differ in `label`."""
+    values = defaultdict(set)
+    for row in rows:
+        values[tuple(map(row.get, within))].add(row.get(label))
+    return any(len(each) > 1 for each in values.values())

@@ -1,0 +1,169 @@
+"""The service that is diagnosed: by endpoint, by instance, its percentiles and its history."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from adapters.metrics.prometheus import labels
+from adapters.metrics.prometheus.api import Api, RangeSeries, Steps, summed, together
+from adapters.metrics.prometheus.breakdown import Breakdown, Counts, request_series, series_of
+from adapters.metrics.prometheus.counter import RequestCounter
+from adapters.metrics.prometheus.endpoints import Endpoints
+from adapters.metrics.prometheus.estimates import read_estimates
+from adapters.metrics.prometheus.exact import ExactReader, irregular_steps
+from adapters.metrics.prometheus.names import parse_pod
+from adapters.metrics.prometheus.optional import Remarks
+from adapters.metrics.prometheus.promql import Matchers
+from adapters.metrics.prometheus.sawtooth import MANY_FALLS, require_one_counter_per_target
+from adapters.metrics.prometheus.selection import Grid, Selection, grids
+from adapters.source import SourceError
+from rules.domain.series import Series, ServiceMetrics
+
+MAX_SERIES = 5000
+"""In one reply, after the server has summed over pods."""
+MAX_INSTANCES = 500
+HISTORY_STEP = 600
+SMALL_SERVICE = 300
+"""The most series of a counter whose history and percentiles are read in full."""
+SHORTEST_P99 = 2700
+"""The seconds of percentiles that are read for a larger one, at least."""
+MOST_WITHOUT_STATUS = 0.1
+
+
+@dataclass(frozen=True)
+class DetailReader:
+    api: Api
+    counter: RequestCounter
+    selection: Selection
+    grid: Grid
+    by_endpoint: Breakdown
+    remarks: Remarks
+
+    @classmethod
+    async def plan(
+        cls, api: Api, counter: RequestCounter, selector: Matchers, step: float | None, remarks: Remarks
+    ) -> "DetailReader":
+        endpoints = Endpoints.of(counter)
+        if endpoints.kept:
+            remarks.notes.append(
+                f"only the {len(endpoints.kept)} busiest or most failing of {endpoints.count:,} endpoints "
+                "are named"
+            )
+        method = counter.first_label(counter.convention.method_labels) if endpoints.label else ""
+        by_endpoint = Breakdown(endpoints.label, method, counter.version_label)
+        [[grid]] = await grids(api, [[counter]], step)
+        return cls(api, counter, Selection.of([counter], selector, endpoints), grid, by_endpoint, remarks)
+
+    @property
+    def query(self) -> str:
+        """The same series and grouping, in a form that a person can read and chart."""
+        by = (*self.counter.outcomes.labels, *self.by_endpoint.by)
+        rate = replace(self.selection, endpoints=None).request_rate(by, 2 * self.grid.step)
+        return f"{rate} * {self.grid.step}"
+
+    async def read(self, service: str) -> ServiceMetrics:
+        exact = ExactReader(self.api, self.counter, self.selection, self.grid)
+        sizes, resets = await exact.processes()
+        if any(len(row.values) >= MANY_FALLS for row in resets) and not self.counter.convention.native:
+            await require_one_counter_per_target(self.api, self.selection)
+        irregular = irregular_steps(sizes, resets, self.grid.step)
+        # What reads many series is cut down in this proportion.
+        thinning = math.ceil(max(summed(sizes).values(), default=1) / SMALL_SERVICE)
+        attempt, api = self.remarks.attempt, self.api
+        requests, instances, p99, history = await together(
+            self._endpoints(exact, irregular),
+            attempt(api, "instances", lambda api: self._instances(replace(exact, api=api), sizes, irregular)),
+            attempt(api, "percentiles", lambda api: self._p99(api, thinning)),
+            attempt(api, "the history", lambda api: self._history(api, thinning)),
+        )
+        self.remarks.notes += sorted(exact.doubts)
+        if exact.unreadable:
+            recent = max(exact.unreadable) > api.window.start
+            words = "intervals with a NaN or infinite counter are left out"
+            (self.remarks.gaps if recent else self.remarks.notes).append(words)
+        series = (*requests, *(instances or ()), *(p99 or ())) if requests else ()
+        return ServiceMetrics(service, series, tuple(history or ()))
+
+    async def _counts(self, exact: ExactReader, breakdown: Breakdown, irregular: set[float]) -> Counts:
+        if self.counter.convention.native:
+            steps, statuses = self.api.steps(self.grid.step), self.counter.outcomes.labels
+            return await read_estimates(exact.api, self.selection, breakdown.by, statuses, self.grid, steps)
+        return await exact.counts(breakdown.by, irregular)
+
+    async def _endpoints(self, exact: ExactReader, irregular: set[float]) -> list[Series]:
+        counts = await self._counts(exact, self.by_endpoint, irregular)
+        if len(counts.requests) > MAX_SERIES:
+            raise SourceError(f'over {MAX_SERIES:,} series; narrow the selector, or set version_label = ""')
+        unknown = self._since_start(
+            [row for row in counts.requests if self.counter.outcomes.lacks_status(row.labels)]
+        )
+        if unknown and (share := unknown / self._since_start(counts.requests)) > MOST_WITHOUT_STATUS:
+            self.remarks.gaps.append(
+                f"{share:.0%} of the requests have no status, so their errors cannot be counted; "
+                "if the series has otel_metric_overflow, raise the SDK's cardinality limit"
+            )
+        return list(request_series(self.counter, self.by_endpoint, counts, self.grid.step))
+
+    def _since_start(self, rows: Sequence[RangeSeries]) -> float:
+        start = min(self.api.window.start, self.api.end - self.grid.step)
+        return sum(value for end, value in summed(rows).items() if end > start)
+
+    async def _instances(
+        self, exact: ExactReader, processes: Sequence[RangeSeries], irregular: set[float]
+    ) -> list[Series]:
+        label, zone = self.counter.instance_label, self.counter.first_label(labels.ZONE)
+        names = {row.labels.get(label, "") for row in processes}
+        if len(names) < 2:
+            return []
+        if len(names) > MAX_INSTANCES:
+            self.remarks.notes.append(f"its {len(names):,} instances are too many to tell apart")
+            label = ""
+        breakdown = Breakdown(version=self.by_endpoint.version, instance=label, zone=zone)
+        series = request_series(
+            self.counter, breakdown, await self._counts(exact, breakdown, irregular), self.grid.step
+        )
+        if breakdown.version or not self.counter.convention.version_labels:
+            return list(series)
+        # No label tells a canary from the rest, but the hash in its pods' names does.
+        return [
+            replace(s, labels={**s.labels, "version": parse_pod(s.labels["instance"])[1]}) for s in series
+        ]
+
+    async def _p99(self, api: Api, thinning: int) -> list[Series]:
+        """For the whole service. A small one also has them by endpoint and version."""
+        convention, step = self.counter.convention, self.grid.step
+        if not convention.native and not (convention.latency and api.has(f"{convention.latency}_bucket")):
+            return []
+        breakdowns = [Breakdown(), *([self.by_endpoint] if thinning == 1 and self.by_endpoint.by else [])]
+        steps = Steps.within(api.end - min(api.span, max(SHORTEST_P99, api.span / thinning)), api.end, step)
+        parts = await api.range(
+            [self.selection.p99(each.by, self.grid.rate_window) for each in breakdowns], steps
+        )
+        unit = convention.milliseconds_per_unit
+        return [
+            series
+            for breakdown, rows in zip(breakdowns, parts, strict=True)
+            # The histogram may lack the counter's labels.
+            if not breakdown.by or any(row.labels for row in rows)
+            for key, [row, *_] in breakdown.grouped(rows).items()
+            for series in series_of(
+                "latency_p99", step, {end: v * unit for end, v in row.values.items()}, key
+            )
+        ]
+
+    async def _history(self, api: Api, thinning: int) -> list[Series]:
+        """By endpoint. Of a large service only every few intervals are read, to bound the cost."""
+        grid = Grid(max(HISTORY_STEP, self.grid.step), self.grid.scrape)
+        breakdown = replace(self.by_endpoint, version=None)
+
+        async def read(since: float, end: float) -> Counts:
+            steps = Steps.within(since, end, grid.step * thinning)
+            return await read_estimates(
+                api, self.selection, breakdown.by, self.counter.outcomes.labels, grid, steps
+            )
+
+        spans = await together(
+            *(read(since, end) for since, end in api.window.history if end - since >= grid.step)
+        )
+        counts = Counts(*([row for span in spans for row in span[n]] for n in range(len(Counts._fields))))
+        return list(request_series(self.counter, breakdown, counts, grid.step))

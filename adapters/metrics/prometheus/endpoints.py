@@ -1,0 +1,70 @@
+"""Keeping endpoints few: paths that differ only in ids are one, and so are all those beyond a limit."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from adapters.metrics.prometheus import promql
+from adapters.metrics.prometheus.counter import RequestCounter
+
+MAX_ENDPOINTS = 100
+MAX_IDS = 4
+"""In one path."""
+
+# A number, or a segment with three digits such as a UUID. `v1` and `oauth2` are not ids.
+_WITH_ID = r"(.*/)(?:\d+|[^/]*\d[^/]*\d[^/]*\d[^/]*)(/.*|)"
+_WITHOUT_QUERY = r"([^?]*).*"
+_TEMPLATE, _KEPT = "diagnose_template", "diagnose_kept"
+
+
+@dataclass(frozen=True)
+class Endpoints:
+    """How the server is to rename the values of the endpoint label before it sums."""
+
+    label: str
+    count: int
+    has_ids: bool = False
+    kept: tuple[str, ...] = ()
+    """Where there are too many, those that keep their names."""
+
+    @classmethod
+    def of(cls, counter: RequestCounter) -> "Endpoints":
+        """Half of those that are kept have the most failures, and the others the most requests."""
+        requests: Counter[str] = Counter()
+        failures: Counter[str] = Counter()
+        for labels, value in counter.real_traffic:
+            name = template(labels.get(counter.endpoint_label, ""))
+            requests[name] += round(value)
+            if counter.outcomes.of(labels) == "errors":
+                failures[name] += round(value)
+        has_ids = any(template(value) != value for value in counter.values_of(counter.endpoint_label))
+        ranked = dict.fromkeys(
+            name for name, _ in failures.most_common(MAX_ENDPOINTS // 2) + requests.most_common()
+        )
+        kept = tuple(ranked)[:MAX_ENDPOINTS] if len(ranked) > MAX_ENDPOINTS else ()
+        return cls(counter.endpoint_label, len(ranked), has_ids, kept)
+
+    def merged(self, total: str, by: Sequence[str]) -> str:
+        """`total` is a sum by these labels. New names get a label of their own, to keep series distinct."""
+        if not (self.has_ids or self.kept):
+            return total
+        total, name = promql.relabel(total, _TEMPLATE, "$1", self.label, _WITHOUT_QUERY), _TEMPLATE
+        for _ in range(MAX_IDS if self.has_ids else 0):
+            total = promql.relabel(total, _TEMPLATE, "${1}:id${2}", _TEMPLATE, _WITH_ID)
+        if self.kept:
+            total, name = (
+                promql.relabel(total, _KEPT, "$1", _TEMPLATE, f"({promql.any_of(self.kept)})"),
+                _KEPT,
+            )
+        total = promql.aggregate("sum", (name if label == self.label else label for label in by), total)
+        return promql.relabel(total, self.label, "$1", name, "(.*)")
+
+
+def template(path: str) -> str:
+    """What the server makes of a path: `/cart/:id` of `/cart/19?page=2`."""
+    path = path.partition("?")[0]
+    for _ in range(MAX_IDS):
+        if found := re.fullmatch(_WITH_ID, path):
+            path = f"{found[1]}:id{found[2]}"
+    return path

@@ -1,0 +1,147 @@
+"""Recognizing a request counter that no convention knows, by a label whose values are statuses."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from adapters.metrics.prometheus import labels, promql
+from adapters.metrics.prometheus.api import Api
+from adapters.metrics.prometheus.conventions import Convention, convention_of
+from adapters.metrics.prometheus.names import naming
+from adapters.metrics.prometheus.promql import Labels, Matchers
+from adapters.metrics.prometheus.spelling import underscored
+from adapters.metrics.prometheus.statuses import GRPC_NAMES, GRPC_NUMBERS, HTTP, StatusLabel
+
+MAX_CANDIDATES = 30
+
+
+def _words(words: str) -> re.Pattern[str]:
+    return re.compile(f"(^|_)({words})s?(_|$)")
+
+
+REQUESTS = _words("request|req|response|call|http|grpc|rpc|api|handled|served")
+INCOMING = _words("server|inbound|incoming|received|handled|served|handler")
+_COUNTER = re.compile(r"_(total|count|counter|requests|responses|calls)$")
+_OUTGOING = _words(
+    r"\w*client|outbound|outgoing|upstream|external|egress|backend|dependency|remote|downstream|sent|fetch"
+    "|webhook|proxy|feign|faraday|okhttp|sdk|db|sql|redis|s3|elasticsearch|third_party|vendor|provider|partner"
+)
+# A counter of failures alone has a status too, and so has one of the exporter's own scrapes.
+_NOT_REQUESTS = _words(
+    "byte|size|error|exception|failure|failed|retry|retrie|promhttp|scrape|^go|^process|^jvm"
+    # These count a proxy's whole traffic, or the monitoring's own, under the name of its job.
+    "|^haproxy|^traefik|^nginx_ingress|^istio|^kong|^prometheus|^apiserver|^kubelet"
+)
+_PEER_LABEL = _words(
+    "peer|target|upstream|remote|dependency|provider|vendor|backend|destination|host|server_address|client_name"
+)
+_ENDPOINT_LABELS = ("operation", "op", "view", "action", "resource", "rpc", "procedure", "grpc_method")
+
+
+def counters_among(metrics: Iterable[str]) -> list[str]:
+    """The names that may count incoming requests, the likeliest first."""
+    names = (
+        name
+        for name in metrics
+        if _COUNTER.search(name)
+        and re.fullmatch(r"\w+", name, re.ASCII)
+        and not _OUTGOING.search(name)
+        and not _NOT_REQUESTS.search(name)
+    )
+    return sorted(names, key=lambda name: (not INCOMING.search(name), not REQUESTS.search(name), name))[
+        :MAX_CANDIDATES
+    ]
+
+
+async def metrics_of(api: Api, template: Convention, name: str, selector: Matchers) -> list[str]:
+    """The names of all the metrics that a service has."""
+    selectors = [
+        promql.select("", (naming(template, label, [name]), *selector)) for label in template.service_labels
+    ]
+    return list(map(underscored, await api.label_values("__name__", selectors)))
+
+
+async def infer(
+    api: Api, templates: Sequence[Convention], name: str | None, selector: Matchers, *, chosen: bool = False
+) -> list[Convention]:
+    """Those of these counters that have statuses, with what was learnt of their labels.
+
+    Unless the user has `chosen` them, those whose labels name the other end of a call are left out.
+    """
+
+    def shapes(each: Convention) -> str:
+        names = [(naming(each, label, [name]),) for label in each.service_labels] if name else [()]
+        series = (promql.level(promql.select(each.metric, (*n, *selector)), api.span) for n in names)
+        return f"count without (instance,pod) ({' or '.join(series)})"
+
+    found = []
+    for template, samples in zip(templates, await api.instant(list(map(shapes, templates))), strict=True):
+        rows = [sample.labels for sample in samples]
+        if (status := _status(template.metric, rows)) and (chosen or not _is_outgoing(template.metric, rows)):
+            found.append(_with_status(template, status, api.metrics or ()))
+    return found
+
+
+def template_for(metric: str) -> Convention:
+    usual = convention_of(metric, "")
+    return usual if usual.name else replace(usual, endpoint_labels=(*labels.ENDPOINT, *_ENDPOINT_LABELS))
+
+
+def _with_status(template: Convention, status: StatusLabel, metrics: Iterable[str]) -> Convention:
+    rpc = status.errors != HTTP[1]
+    reason = f"its label {status.label} holds {'gRPC' if rpc else 'HTTP'} statuses"
+    return replace(
+        template,
+        name=template.name or f"inferred: {reason}",
+        latency=template.latency if _is_time(template.latency) else _latency_beside(template.metric, metrics),
+        statuses=(status,),
+        rpc=rpc,
+        endpoint_labels=(*template.endpoint_labels, "method") if rpc else template.endpoint_labels,
+        method_labels=() if rpc else template.method_labels,
+    )
+
+
+def _status(metric: str, rows: Sequence[Labels]) -> StatusLabel | None:
+    """The label that has a success among its values, and hardly anything but statuses."""
+    for label in sorted(
+        {label for row in rows for label in row}, key=lambda each: not re.search("status|code", each)
+    ):
+        values = {row[label] for row in rows if label in row}
+        # Alone, "0" and "ok" are too common to be taken for gRPC's.
+        is_rpc = "rpc" in metric + label
+        named = bool(re.search("status|code", label))
+        kinds = [HTTP, *[GRPC_NAMES] * (is_rpc or "OK" in values), *[GRPC_NUMBERS] * (is_rpc and named)]
+        for status in (StatusLabel(label, *kind) for kind in kinds):
+            outcomes = [status.outcome({label: value}) for value in values]
+            typical = named or values & {"200", "2xx", "OK"}
+            if typical and outcomes.count(None) <= len(outcomes) // 3 and "succeeded" in outcomes:
+                return status
+    return None
+
+
+def _is_outgoing(metric: str, rows: Sequence[Labels]) -> bool:
+    if any(
+        re.fullmatch("(?i)out(bound|going)?|egress|(span_kind_)?client", v) for r in rows for v in r.values()
+    ):
+        return True
+    names = {label for row in rows for label in row} - {"http_target"}
+    return not INCOMING.search(metric) and any(map(_PEER_LABEL.search, names))
+
+
+def _is_time(family: str) -> bool:
+    return bool(re.search("_(seconds|milliseconds|microseconds|ms)$", family))
+
+
+def _latency_beside(counter: str, metrics: Iterable[str]) -> str:
+    """The histogram that is named like the counter, as `shop_request_seconds` for `shop_requests_total`."""
+    stem = re.sub(r"_?(request|response|call)?s?(_total|_count)?$", "", counter)
+    families = (
+        name.removesuffix("_sum") for name in metrics if name.startswith(stem) and name.endswith("_sum")
+    )
+    like = [
+        family
+        for family in families
+        if re.fullmatch("(_?(request|response|call|duration|latency|time)s?)*_[a-z]+", family[len(stem) :])
+        and _is_time(family)
+    ]
+    return min(like, default="")

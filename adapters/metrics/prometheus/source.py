@@ -1,0 +1,156 @@
+"""The source of metrics: its settings, and one read from start to end."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+from urllib.parse import quote, urlencode
+
+from pydantic import AfterValidator, Field
+
+from adapters.metrics.prometheus import promql
+from adapters.metrics.prometheus.api import Api, together
+from adapters.metrics.prometheus.conventions import PROBES, Convention
+from adapters.metrics.prometheus.counter import RequestCounter
+from adapters.metrics.prometheus.detail import DetailReader
+from adapters.metrics.prometheus.discovery import Discovery
+from adapters.metrics.prometheus.optional import Remarks
+from adapters.metrics.prometheus.others import OthersReader
+from adapters.metrics.prometheus.resources import read_resources
+from adapters.metrics.prometheus.server import MatcherText, PrometheusServer
+from adapters.metrics.prometheus.spelling import underscored
+from adapters.service_names import PLACEHOLDER, with_service
+from adapters.source import Query, SourceError
+from rules.domain.results import Available
+from rules.domain.series import Metrics, ServiceMetrics
+from rules.text.times import Duration, moment
+
+
+def _family(metric: str) -> str:
+    return re.sub(r"_(bucket|sum|count)$", "", metric)
+
+
+MetricName = Annotated[str, Field(pattern=r"^([a-zA-Z_:][a-zA-Z0-9_:.]*)?$"), AfterValidator(underscored)]
+LabelName = Annotated[str, Field(pattern=r"^([a-zA-Z_][a-zA-Z0-9_]*)?$")]
+
+
+class Prometheus(PrometheusServer[Metrics]):
+    """What is not set is found out. An empty label or latency metric means that there is none."""
+
+    metric: MetricName = ""
+    service_label: LabelName = ""
+    errors: MatcherText = ""
+    endpoint_label: LabelName | None = None
+    method_label: LabelName | None = None
+    version_label: LabelName | None = None
+    latency_metric: Annotated[MetricName, AfterValidator(_family)] | None = None
+    exclude_endpoints: tuple[Annotated[str, Field(min_length=1)], ...] = PROBES
+    step: Duration | None = None
+
+    async def services(self, query: Query) -> list[str]:
+        async with self.connect() as client:
+            return await self._discovery(await Api.open(client, query.window)).service_names()
+
+    async def read(self, query: Query) -> Available[Metrics]:
+        """The service in detail and others in total. The service `*` is all of them in total."""
+        async with self.connect() as client:
+            api, remarks = await Api.open(client, query.window), Remarks()
+            read = self._read_all if query.service == "*" else self._read_one
+            metrics, shown = await read(self._discovery(api), query, remarks)
+        partial = [f"a partial reply ({warning}); try again" for warning in api.warnings[:1]]
+        return Available(
+            metrics,
+            gap="; ".join([*partial, *remarks.gaps]),
+            query=shown,
+            note="; ".join(remarks.notes),
+            link=self._link(api, shown),
+        )
+
+    async def _read_all(self, discovery: Discovery, query: Query, remarks: Remarks) -> tuple[Metrics, str]:
+        metrics = await OthersReader(discovery, self.step, remarks).everything()
+        if not metrics.services:
+            advice = "; ".join(
+                [*remarks.notes, "check the time and --selector, or name the counter with --metric"]
+            )
+            raise SourceError(f"no service has a request metric that can be read; {advice}")
+        if metrics.known_services:
+            remarks.gaps.append("not every service could be read; choose one place with --selector")
+        return metrics, ""
+
+    async def _read_one(self, discovery: Discovery, query: Query, remarks: Remarks) -> tuple[Metrics, str]:
+        api, name = discovery.api, with_service(self.service, query.service)
+        counter, unused = await discovery.find(name)
+        detail = await DetailReader.plan(api, counter, self.matchers, self.step, remarks)
+        template = self.service if PLACEHOLDER in self.service else PLACEHOLDER
+        results: list[Any] = await together(
+            detail.read(query.service),
+            OthersReader(discovery, self.step, remarks).around(query, counter, template),
+            remarks.attempt(
+                api,
+                "restarts and resources",
+                lambda api: read_resources(
+                    api, {name: counter}, self.matchers, detail.grid, by_instance=True
+                ),
+            ),
+        )
+        own, others, resources = results
+        if not own.series and not remarks.gaps and not api.warnings:
+            raise SourceError(
+                f"{counter.convention.metric} has no finished interval outside exclude_endpoints; "
+                "wait for the next scrape, or check that setting",
+                detail.query,
+            )
+        remarks.notes[:0] = [_choice(counter, own, unused), *self._absent_labels(counter)]
+        own = replace(own, series=(*own.series, *(resources or {}).get(name, ())))
+        return replace(others, services=(own, *others.services)), detail.query
+
+    def _discovery(self, api: Api) -> Discovery:
+        # A span's name has the method in front of the route.
+        probes = f"([A-Z]+ )?({promql.any_of(self.exclude_endpoints)})".replace(r"\*", ".*")
+        return Discovery(
+            api, self.matchers, probes if self.exclude_endpoints else "", self.metric, self._adjusted
+        )
+
+    def _adjusted(self, convention: Convention) -> Convention:
+        chosen = [each for each in self.matchers if each.label in {side.label for side in convention.sides}]
+        if self.latency_metric is not None:
+            convention = replace(convention, latency=self.latency_metric, latency_gauge="", unit_ms=1000)
+        return replace(
+            convention,
+            service_labels=_labels(self.service_label or None, convention.service_labels),
+            endpoint_labels=_labels(self.endpoint_label, convention.endpoint_labels),
+            method_labels=_labels(self.method_label, convention.method_labels),
+            version_labels=_labels(self.version_label, convention.version_labels),
+            probe_labels=(*convention.probe_labels, *convention.endpoint_labels),
+            sides=tuple(chosen) or convention.sides,
+            errors=promql.parse_matchers(self.errors),
+        )
+
+    def _absent_labels(self, counter: RequestCounter) -> list[str]:
+        asked = filter(None, (self.method_label, self.endpoint_label, self.version_label))
+        return [f"found no label {label} to split by" for label in asked if not counter.values_of(label)]
+
+    def _link(self, api: Api, query: str) -> str:
+        graph = {
+            "g0.expr": query,
+            "g0.tab": 0,
+            "g0.range_input": f"{api.span}s",
+            "g0.end_input": f"{moment(api.end):%Y-%m-%d %H:%M:%S}",
+        }
+        return f"{self.web_url}/graph?{urlencode(graph, quote_via=quote)}" if self.web_url and query else ""
+
+
+def _labels(setting: str | None, usual: tuple[str, ...]) -> tuple[str, ...]:
+    return usual if setting is None else tuple(filter(None, [setting]))
+
+
+def _choice(counter: RequestCounter, own: ServiceMetrics, unused: Sequence[RequestCounter]) -> str:
+    """Which counter was chosen, and how it is read."""
+    words = [f"{counter} ({counter.convention.name})", f"errors are {counter.outcomes}"]
+    if not any(series.signal == "latency" for series in own.series):
+        words.append("no latency")
+    if counter.copies:
+        words.append(f"series that differ only in {' and '.join(counter.copies)} count once")
+    if other := next((each for each in unused if each.convention.rpc != counter.convention.rpc), None):
+        words.append(f"chosen over {other.convention.metric} by its traffic and errors")
+    return ", ".join(words)

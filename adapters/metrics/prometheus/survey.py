@@ -1,0 +1,230 @@
+"""Finding which request counters some services have, and choosing one for each."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from adapters.metrics.prometheus import labels, places, promql
+from adapters.metrics.prometheus.api import Api, Sample, together
+from adapters.metrics.prometheus.conventions import Convention
+from adapters.metrics.prometheus.counter import RECENT, RequestCounter
+from adapters.metrics.prometheus.names import naming, parse_name
+from adapters.metrics.prometheus.places import Place
+from adapters.metrics.prometheus.promql import Labels, Matchers
+from adapters.metrics.prometheus.statuses import STATUSES, Outcomes, absent_labels
+from adapters.source import SourceError
+
+NAMES_PER_QUERY = 20
+"""A query repeats its names for each label, and must stay short enough for the server."""
+ENOUGH_TRAFFIC = 0.25
+"""The share of the busiest counter's requests that a better convention needs in order to be chosen."""
+MANY_ERRORS = 10
+
+
+class NoStatusError(SourceError):
+    """The service has a counter, but its errors cannot be told from its successes."""
+
+
+class _Row(NamedTuple):
+    sample: Sample
+    is_target: bool
+    place: Place
+
+
+@dataclass
+class _Rows:
+    """What the server has of one convention's counter."""
+
+    convention: Convention
+    traffic: list[Sample]
+    targets: list[Sample]
+    by_value: dict[tuple[str, str], list[tuple[Sample, bool]]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for samples, is_target in (self.traffic, False), (self.targets, True):
+            for sample in samples:
+                for label in sample.labels.keys() & self.convention.service_labels:
+                    self.by_value.setdefault((label, sample.labels[label]), []).append((sample, is_target))
+
+    def named(self, name: str) -> "_Candidate":
+        """By the label that gives the name to most traffic, since a canary often has a job of its own."""
+        by_label: dict[str, list[_Row]] = {label: [] for label in self.convention.service_labels}
+        for (label, value), rows in self.by_value.items():
+            if name in value and (found := parse_name(self.convention, label, value, name)):
+                by_label[label] += [
+                    _Row(*row, places.place_of(row[0].labels, label, found.area)) for row in rows
+                ]
+        candidates = (_Candidate(self.convention, *each).on_one_side() for each in by_label.items())
+        best = max(
+            candidates, key=lambda each: (sum(row.value for row in each.samples(False)), len(each.rows))
+        )
+        return best.without_longer_names()
+
+    def services(self) -> Iterator[str]:
+        """One name for each service. A job that holds several is split by the label that tells most apart."""
+        by_job = defaultdict(list)
+        for sample in self.traffic:
+            known = {label: value for label, value in sample.labels.items() if value != "unknown"}
+            if names := tuple(label for label in self.convention.service_labels if label in known):
+                by_job[known.get("job"), names].append(known)
+        for (_, names), rows in by_job.items():
+            values = {label: {row[label] for row in rows} for label in names}
+            label = max(names, key=lambda each: len(values[each]))
+            parsed = (parse_name(self.convention, label, value) for value in values[label])
+            yield from (each.name for each in parsed if each)
+
+
+class _Candidate(NamedTuple):
+    """One service's rows of one counter."""
+
+    convention: Convention
+    label: str
+    rows: list[_Row]
+    side: Matchers = ()
+
+    def samples(self, of_targets: bool) -> list[Sample]:
+        return [row.sample for row in self.rows if row.is_target == of_targets]
+
+    def on_one_side(self) -> "_Candidate":
+        for side in self.convention.sides:
+            if rows := [row for row in self.rows if side.holds(row.sample.labels)]:
+                return self._replace(rows=rows, side=(side,))
+        return self._replace(rows=[]) if self.convention.sides else self
+
+    def without_longer_names(self) -> "_Candidate":
+        """Beside `shop-api-80`, `shop-user-api-80` is another service, not `api` in the area `shop-user`."""
+        areas = [row.place["names"].name if "names" in row.place else "" for row in self.rows]
+        prefixes = tuple(area + mark for area in set(areas) for mark in "-_")
+        rows = [row for row, area in zip(self.rows, areas, strict=True) if not area.startswith(prefixes)]
+        return self._replace(rows=rows)
+
+    def counter(self, probe_pattern: str) -> RequestCounter | None:
+        traffic, targets = self.samples(False), self.samples(True)
+        outcomes = Outcomes.find(
+            [row.labels for row in traffic], self.convention.statuses, self.convention.errors
+        )
+        place = places.shared([row.place for row in self.rows])
+        if outcomes is None:
+            return None
+        return RequestCounter(
+            self.convention, self.label, self.side, place, outcomes, probe_pattern, traffic, targets
+        )
+
+
+@dataclass(frozen=True)
+class Survey:
+    found: Sequence[_Rows]
+    selector: Matchers
+    probe_pattern: str
+
+    def services(self) -> list[str]:
+        return sorted({name for rows in self.found for name in rows.services()})
+
+    def counters(self, name: str, near: Place | None = None) -> list[RequestCounter]:
+        """A service's counters, best convention first. Of several places, the one `near` is taken."""
+        found = [candidate for rows in self.found if (candidate := rows.named(name)).rows]
+        for kind, area in (near or {}).items():
+            there = (
+                each._replace(rows=[r for r in each.rows if places.is_in(r.place, kind, area)])
+                for each in found
+            )
+            found = [each for each in there if each.rows] or found
+        places.require_one_place(name, ([row.place for row in each.rows] for each in found), self.selector)
+        counters = [counter for each in found if (counter := each.counter(self.probe_pattern))]
+        if found and not counters:
+            raise NoStatusError(_no_status(found[0].convention, [row.sample.labels for row in found[0].rows]))
+        return counters
+
+
+def choose(counters: Sequence[RequestCounter]) -> RequestCounter:
+    """The counter that has the real traffic. Two are never added, since they may count the same requests."""
+    current = [each for each in counters if each.targets] or counters
+    protocols = ([each for each in current if each.convention.rpc == rpc] for rpc in (False, True))
+    best = [
+        next(each for each in group if each.requests >= ENOUGH_TRAFFIC * max(c.requests for c in group))
+        for group in protocols
+        if group
+    ]
+    # HTTP and RPC counters count different requests, so the busier must not hide the other's failures.
+    return max(best, key=lambda each: (each.errors // MANY_ERRORS, each.requests))
+
+
+async def survey(
+    api: Api,
+    conventions: Sequence[Convention],
+    names: Sequence[str] | None,
+    selector: Matchers,
+    probe_pattern: str,
+) -> Survey:
+    """Without `names`, of every service. The server sums over pods, or else over endpoints and statuses."""
+    groups = [None] if names is None else batches(names)
+    asked = [(each, _selectors(each, group, selector)) for each in conventions for group in groups]
+    traffic, targets = await together(
+        api.instant([_traffic(*each, api.span) for each in asked]),
+        api.instant([_targets(*each) for each in asked]),
+    )
+
+    def of(convention: Convention, parts: list[list[Sample]]) -> list[Sample]:
+        samples = (
+            row for (each, _), part in zip(asked, parts, strict=True) if each is convention for row in part
+        )
+        # Two batches may both hold a series, under two of its labels.
+        distinct = {frozenset(row.labels.items()): row for row in samples}
+        return [row if math.isfinite(row.value) else Sample(row.labels, 0) for row in distinct.values()]
+
+    return Survey(
+        [_Rows(each, of(each, traffic), of(each, targets)) for each in conventions], selector, probe_pattern
+    )
+
+
+def batches(names: Sequence[str]) -> list[Sequence[str]]:
+    return [names[first : first + NAMES_PER_QUERY] for first in range(0, len(names), NAMES_PER_QUERY)]
+
+
+def _selectors(convention: Convention, names: Sequence[str] | None, selector: Matchers) -> list[str]:
+    if names is None:
+        return [promql.select(convention.metric, selector)]
+    return [
+        promql.select(convention.metric, (naming(convention, label, names), *selector))
+        for label in convention.service_labels
+    ]
+
+
+def _identity(convention: Convention) -> list[str]:
+    place = (label for names in labels.PLACE.values() for label in names)
+    return ["job", *convention.service_labels, *place, *(side.label for side in convention.sides)]
+
+
+def _traffic(convention: Convention, selectors: Sequence[str], seconds: int) -> str:
+    by = (
+        *_identity(convention),
+        *(each.label for each in (*STATUSES, *convention.statuses)),
+        *(each.label for each in convention.errors),
+        *(*convention.endpoint_labels, *convention.method_labels, *convention.probe_labels),
+        *convention.version_labels,
+    )
+    gains = " or ".join(f"increase({each}[{seconds}s])" for each in selectors)
+    # A series with one sample has no increase, but it may be the only one that shows an error.
+    present = " or ".join(f"count_over_time({each}[{RECENT}s])" for each in selectors)
+    gained = promql.aggregate("sum", by, f"histogram_count({gains})" if convention.native else gains)
+    return f"{gained} or 0 * {promql.aggregate('sum', by, present)}"
+
+
+def _targets(convention: Convention, selectors: Sequence[str]) -> str:
+    by = (*_identity(convention), *labels.INSTANCE, *labels.ZONE, *convention.copy_labels)
+    return promql.aggregate(
+        "max", by, " or ".join(f"count_over_time({each}[{RECENT}s])" for each in selectors)
+    )
+
+
+def _no_status(convention: Convention, rows: Sequence[Labels]) -> str:
+    if absent := absent_labels(convention.errors, rows):
+        return f"{convention.metric} has no label {absent[0]}; correct the setting errors"
+    found = {promql.Matcher(s.label, "=", row[s.label]) for row in rows for s in STATUSES if s.label in row}
+    example = f" (it has {promql.written(sorted(found)[:3])})" if found else ""
+    return (
+        f"{convention.metric} has no status label that tells errors apart{example}; "
+        "say which are errors, as in errors = 'result=\"failure\"'"
+    )

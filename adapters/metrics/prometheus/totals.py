@@ -1,0 +1,69 @@
+"""Many services in total, in about as many requests as one."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from adapters.metrics.prometheus.api import Api, together
+from adapters.metrics.prometheus.breakdown import Breakdown, Counts, request_series
+from adapters.metrics.prometheus.counter import RequestCounter
+from adapters.metrics.prometheus.estimates import estimate_queries, estimated
+from adapters.metrics.prometheus.promql import Matchers
+from adapters.metrics.prometheus.selection import Grid, Selection, grids
+from rules.domain.series import Series
+
+SERVICES_PER_QUERY = 100
+"""Few enough for the server's limit on the length of a query."""
+
+Group = dict[str, RequestCounter]
+"""Services whose counters one expression can read."""
+
+
+async def read_totals(
+    api: Api, counters: Mapping[str, RequestCounter], selector: Matchers, step: float | None
+) -> dict[str, list[Series]]:
+    """A service that is scraped less often has a wider step."""
+    groups = _groups(counters)
+    by_step: defaultdict[int, list[tuple[Group, Grid]]] = defaultdict(list)
+    for group, found in zip(groups, await grids(api, [list(g.values()) for g in groups], step), strict=True):
+        for width in {grid.step for grid in found}:
+            alike = {name: grid for name, grid in zip(group, found, strict=True) if grid.step == width}
+            by_step[width].append(({name: group[name] for name in alike}, max(alike.values())))
+    parts = await together(*(_read(api, each, selector) for each in by_step.values()))
+    totals = {name: series for part in parts for name, series in part.items()}
+    return {name: totals[name] for name in counters if totals[name]}
+
+
+def _groups(counters: Mapping[str, RequestCounter]) -> list[Group]:
+    alike: defaultdict[object, list[Group]] = defaultdict(lambda: [{}])
+    for name, each in counters.items():
+        # The largest of several copies is taken, which must not be that of another service.
+        own = name if each.label in each.copies else ""
+        groups = alike[each.convention, each.label, each.side, each.scope, each.copies, own]
+        if len(groups[-1]) == SERVICES_PER_QUERY:
+            groups.append({})
+        groups[-1][name] = each
+    return [group for groups in alike.values() for group in groups]
+
+
+async def _read(
+    api: Api, groups: Sequence[tuple[Group, Grid]], selector: Matchers
+) -> dict[str, list[Series]]:
+    """Groups that have the same step."""
+    queries = []
+    for group, grid in groups:
+        counters = list(group.values())
+        statuses = [label for each in counters for label in each.outcomes.labels]
+        queries.append(
+            estimate_queries(api, Selection.of(counters, selector), [counters[0].label], statuses, grid)
+        )
+    step = groups[0][1].step
+    results = await together(*(api.range(kind, api.steps(step)) for kind in zip(*queries, strict=True)))
+    totals = {}
+    for (group, _), parts in zip(groups, zip(*results, strict=True), strict=True):
+        for name, counter in group.items():
+            # A row has no such label if it is one of those in which copies differ.
+            values = {*counter.values, None}
+            own = [[row for row in rows if row.labels.get(counter.label) in values] for rows in parts]
+            counts: Counts = estimated(own, step)
+            totals[name] = list(request_series(counter, Breakdown(), counts, step))
+    return totals
