@@ -1,16 +1,16 @@
-"""An assessment cut down for a model's context, ours or an MCP client's. Its size has a bound."""
+"""A short form of an assessment, of bounded size, for the model behind `ask` or an MCP client."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from itertools import islice
 
 from prompts.client.tokens import truncate
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.base import Frozen
-from rules.policy.check import Action
+from rules.domain.verdict import Action
 
-_MOST = 3
-_MOST_ITEMS = 12
+_MAX_LISTED = 3
+_MAX_ITEMS = 12
 _TEXT_TOKENS = 180
 
 
@@ -30,37 +30,55 @@ class Brief(Frozen):
     evidence: dict[str, str]
 
 
-def brief_of(a: IncidentAssessment) -> Brief:
-    suspects, findings = a.suspects[:_MOST], a.log_findings[:_MOST]
-    # What each claim rests on comes before the rest, which may be twenty endpoints.
+def brief_of(assessment: IncidentAssessment, mask: Callable[[str], str] = str) -> Brief:
+    """Return the brief. `mask` is applied to all text that may quote a log or a trace."""
+    suspects, findings = assessment.suspects[:_MAX_LISTED], assessment.log_findings[:_MAX_LISTED]
+    # Cited items come first, since the rest may be twenty endpoints.
     cited = [
-        *a.evidence_ids[:2],
-        *([a.related_deployment_id] if a.related_deployment_id else []),
+        *assessment.evidence_ids[:2],
+        *([assessment.related_deployment_id] if assessment.related_deployment_id else []),
         *(name for one in suspects for name in one.reasons[0].evidence_ids[:1]),
         *(one.event_ids[0] for one in findings),
-        *(change.evidence_id for change in a.nearby_changes if change.kind == "flag"),
-        *a.evidence,
+        *(change.evidence_id for change in assessment.nearby_changes if change.kind == "flag"),
+        *assessment.evidence,
     ]
+    quoting = {name for name, item in assessment.evidence.items() if item.source in ("logs", "traces")}
+
+    def masked(text: str, evidence_ids: Iterable[str]) -> str:
+        return text if quoting.isdisjoint(evidence_ids) else mask(text)
+
+    reasons = {one.service: one.reasons[0] for one in suspects}
     return Brief(
-        service_id=a.service_id,
-        recommended_action=a.recommended_action,
-        summary=_short(a.summary),
-        what_would_change=_short(a.what_would_change),
-        rollback_allowed=a.rollback_allowed,
-        rollback_target=a.rollback_target and _short(a.rollback_target),
-        error_rate_ratio=a.error_rate_ratio,
-        onset=a.onset,
-        evidence_until=a.window.end,
-        suspects=tuple(_short(f"{one.service}: {one.reasons[0].text}") for one in suspects),
-        log_findings=tuple(_short(f"{one.category}: {one.summary} [{one.event_ids[0]}]") for one in findings),
-        incomplete_sources={name: _short(a.sources[name].cause) for name in a.incomplete_sources},
-        evidence=_items(a, cited),
+        service_id=assessment.service_id,
+        recommended_action=assessment.recommended_action,
+        summary=_short(assessment.summary),
+        what_would_change=_short(assessment.what_would_change),
+        rollback_allowed=assessment.rollback_allowed,
+        rollback_target=assessment.rollback_target and _short(assessment.rollback_target),
+        error_rate_ratio=assessment.error_rate_ratio,
+        onset=assessment.onset,
+        evidence_until=assessment.window.end,
+        suspects=tuple(
+            _short(f"{name}: {masked(why.text, why.evidence_ids)}") for name, why in reasons.items()
+        ),
+        log_findings=tuple(
+            _short(f"{one.category}: {mask(one.summary)} [{one.event_ids[0]}]") for one in findings
+        ),
+        incomplete_sources={
+            name: _short(assessment.sources[name].cause) for name in assessment.incomplete_sources
+        },
+        evidence={
+            name: _short(masked(assessment.evidence[name].text, [name]))
+            for name in _first_known(assessment, cited)
+        },
     )
 
 
-def _items(a: IncidentAssessment, names: Iterable[str]) -> dict[str, str]:
-    known = (name for name in dict.fromkeys(names) if name in a.evidence and len(name) <= _TEXT_TOKENS)
-    return {name: _short(a.evidence[name].text) for name in islice(known, _MOST_ITEMS)}
+def _first_known(assessment: IncidentAssessment, names: Iterable[str]) -> list[str]:
+    known = (
+        name for name in dict.fromkeys(names) if name in assessment.evidence and len(name) <= _TEXT_TOKENS
+    )
+    return list(islice(known, _MAX_ITEMS))
 
 
 def _short(text: str) -> str:

@@ -37,7 +37,7 @@ def model_consent(use_model: bool | None, settings: Settings | None = None) -> C
     """
     wanted = _environment_switch() if use_model is None else use_model
     if wanted is None and settings:
-        wanted = settings.keys.model.enabled
+        wanted = settings.config.model.enabled
         if wanted and (why := settings.distrust("model")):
             return Consent(False, warning=f"[model] enabled is ignored: {why}")
     if wanted and not api_key():
@@ -80,9 +80,6 @@ async def categorize_with_model(
     cache = FileCache(home() / "cache") if cached else None
     result = await categorize(unusual, settings, model_connection(), cache, Redactor(patterns))
     return ModelWork(result.findings, result.calls)
-
-
-ask_inner_model = categorize_with_model
 
 
 def prompt_for(unusual: Sequence[Unusual], settings: ModelSettings) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from rules.domain.base import Frozen
-from rules.policy.check import Action
+from rules.domain.verdict import Action
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=253)]
 

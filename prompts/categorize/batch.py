@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from prompts.client.prompt import Prompt
 from prompts.client.tokens import estimate_tokens, truncate
+from prompts.masking import mask_for_model
 from rules.domain.logs import LogGroup
 from rules.logs.classify.explain import example_of
-from rules.logs.classify.phrases import without_frames
 
 MAX_GROUPS = 12
 _TEXT_TOKENS = 3200
@@ -30,9 +30,7 @@ def event_lines(groups: Sequence[LogGroup], prompt: Prompt) -> list[str]:
 
 def _line(group: LogGroup) -> str:
     """Return the group as JSON, so that no log text can pass for another event or the input's end."""
-    text = example_of(group)
-    if estimate_tokens(text[: 2 * _EVENT_TOKENS]) > _EVENT_TOKENS:
-        text = without_frames(text)
+    text = mask_for_model(example_of(group))
     event = {"id": group.id, "service": _fit(group.service, _NAME_TOKENS), "text": _fit(text, _EVENT_TOKENS)}
     return json.dumps(event, ensure_ascii=False)
 

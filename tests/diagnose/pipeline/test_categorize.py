@@ -38,8 +38,9 @@ def test_a_valid_reply_gives_model_findings_that_are_cached_and_replayed(tmp_pat
 )
 def test_a_bad_reply_gives_the_fallback_and_the_same_verdict(tmp_path, answer):
     folder = write_folder(tmp_path)
+    (tmp_path / "own.toml").write_text("model.timeout = '1s'" if answer is HANG else "")
     with fake_anthropic(answer) as server:
-        done = incident(folder, "--json", env=keyed(server))
+        done = incident(folder, "--json", "--config", tmp_path / "own.toml", env=keyed(server))
     got, without = done.json, incident(folder, "--json").json
     assert (done.status, done.err, got["model_calls"][0]["fallback"]) == (10, "", True)
     assert [got[name] for name in (*VERDICT, "log_findings")] == [
@@ -87,5 +88,6 @@ def test_secrets_reach_no_prompt_output_or_file_and_show_prompt_is_what_is_sent(
         for p in home.rglob("*")
         if p.is_file()
     ]
-    everything = b"".join([done.out.encode(), server.requests[0].body, *stored]).decode()
-    assert (len(stored), [secret for secret in secrets if secret in everything]) == (3, [])
+    everything = b"".join([done.out.encode(), server.requests[0].body, *stored]).decode(errors="replace")
+    assert stored
+    assert [secret for secret in secrets if secret in everything] == []

@@ -35,7 +35,11 @@ def incident(*words, **how):
     return run("incident", "checkout", "--from", ".", *words, **how)
 
 
-@pytest.fixture(params=[incident])
+def logs(*words, **how):
+    return run("logs", "logs/checkout.log", *words, **how)
+
+
+@pytest.fixture(params=[incident, logs])
 def command(request):
     return request.param
 
@@ -84,6 +88,14 @@ def test_consent_without_a_key_is_reported_and_the_rules_answer(server, monkeypa
 def test_a_variable_that_is_neither_on_nor_off_is_a_settings_error(server):
     with pytest.raises(SettingsError, match="1 or 0"):
         incident(variable="maybe")
+
+
+def test_eval_needs_consent_too(server, tmp_path):
+    (tmp_path / "one.jsonl").write_text('{"text": "deadlock detected", "category": "database"}')
+    run("eval", "--categories", "one.jsonl")
+    assert not server.requests
+    run("eval", "--categories", "one.jsonl", "--use-model")
+    assert len(server.requests) == 1
 
 
 def test_the_python_function_needs_consent_too(server):

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rules.text.redaction import MASK, Redactor
+from tests.support.secrets import CASES, leaks
 
 redact = Redactor()
 KEY_LINE = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
@@ -59,6 +60,13 @@ SECRETS = [
     f"«{KEY_LINE}»",
     "no account for «jane.doe+shop@example.co.uk».",
     "GET /find?who=«jane%40example.com»",
+    "GET /share/«Zq8xK2mN7pLw4Rt9vB3c»/view?dl=«k2m9x7q4w8z1k2m9x7q4»&page=2",
+    "POST https://api.telegram.org/bot123456789:«AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw»/sendMessage",
+    "rejected «Zq8xK2mN7pLw4Rt9vB3cZq8xK2mN7pLw4Rt9» today",
+    "sms to «+14155550123» failed, phone=«+44 20 7946 0958» country=GB",
+    "payout to «DE89 3704 0044 0532 0130 00» for «078-05-1120» failed",
+    "hash «$2b$12$R9h/cIPz0gi.URNNX3kh2OPST9/PgBkqquzi.Ss7KIUgO2t0jWMUW» is stale",
+    'env=[{"name":"DB_PASSWORD","value":"«x»"},{"name":"PORT","value":"8080"}]',
     "card «4111111111111111» declined",
     "card «5555 5555 5555 4444», «3782-822463-10005»",
 ]
@@ -86,6 +94,38 @@ HARMLESS = [
     "max_tokens=1024 bypass=cache cache_key=cart",
     "order 4111111111111112 at 1772359200000 and 1772359200000007",
     "trace 4bf92f3577b34da6a3ce929d0e0e4736 id 123e4567-e89b-12d3-a456-426614174000",
+    "KeyError: 'coupon'",
+    "KeyError: 'token'",
+    "KeyError: 'API_KEY' in get_secret",
+    'missing key: coupon; duplicate key value violates unique constraint "users_email_key"',
+    "DETAIL:  Key (order_id)=(7731) already exists.",
+    'secret "db-login-v2" not found; secretName: tls-2024 key: password',
+    "SyntaxError: Unexpected token '<' at position 0; Unexpected token } in JSON",
+    "jwt.exceptions.InvalidTokenError: Signature has expired",
+    "TokenExpiredError: jwt expired",
+    "c.s.auth.TokenFilter : Rejected request; PasswordValidator: Length check failed",
+    "auth: Upstream returned 503; session: closed by peer",
+    "rpc error: code = Unavailable desc = code=503 code: 'ECONNREFUSED' status_code=500 error_code=E10234",
+    '{"code":"ERR_HTTP2_STREAM_ERROR","key":"cart:42","token_type":"Bearer","password":null,"auth":false}',
+    "token_url=https://id.example/oauth2/token password_file=/run/secrets/db tokens=1500 token_count=120000",
+    "routing_key=orders.created idempotency_key=7f3a9c21 s3_key=2026/03/01/export.csv",
+    "dial tcp auth.internal:8443: refused; lookup session-store:6379; http://otp:8080/send",
+    "image registry.example/shop/auth:9c1e7aa, auth:v2.41.0 and phone-service:1.2.3",
+    "pod checkout-api-7d9f8b6c5d-x2k4p in /api/v1/namespaces/prod/pods/checkout-api-7d9f8b6c5d-x2k4p/log",
+    "GET /api/traces/4bf92f3577b34da6a3ce929d0e0e4736?request_id=Zq8xK2mN7pLw4Rt9vB3c",
+    "GET /orders/123e4567-e89b-12d3-a456-426614174000 /orders/01ARZ3NDEKTSV4RRFFQ69G5FAV /orders/7731",
+    "POST /reset-password/confirm /reset-password/{token} /tokens/v2/refresh /verify/sendEmailNotification",
+    "traceparent=00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01",
+    '  File "/srv/auth/token/oauth2client.py", line 12, in refresh\n    token = request.headers["X-Token"]',
+    "\tat com.shop.auth.PasswordEncoder.encode(PasswordEncoder.java:42) ~[auth-1.2.jar:1.2]",
+    "shop/auth.(*Token).Verify(0xc000123456)\n\t/srv/auth/token.go:42 +0x1d",
+    "app/models/password.rb:12:in `digest'; shop::auth::token::verify; at verify (/srv/jwt.js:10:5)",
+    "at com.shop.OrderService$$EnhancerBySpringCGLIB$$5f2a9c1e.place(<generated>)",
+    "Invalid value: 'abc' for field quantity; {'name': 'LOG_LEVEL', 'value': 'debug'}",
+    "INSERT INTO users (name, password) VALUES (%s, %s)",
+    "mysql -h db -p shop; docker run -p 8080:80 shop; redis-cli -h cache ping",
+    "login failed for user bob; mkdir -p /srv/data",
+    "GET /search?q=red%20shoes%2C%22new%22&page=2",
     "risk-assessment-service-with-a-long-name sk-learn",
 ]
 
@@ -100,6 +140,12 @@ def test_only_the_secret_is_masked(marked):
 @pytest.mark.parametrize("text", HARMLESS)
 def test_names_versions_and_advice_are_left_alone(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize("form", dict(CASES))
+def test_a_sensitive_key_hides_any_value_in_any_syntax(form):
+    redacted = {value: redact(form.replace("§", value)) for one, value in CASES if one == form}
+    assert [text for value, text in redacted.items() if leaks(value, text) or redact(text) != text] == []
 
 
 def test_own_patterns_apply_and_leave_the_mask_alone():
