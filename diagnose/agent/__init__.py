@@ -1,1 +1,1 @@
-"""The outer layer: one domain tool, for our model in `ask` and for anyone's over MCP."""
+"""The diagnosis as a tool for an agent: ours in `diagnose ask`, or the user's over MCP."""

@@ -1,13 +1,13 @@
-"""Whether an explanation agrees with the verdict.
+"""Checks that the model's explanation agrees with the verdict.
 
-Prose is read by its plain wording alone, so this can miss a contradiction. The verdict never rests on it.
+It matches English phrases, so it can miss a contradiction. The verdict never depends on it.
 """
 
 import re
 
 from prompts.ask.reply import Explanation
 from rules.domain.assessment import IncidentAssessment
-from rules.policy.check import Action
+from rules.domain.verdict import Action
 
 _WORDS: dict[Action, str] = {
     "rollback": r"(?:roll(?:ing)?(?: [\w.-]+){0,3}?|be rolled)[ -]?back|revert(?:ing)?|be reverted|undo",
@@ -35,7 +35,7 @@ _ALL_CLEAR = r"\bno (?:further )?action\b|\bnothing (?:to do|needs)\b"
 
 
 def disagreement(explanation: Explanation, verdict: IncidentAssessment) -> str:
-    """Why the explanation must be dropped, or nothing."""
+    """Return why the explanation must be dropped, or an empty string."""
     action = verdict.recommended_action
     if explanation.service_id.casefold() != verdict.service_id.casefold():
         return f"it is about another service than {verdict.service_id}"

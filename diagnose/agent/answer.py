@@ -1,4 +1,4 @@
-"""What came of a question."""
+"""The result of `diagnose ask`."""
 
 from prompts.ask.reply import Explanation, ProposedCall
 from rules.domain.assessment import IncidentAssessment, Outcome

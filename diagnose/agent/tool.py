@@ -1,4 +1,4 @@
-"""The one tool that an outer model gets, and the services that it can be used on."""
+"""The one tool that an agent gets, and the services that it may be used on."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -34,38 +34,40 @@ class _Warnings(Observer):
         warn(message)
 
 
-def tool_for(setup: ConfigLoader, rollback_options: str) -> Assess:
-    """The main job, with the sources fixed. Raises `SettingsError` if no service has any."""
-    if not any(map(_has_source, _every_settings(setup))):
+def tool_for(loader: ConfigLoader, rollback_options: str) -> Assess:
+    """Return the diagnosis as a function with fixed sources. Raises `SettingsError` if there are none."""
+    if not any(map(_has_source, _every_settings(loader))):
         raise SettingsError(NO_SOURCE)
 
     async def assess(service: str, start_time: str | None, use_model: bool | None) -> IncidentAssessment:
         mode = Mode(use_model, rollback_options=rollback_options)
-        return (await diagnose(Request(service, start_time or None), setup, mode, _Warnings())).assessment
+        return (await diagnose(Request(service, start_time or None), loader, mode, _Warnings())).assessment
 
     return assess
 
 
-def redactor_for(setup: ConfigLoader) -> Redactor:
-    """With every service's patterns, since a question may be about any of them."""
-    return Redactor(dict.fromkeys(one for settings in _every_settings(setup) for one in settings.keys.redact))
+def redactor_for(loader: ConfigLoader) -> Redactor:
+    """Return a redactor with every service's patterns, since a question may be about any of them."""
+    return Redactor(
+        dict.fromkeys(one for settings in _every_settings(loader) for one in settings.config.redact)
+    )
 
 
-async def catalogue_of(setup: ConfigLoader, seconds: float) -> Catalogue:
-    """What the sources list, in the spelling of the first that has it, and the sections of the settings."""
-    settings = setup.for_service(ANY_SERVICE)
+async def catalogue_of(loader: ConfigLoader, seconds: float) -> Catalogue:
+    """Return the services that the sources list, and those that have a section in the settings."""
+    settings = loader.for_service(ANY_SERVICE)
     if not _has_source(settings):
-        return Catalogue(tuple(setup.file.services), time.time())
+        return Catalogue(tuple(loader.file.services), time.time())
     listing = await list_services(settings, seconds)
     listed = {name.casefold() for name in listing.services}
-    names = [*listing.services, *(name for name in setup.file.services if name.casefold() not in listed)]
+    names = [*listing.services, *(name for name in loader.file.services if name.casefold() not in listed)]
     return Catalogue(
         tuple(names), listing.now, tuple(f"{role}: {why}" for role, why in listing.failures.items())
     )
 
 
-def _every_settings(setup: ConfigLoader) -> list[Settings]:
-    return [setup.for_service(name) for name in (ANY_SERVICE, *setup.file.services)]
+def _every_settings(loader: ConfigLoader) -> list[Settings]:
+    return [loader.for_service(name) for name in (ANY_SERVICE, *loader.file.services)]
 
 
 def _has_source(settings: Settings) -> bool:
@@ -74,4 +76,4 @@ def _has_source(settings: Settings) -> bool:
             isinstance(one, ConfiguredSource) or one.status == "failed" for one in settings.sources().values()
         )
     except IncompleteError:
-        return False  # Only a service's own section completes it.
+        return False  # Only a service's own section has the missing keys.

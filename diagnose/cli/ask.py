@@ -1,4 +1,4 @@
-"""`diagnose ask`."""
+"""`diagnose ask`: answers a question in words."""
 
 from typing import Annotated
 
@@ -28,23 +28,23 @@ def ask(
     import asyncio
     import time
 
-    from diagnose.agent import ask as outer
-    from diagnose.agent.question import checked
+    from diagnose.agent import ask as agent
+    from diagnose.agent.question import validated_question
     from diagnose.agent.tool import catalogue_of, redactor_for, tool_for
     from diagnose.pipeline.categorize import api_key
     from diagnose.pipeline.services import ANY_SERVICE
     from diagnose.report.output import emit_json
     from diagnose.report.progress import StatusLine
 
-    words, setup, began = checked(" ".join(question)), sources.load(), time.monotonic()
-    keys, assess = setup.for_service(ANY_SERVICE).keys, tool_for(setup, sources.as_typed())
-    model = keys.model if api_key() and not no_model else None
+    words, loader, began = validated_question(" ".join(question)), sources.load(), time.monotonic()
+    config, assess = loader.for_service(ANY_SERVICE).config, tool_for(loader, sources.as_typed())
+    model = config.model if api_key() and not no_model else None
     with StatusLine() as status:
         status.say("listing the services")
-        catalogue = asyncio.run(catalogue_of(setup, keys.ask.deadline))
-        budget = outer.budget_of(keys.ask, spent=time.monotonic() - began)
-        means = outer.AskContext(assess, catalogue, budget, model, redactor_for(setup), sources.as_typed())
-        answer = asyncio.run(outer.ask(words, means, status.say))
+        catalogue = asyncio.run(catalogue_of(loader, config.ask.deadline))
+        budget = agent.budget_of(config.ask, spent=time.monotonic() - began)
+        context = agent.AskContext(assess, catalogue, budget, model, redactor_for(loader), sources.as_typed())
+        answer = asyncio.run(agent.ask(words, context, status.say))
     if as_json:
         emit_json(answer.model_dump(mode="json"))
     else:

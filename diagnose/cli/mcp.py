@@ -1,10 +1,21 @@
-"""`diagnose mcp`."""
+"""`diagnose mcp`: serves the diagnosis to an agent."""
+
+from typing import Annotated
+
+from typer import Option
 
 from diagnose.cli.options import NoModel, SourceOptions, UseModel, model_choice, with_source_options
 
 
 @with_source_options
-def mcp(sources: SourceOptions, use_model: UseModel = False, no_model: NoModel = False) -> None:
+def mcp(
+    sources: SourceOptions,
+    brief: Annotated[
+        bool, Option("--brief", help="Return a brief in place of the whole assessment.")
+    ] = False,
+    use_model: UseModel = False,
+    no_model: NoModel = False,
+) -> None:
     """Serve the diagnosis to an agent, over MCP on stdio.
 
     It has one tool, which only reads: diagnose_service_incident(service_id, start_time).
@@ -14,6 +25,6 @@ def mcp(sources: SourceOptions, use_model: UseModel = False, no_model: NoModel =
 
     assess = tool_for(sources.load(), sources.as_typed())
 
-    from diagnose.agent.mcp_server import server_for  # A second to load, which a mistake should not wait for.
+    from diagnose.agent.mcp_server import server_for  # Slow to import, so the settings are checked first.
 
-    server_for(assess, use_model=model_choice(use_model, no_model)).run()
+    server_for(assess, use_model=model_choice(use_model, no_model), brief=brief).run()

@@ -29,6 +29,12 @@ LONGEST_FINE_REFERENCE = DAY / 2
 FAR_AHEAD = 600
 """Seconds ahead of the clock that no unfinished interval can explain."""
 
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_TIME_OF_DAY = re.compile(
+    rf"(?:(?P<day>yesterday|{'|'.join(_WEEKDAYS)}) )?"
+    r"(?P<time>\d{1,2}:\d\d(:\d\d)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?)"
+)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -182,7 +188,7 @@ def _time(when: str | float | datetime, option: str, reference: float, zone: tzi
         return parse_time(str(when), reference, zone)
     except ValueError as error:
         raise SettingsError(
-            f"{option}: {error}\nIt takes 20m, 2 hours ago, 14:30, RFC 3339 or Unix time."
+            f"{option}: {error}\nIt takes 20m, 2 hours ago, 14:30, yesterday 18:00, RFC 3339 or Unix time."
         ) from error
 
 
@@ -195,14 +201,15 @@ def parse_time(text: str, reference: float, zone: tzinfo | None) -> float:
         raise ValueError(f"{words} has no unit; did you mean {words}m?")
     with suppress(ValueError):
         return reference - parse_duration(words.removeprefix("now").removeprefix("-").removesuffix("ago"))
-    if not re.fullmatch(r"\d{1,2}:\d\d(:\d\d)? ?([ap]m)? ?(z|utc|[+-]\d\d:?\d\d)?", words):
+    if not (typed := _TIME_OF_DAY.fullmatch(words)):
         return in_zone(parse_timestamp(text), zone)
-    of_day = parse_timestamp(f"2000-01-01 {words.upper()}").timetz()
+    of_day = parse_timestamp(f"2000-01-01 {typed['time'].upper()}").timetz()
     today = datetime.fromtimestamp(reference, of_day.tzinfo or zone).date()
-    time = in_zone(datetime.combine(today, of_day), zone)
+
+    def days_ago(days: int) -> float:
+        return in_zone(datetime.combine(today - timedelta(days=days), of_day), zone)
+
+    if typed["day"] in _WEEKDAYS:
+        return days_ago((today.weekday() - _WEEKDAYS.index(typed["day"])) % 7)
     # At 00:10, 23:50 is yesterday. At 14:00, 14:30 is a mistake, and stays in the future to be refused.
-    return (
-        in_zone(datetime.combine(today - timedelta(days=1), of_day), zone)
-        if time > reference + 43200
-        else time
-    )
+    return days_ago(1 if typed["day"] or days_ago(0) > reference + DAY / 2 else 0)

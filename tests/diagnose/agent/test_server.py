@@ -20,11 +20,11 @@ def call(server, **arguments):
     return asyncio.run(talk())
 
 
-def in_process(folder):
-    return server_for(tool_for(load_config(None, {"from": folder}), ""), use_model=False)
+def in_process(folder, **options):
+    return server_for(tool_for(load_config(None, {"from": folder}), ""), use_model=False, **options)
 
 
-def lasting(assessment):
+def without_run_details(assessment):
     sources = {name: one | {"seconds": 0} for name, one in assessment["sources"].items()}
     return assessment | {"run_id": "", "sources": sources}
 
@@ -38,7 +38,14 @@ def test_a_client_on_stdio_gets_one_read_only_tool_and_the_assessment_of_the_cli
     assert tool.input_schema["required"] == ["service_id"]
     assert tool.output_schema["title"] == "IncidentAssessment"
     by_cli = diagnose("incident", "checkout", "--from", folder, "--start-time", at(0), "--json").json
-    assert lasting(result.structured_content) == lasting(by_cli)
+    assert without_run_details(result.structured_content) == without_run_details(by_cli)
+
+
+def test_with_brief_the_structured_content_is_the_brief(folder):
+    [tool], result = call(in_process(folder, brief=True), service_id="checkout")
+    assert tool.output_schema["title"] == "Brief"
+    assert result.structured_content == json.loads(result.content[0].text)
+    assert result.structured_content["recommended_action"] == "rollback"
 
 
 def test_the_text_stays_compact_however_much_is_logged(folder):
