@@ -1,4 +1,4 @@
-"""Blocking work, kept off the event loop."""
+"""Runs blocking work off the event loop."""
 
 import asyncio
 import threading

@@ -1,15 +1,17 @@
-"""The two console scripts."""
+"""The two console scripts. Slow imports happen inside `_run`, where Ctrl-C is caught."""
 
 import atexit
 import gc
 import os
 import sys
+from collections.abc import Callable
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-import typer
-
-from diagnose.cli.options import CommandWithPlugins, Version
 from diagnose.errors import DiagnoseError
+
+if TYPE_CHECKING:
+    from typer import Typer
 
 COMMANDS = {
     "incident": "incident:incident",
@@ -28,37 +30,50 @@ COMMANDS = {
     "history": "history:app",
 }
 _SHORT_HELP = {"incident": "Assess a service: roll back, hold or escalate."}
+_INTERRUPTED = 130
 
 
 def main() -> None:
     # Each command takes time to load, so only the one that is named is.
-    _run(app_with([word for word in sys.argv[1:2] if word in COMMANDS] or list(COMMANDS)))
+    _run(lambda: app_with([word for word in sys.argv[1:2] if word in COMMANDS] or list(COMMANDS)))
 
 
 def incident_main() -> None:
-    app = _new_app()
-    command = resolve_name(f"diagnose.cli.{COMMANDS['incident']}")
-    app.command(cls=CommandWithPlugins, no_args_is_help=True, context_settings=app.info.context_settings)(
-        command
-    )
-    _run(app)
+    _run(_incident_app)
 
 
-def app_with(names: list[str]) -> typer.Typer:
+def app_with(names: list[str]) -> "Typer":
+    from typer import Typer
+
+    from diagnose.cli.options import CommandWithPlugins, top_level
+
     app = _new_app()
-    app.callback()(_about)
+    app.callback()(top_level)
     for name in names:
         command = resolve_name(f"diagnose.cli.{COMMANDS[name]}")
-        if isinstance(command, typer.Typer):
+        if isinstance(command, Typer):
             app.add_typer(command, name=name)
         else:
             app.command(name, cls=CommandWithPlugins, short_help=_SHORT_HELP.get(name))(command)
     return app
 
 
-def _new_app() -> typer.Typer:
+def _incident_app() -> "Typer":
+    from diagnose.cli.incident import incident
+    from diagnose.cli.options import CommandWithPlugins
+
+    app = _new_app()
+    app.command(cls=CommandWithPlugins, no_args_is_help=True, context_settings=app.info.context_settings)(
+        incident
+    )
+    return app
+
+
+def _new_app() -> "Typer":
+    from typer import Typer
+
     # Plain help: it fits any terminal, and rich's would take longer to load than a diagnosis takes.
-    return typer.Typer(
+    return Typer(
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         no_args_is_help=True,
@@ -66,27 +81,29 @@ def _new_app() -> typer.Typer:
     )
 
 
-def _about(version: Version = False) -> None:
-    """Errors rose: what is the likely cause, and should we roll back?
-
-    \b
-    Examples:
-      diagnose demo
-      diagnose incident checkout --start-time 20m --from ./evidence
-      kubectl logs deploy/checkout | diagnose logs -
-    """
-
-
-def _run(program: typer.Typer) -> None:
+def _run(build_app: Callable[[], "Typer"]) -> None:
     # Nearly all that a run allocates lives to its end, so looking for garbage often, or at exit, is waste.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     # Looking for plug-ins reads every installed package's metadata, and none should see the evidence.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    _replace_closed_streams()
     try:
-        program()
+        build_app()()
     except DiagnoseError as error:
         from diagnose.report.output import warn
 
         warn(str(error))
         sys.exit(error.status)
+    except (KeyboardInterrupt, Exception) as error:
+        # Python wraps a Ctrl-C that arrives while a class is being created.
+        if not isinstance(error.__cause__ or error, KeyboardInterrupt):
+            raise
+        sys.exit(_INTERRUPTED)
+
+
+def _replace_closed_streams() -> None:
+    """Python sets a stream that was closed at start to None. The null device takes its place."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode, encoding="utf-8"))

@@ -192,6 +192,18 @@ def _parameter(name: str, option: Option) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
+# Typer shows this docstring as the help of `diagnose` itself.
+def top_level(version: Version = False) -> None:
+    """Errors rose: what is the likely cause, and should we roll back?
+
+    \b
+    Examples:
+      diagnose demo
+      diagnose incident checkout --start-time 20m --from ./evidence
+      kubectl logs deploy/checkout | diagnose logs -
+    """
+
+
 def model_choice(use_model: bool, no_model: bool) -> bool | None:
     """Return what the two options say. None leaves it to the environment and the settings."""
     return False if no_model else use_model or None
