@@ -9,6 +9,7 @@ from adapters.tables.table import key_of
 Kind = Literal["total", "ok", "rejected", "failed", "unrouted", "errors", "latency", "latency_p99"]
 """`ok`, `rejected` and `failed` are requests by status. `unrouted` failed, and are in no total."""
 
+LATENCIES: tuple[Kind, ...] = ("latency", "latency_p99")
 STATUS_LABELS = (
     *("code", "status", "status_code", "statuscode", "status_class", "response_code", "response_code_class"),
     *("http_status", "http_code", "http_status_code", "http_response_status_code"),
@@ -92,7 +93,7 @@ def _words(text: str) -> str:
 
 def _kind(text: str, words: str, statuses: list[str]) -> Kind | None:
     named = next(((kind,) for kind, pattern in _WORDS if re.search(rf"\b({pattern})\b", words)), None)
-    if named and named[0] in (None, "latency", "latency_p99"):
+    if named and named[0] in (None, *LATENCIES):
         return named[0]
     if match := _STATUS.search(" ".join([*statuses, text])):
         kind = _CLASSES[match[1] or match[2]]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from adapters.source import Query, SourceError
-from adapters.traces import jaeger_json, otlp, zipkin
+from adapters.traces import otlp
 from rules.domain.results import Available
 from rules.traces.summary import Span, Traces, summarize
 
@@ -74,6 +74,10 @@ def _documents(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _spans_in(document: object) -> Iterator[Span]:
+    if isinstance(document, dict) and "resourceSpans" in document:
+        return otlp.spans_in(document)
+    from adapters.traces import jaeger_json, zipkin  # Slow to load, and most folders never need them.
+
     if isinstance(document, list):
         return zipkin.spans_in(document) if zipkin.holds_spans(document) else _spans_in_each(document)
     if isinstance(document, dict) and document.keys() & {"data", "processes"}:

@@ -32,7 +32,7 @@ def parse_timestamp(text: str, day_first: bool | None = None) -> datetime:
     except ValueError:
         parsed = _spelt_out(text, day_first)
     if not 1973 < parsed.year < 2286:
-        raise ValueError(f"{text!r} is not between 1974 and 2285")
+        raise ValueError(f"{text!r} is not a time between 1974 and 2285")
     return parsed
 
 
