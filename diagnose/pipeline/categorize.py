@@ -16,8 +16,7 @@ from rules.assess.build import ModelWork
 from rules.logs.classify.unusual import Unusual
 from rules.text.redaction import Redactor
 
-_SWITCH = {"": None} | dict.fromkeys(["1", "true", "yes", "on"], True)
-_SWITCH |= dict.fromkeys(["0", "false", "no", "off"], False)
+_SWITCH = {"": None, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
 class Consent(NamedTuple):

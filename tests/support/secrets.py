@@ -36,6 +36,12 @@ FORMS = [
     "failed nationalId=§",
     'failed {"cardCvc":"§"}',
     "failed connect.sid=§",
+    'failed {:api-key "§", :user "bob"}',
+    'failed {password,<<"§">>}',
+    'failed a:1:{s:8:"password";s:7:"§";}',
+    "failed password: |\n  §",
+    "failed two_factor_code=§",
+    "failed recovery_codes=['§', 'x']",
     # Tuples and argument lists
     "failed Headers([('host', 'shop'), ('x-csrf-token', '§')])",
     "failed rawHeaders: [ 'Host', 'shop', 'Authorization', '§' ]",
@@ -48,6 +54,7 @@ FORMS = [
     "failed: sshpass -p '§' ssh db",
     "failed: sqlcmd -S db -U sa -P § -Q select",
     "failed exec [pg_restore --db-password § --clean]",
+    "failed: keytool -storepass § -list",
     # Name and value objects
     "failed []EnvVar{EnvVar{Name:API_TOKEN,Value:§,ValueFrom:nil,}}",
     "failed env:\n- name: SMTP_PASS\n  value: §\n- name: PORT",
@@ -79,6 +86,8 @@ FORMS = [
     "DETAIL:  Key (session_token)=(§) already exists.",
     "Duplicate entry '§' for key 'users.phone'",
     "failed ==> Parameters: bob(String), §(String)",
+    "failed binding parameter [2] as [VARCHAR] - [§]",
+    "failed GET /password/reset/§ 500",
     "failed CREATE USER app IDENTIFIED BY '§'",
 ]
 

@@ -82,6 +82,7 @@ RULES = (
     # Bound parameters and whole rows have no names, so any of them may be a secret.
     Rule("[parameters: ", r"\[parameters: (?P<secret>[^\n]+?)(?=\](?:$|\n|\\n| \(Background)|$|\n)"),
     Rule("parameters: ", r"==> Parameters: (?P<secret>.++)"),
+    Rule("binding parameter", r"binding parameter [^\n]{1,40}- \[(?P<secret>[^\n]{1,500})\]"),
     Rule("failing row", rf"Failing row contains \((?P<secret>{_ROW})"),
     Rule(
         "values",
@@ -102,7 +103,8 @@ RULES = (
     _password_option("curl", r"""(?:-u|--user)\W{1,6}[^\s:]{1,99}:"""),
     Rule(
         _ONE_TIME_WORDS,
-        rf"/(?P<key>[A-Za-z_-]{{0,30}}?(?i:{_ONE_TIME_WORDS})[A-Za-z_-]{{0,30}})/(?P<secret>[\w.~+=%!@#$^*/-]++)",
+        rf"/(?P<key>password/reset|[A-Za-z_-]{{0,30}}?(?i:{_ONE_TIME_WORDS})[A-Za-z_-]{{0,30}})"
+        r"(?:/|\?[a-z]=)(?P<secret>[\w.~+=%!@#$^*/-]++)",
         _is_token_in_path,
     ),
 )

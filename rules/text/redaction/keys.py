@@ -20,23 +20,27 @@ def _words(listing: str) -> frozenset[str]:
 
 
 # Matched as endings, so that `PGPASSWORD` and `csrfmiddlewaretoken` match.
-_PASSWORD_ENDINGS = ("password", "passwords", "passwd", "passphrase", "passcode", "pwd", "passwort")
+_PASSWORD_ENDINGS = (
+    "password", "passwords", "passwd", "passphrase", "passcode", "pwd", "storepass", "keypass", "dbpass",
+)  # fmt: skip
 _SECRET_ENDINGS = (
     "secret", "token", "credential", "credentials", "apikey", "accesskey", "secretkey", "privatekey",
     "authkey", "sessionid", "sessid", "authorization", "cookie", "cookies",
 )  # fmt: skip
 _ALWAYS = _words("""pass pw psw pin cvv cvc otp totp hotp ssn iban pan phone telephone tel msisdn passport dob
-    birthdate mnemonic cardnumber ccnum phonenumber""")
-_SECRET = _words("auth session sid jwt bearer creds secrets signature sig hmac salt pepper psk csrf xsrf")
-_IF_OPAQUE = _words("key keys code tokens nonce ticket card mobile pat assertion verifier")
+    birthdate tin mnemonic cardnumber ccnum phonenumber""")
+_SECRET = _words("auth session sid jwt bearer creds secrets signature sig hmac salt pepper psk sk csrf xsrf")
+_IF_OPAQUE = _words("key keys code tokens nonce ticket card mobile mfa fa pat assertion verifier")
 _PHRASES = {
     "code": _words("""auth authorization verification verify confirmation activation security access reset
-        recovery backup login invite invitation sms mfa fa otp pin time device secret card"""),
+        recovery backup login invite invitation sms mfa fa factor otp pin time device secret card"""),
     "key": _words("api access secret private license licence encryption signing master session"),
     "number": _words("card cc account routing security phone mobile passport license licence insurance id"),
     "no": _words("card account phone mobile passport"),
     "id": _words("session sess tax national"),
     "phrase": _words("seed recovery pass"),
+    "codes": _words("recovery backup"),
+    "account": _words("bank"),
     "answer": _words("security secret"),
     "birth": _words("of"),
     "date": _words("birth"),
@@ -49,7 +53,7 @@ _HARMLESS_BEFORE_KEY = _words("""cache primary foreign unique duplicate partitio
     idempotency object s bucket file flag feature message record map lookup index lock config setting
     property parameter tag label metric project issue group job task redis public missing unknown dedup""")
 _SAME_VALUE = _words("""confirmation confirm again repeat hash digest value val plain plaintext raw text
-    string str base b hex data header old new current""")
+    string str base b hex pem data header old new current""")
 """`password_confirmation` holds a password too."""
 _DESCRIBES = _words("""env var file path dir name names ref type kind id ids count length len size limit url
     uri endpoint host port service server provider method mode policy version status state result reason

@@ -8,10 +8,12 @@ from rules.text.redaction.rule import MASK
 
 QUOTE = r"""\\{0,7}["'`]"""
 _GAP = r"(?:[ \t]|%20){0,16}"
+_SIGN = r"""=>|:=|->|=(?![=~])|:(?![:/])|,<<(?=")|;s:\d{1,5}:"""
+"""The last two are those of an Erlang tuple and of serialized PHP."""
 
 _KEY = re.compile(r"[A-Za-z_][\w.-]*+", re.ASCII)
 _LINK = re.compile(
-    rf"(?P<pair>(?:{QUOTE})?[\])]?{_GAP}(?P<sign>=>|:=|->|=(?![=~])|:(?![:/]))(?:\+(?={QUOTE}))?{_GAP})"
+    rf"(?P<pair>(?:{QUOTE})?[\])]?(?:{_GAP}(?:{_SIGN})(?:\+(?={QUOTE}))?|\t){_GAP}(?:[|>]-?\n +)?)"
     rf"|(?P<tuple>{QUOTE},\s{{0,16}}(?=[bu]?{QUOTE}(?!--|[\w.-]{{1,99}}{QUOTE} ?(?::|=>))))"
     r"|(?P<element>(?:\"?| [^<>]{0,300})>\s{0,40}(?:<!\[CDATA\[)?(?=[^<>]{1,4000}(?:\]\]>)?</))"
     r"|(?P<space>(?: (?:is|was|provided|used))?:? )"
@@ -36,6 +38,7 @@ _NEVER_SECRET = frozenset(
     "open permission required revoked server set the this timeout too true unable unauthorized undefined "
     "unexpected unknown unset yes invalid_client invalid_grant invalid_token".split()
 )
+_NOT_A_WORD = re.compile(r"(?=\S{4})[A-Za-z]{0,40}[\d@#$!^*]")
 _LITERAL = re.compile(r"(?i:true|false|null|none|nil)(?=[,;&}\])])")
 _PORT_OR_TAG = re.compile(r"(?:\d{1,5}|v?\d{1,4}(?:\.\d{1,4}){1,3}|v\d{1,4}|latest)(?![\w!@#$%^*])")
 _SOURCE_CODE = re.compile(r"(?:await |new )?[a-z_][\w.]{0,80}[(\[]|self\.")
@@ -75,9 +78,9 @@ def _secret_after(key: re.Match[str], level: Sensitivity) -> Span | None:
     if link["element"]:
         is_secret = level is not Sensitivity.IF_OPAQUE and not before.endswith("/")
         return inner.span() if is_secret and (inner := _ELEMENT_TEXT.match(text, start)) else None
-    if link["tuple"] and not before.endswith(("'", '"', "--")):
+    if link["tuple"] and not before.endswith(("'", '"', "-")):
         return None
-    if link["space"] and before != "--":
+    if link["space"] and not before.endswith(("--", " -")):
         return _secret_in_sentence(key, level, start)
     in_query = before.endswith(("?", "&")) and key[0] in ("key", "code", "ticket")
     if level is Sensitivity.IF_OPAQUE and not in_query:
@@ -92,9 +95,11 @@ def _secret_in_sentence(key: re.Match[str], level: Sensitivity, start: int) -> S
         return None
     is_quoted = text.startswith(("'", '"'), start) and text[start + 1 : start + 2].strip(" ,:)")
     after_colon = text.startswith(": ", start - 2) and not _is_word(text, start, level)
-    is_secret = (is_quoted and word == "password") or after_colon or _opaque_at(text, start)
-    is_name = word == "secret" and is_quoted
-    return _value_at(text, start) if is_secret and not is_name else None
+    if is_quoted and word in ("secret", "secrets", "cookie"):
+        return None  # Its name follows, not its value.
+    is_password = level is Sensitivity.ALWAYS and _NOT_A_WORD.match(text, start)
+    is_secret = (is_quoted and word != "token") or after_colon or is_password or _opaque_at(text, start)
+    return _value_at(text, start) if is_secret else None
 
 
 def _is_harmless(link: re.Match[str], level: Sensitivity, before: str) -> bool:
