@@ -11,13 +11,13 @@ from rules.domain.commits import Commit
 
 _HUNK_HEADER = re.compile(r"@@ -\S+ \+(\d+)\S* @@ ?(.*)")
 _COMMENT = re.compile(r"\s*(?:$|#(?:[ #]|$)|//|/\*|\*(?:[ /]|$)|-- )")
-_LAYOUT = re.compile(r"""[\s"'`,;()\\]+""")
+_LAYOUT = re.compile(r""" (?:#|//) .*|[\s"'`,;()\\]""")
 _ANNOTATION = re.compile(r"""(?:(?<=\w):| ->) [\w."]+(?:\[.*?\]+"?(?=[,):]| =|$))?(?: \| \w+)*""")
 _MAX_LINE_CHARS = 500
 
 
 def normalized(line: str) -> str:
-    """The line without what a formatter may change."""
+    """The line without its comment, and without what a formatter may change."""
     return _LAYOUT.sub("", line[:_MAX_LINE_CHARS])
 
 
@@ -50,6 +50,17 @@ class FileDiff:
 
     def changed(self, sign: str) -> list[str]:
         return [line.text for hunk in self.hunks for line in hunk.lines if line.sign == sign]
+
+    def location(self, word: str = "") -> str:
+        """`path:line` of the first changed line with this word, or else of the first change."""
+        changes = []
+        for hunk in self.hunks:
+            number = max(hunk.start, 1)
+            for line in hunk.lines:
+                if line.sign != " ":
+                    changes.append((word not in line.text, number))
+                number += line.sign != "-"
+        return f"{self.path}:{min(changes)[1]}"
 
 
 class CommitDiff(NamedTuple):

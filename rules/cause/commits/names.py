@@ -7,12 +7,19 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{2,60}")
 _QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`\s]{2,80})['"`]""")
 _LIKE_CODE = re.compile(r"\b(?:\w+_\w+|\w*[a-z][A-Z]\w*|\w+(?=\(\)))|(?<=\w\.)\w+|(?<= :)\w+")
 _WORDS = re.compile(r"[A-Za-z]+")
+_WORD_IN_NAME = re.compile(r"[A-Z]{2,}[a-z]{2,}\b|[A-Za-z][a-z]{3,}|[A-Z]{4,}")
 _LANGUAGE = frozenset(
     """and any are assert async await bool break case catch class const continue def default dict elif else
     end err error except false False final fmt for from func function import int len let list new nil NilClass
     None NoneType not null object private public raise return self static str string String the then this
     throw true True try type undefined unless var void while with yield""".split()  # noqa: SIM905
 )
+_COMMON = frozenset(
+    """after allows argument attribute been before cannot could does errors exception expected failed failure
+    find found have into invalid method must only please properties property read reading request runtime
+    should support supported that unable unexpected using value when which""".split()  # noqa: SIM905
+)
+"""Words that many errors and many subjects hold."""
 PHRASE_WORDS = 4
 
 
@@ -23,6 +30,17 @@ def names_in_code(lines: Iterable[str]) -> set[str]:
 def names_in_message(message: str) -> set[str]:
     """What is quoted or spelled like an identifier. Ordinary words would match any diff."""
     return names_in_code([*_QUOTED.findall(message), *_LIKE_CODE.findall(message)])
+
+
+def words_in(texts: Iterable[str]) -> set[str]:
+    """The words in prose or within identifiers, in lower case and without a plural's ending."""
+    words = {word.lower() for word in _WORD_IN_NAME.findall(" ".join(texts))} - _LANGUAGE - _COMMON
+    return {re.sub(r"(?<=[^aisu])s$", "", word) for word in words}
+
+
+def without_package(message: str) -> str:
+    """`ConnectException: refused` for `java.net.ConnectException: refused`."""
+    return re.sub(r"^(?:\w+(?:\.|::))+(?=\w+(?::|$))", "", message)
 
 
 def phrases_in(lines: Iterable[str]) -> set[tuple[str, ...]]:

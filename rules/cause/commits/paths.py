@@ -58,6 +58,16 @@ def installed(frame: Frame) -> Installed | None:
     return Installed(found["package"], found["inside"]) if found else None
 
 
+def package_of(frame: Frame) -> str:
+    """The name of the library that a frame is in, or an empty text."""
+    if package := installed(frame):
+        return package.package
+    # The JVM and .NET do not show where a library is installed, but its namespace starts like its name.
+    parts = frame.function.split(".")
+    has_namespace = not frame.own and not frame.path.startswith(("/", "node:")) and len(parts) > 2
+    return ".".join(parts[: 1 if parts[0].istitle() else 2]) if has_namespace else ""
+
+
 class PathIndex:
     """Maps deployed paths to a repository's, by comparing them from the right."""
 

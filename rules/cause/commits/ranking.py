@@ -6,19 +6,22 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
+from rules.cause.commits.candidate import Candidate
 from rules.cause.commits.diffs import CommitDiff, ReleaseDiff
 from rules.cause.commits.matches import (
-    Candidate,
     Match,
+    callee_matches,
     dependency_matches,
     frame_matches,
+    message_matches,
+    name_matches,
     route_matches,
-    site_of,
-    text_matches,
+    word_matches,
 )
+from rules.cause.commits.names import without_package
 from rules.cause.commits.paths import PathIndex
 from rules.cause.commits.question import LoggedError
-from rules.cause.commits.source import SourceFile
+from rules.cause.commits.source import SourceFile, site_of
 from rules.domain.commits import SuspectCommit
 
 MAX_SUSPECTS = 5
@@ -45,7 +48,8 @@ class CommitRanker:
 
     def __init__(self, release: ReleaseDiff, errors: Sequence[LoggedError], service: str) -> None:
         self._errors = errors or [LoggedError("", (), is_new=False, may_be_outage=True, share=1)]
-        self._candidates = [Candidate(diff) for diff in _with_final_paths(release.commits)]
+        deployed = frozenset(release.paths)
+        self._candidates = [Candidate(diff, deployed) for diff in _with_final_paths(release.commits)]
         self._is_complete = release.is_complete
         self._index = PathIndex(release.paths, service)
         frames = {frame for error in errors for frame in error.frames}
@@ -77,16 +81,21 @@ class CommitRanker:
             if (path := self._paths.get(frame)) and self._index.is_same_package(frame, path, texts)
         }
         sources = {path: SourceFile(texts.get(path, "")) for path in set(paths.values())}
-        sites = [site_of(frame, path, sources) for frame, path in paths.items()]
+        sites = [site_of(frame, path, sources[path]) for frame, path in paths.items()]
         in_libraries = list(takewhile(lambda frame: frame not in paths, error.frames))
+        message = without_package(error.message)
         by_text = {
             one: [
-                *text_matches(one, error, sites),
+                *name_matches(one, message, sites),
+                *message_matches(one, message),
+                *callee_matches(one, sites),
                 *dependency_matches(one, in_libraries),
                 *route_matches(one, () if sites else endpoints),
+                *word_matches(one, message, sites),
             ]
             for one in self._candidates
         }
+        # A match that several commits have is shared among them.
         holders = Counter(match.reason for matches in by_text.values() for match in matches)
         for candidate, found in by_text.items():
             matches = [match._replace(weight=match.weight / holders[match.reason]) for match in found]
@@ -123,12 +132,12 @@ def _total(matches: Sequence[Match]) -> float:
 
 
 def _suspect(scored: _Scored, is_likely: bool) -> SuspectCommit:
-    matches = [match for match in scored.matches if match.kind != "file"] or scored.matches
+    matches = [match for match in scored.matches if match.kind not in ("file", "word")] or scored.matches
     return SuspectCommit(
         **scored.candidate.commit.model_dump(),
         confidence="likely" if is_likely else "possible",
         reasons=tuple(dict.fromkeys(match.reason for match in matches))[:_MAX_REASONS],
-        locations=tuple(dict.fromkeys(match.location for match in matches))[:_MAX_REASONS],
+        locations=tuple(dict.fromkeys(match.location for match in matches if match.location))[:_MAX_REASONS],
     )
 
 

@@ -4,10 +4,13 @@ Lines are matched by their text, not by `git blame`, so this needs no clone and 
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from rules.cause.commits.diffs import FileDiff, Hunk, normalized
+from rules.cause.commits.names import names_in_code, short_name
+from rules.domain.stacks import Frame
 
 _NEIGHBOURS = 3
 _MAX_REPEATS = 50
@@ -60,17 +63,17 @@ class SourceFile:
                 return self._block(number)
         return range(0)
 
-    def changes_of(self, diff: FileDiff, removed: Counter[str]) -> Changes:
+    def changes_of(self, diffs: Iterable[FileDiff], removed: Container[str]) -> Changes:
         """`removed` holds the normalized lines that the commit removed anywhere, to tell moved code."""
         changes = Changes(set(), set())
-        for hunk in diff.hunks:
+        for hunk in (hunk for diff in diffs for hunk in diff.hunks):
             kept = [normalized(line.text) for line in hunk.lines if line.sign != "-"]
             places = [self._place_of(kept, at, hunk) for at in range(len(kept))]
             at = 0
             for line in hunk.lines:
                 if line.sign != " " and (place := _nearest(places, at)) is not None:
                     changes.touched.add(place + 1)
-                    if line.sign == "+" and places[at] is not None and not removed[kept[at]]:
+                    if line.sign == "+" and places[at] is not None and kept[at] not in removed:
                         changes.written.add(place + 1)
                 at += line.sign != "-"
         return changes
@@ -100,6 +103,29 @@ class SourceFile:
                     break
                 last = number
         return range(start, last + 2)
+
+
+class Site(NamedTuple):
+    """A frame, found in the repository."""
+
+    path: str
+    line: int | None
+    function: str
+    span: range
+    """The lines of the function."""
+    source: SourceFile
+
+    def names_before(self) -> set[str]:
+        """The names that the function uses up to the frame's line."""
+        return names_in_code(self.source.line(at) for at in self.span if at <= (self.line or at))
+
+
+def site_of(frame: Frame, path: str, source: SourceFile) -> Site:
+    function = short_name(frame.function)
+    is_compiled = frame.path.rpartition(".")[2] != path.rpartition(".")[2]
+    if frame.line and not is_compiled and source.line(frame.line).strip():
+        return Site(path, frame.line, function, source.function_at(frame.line, function), source)
+    return Site(path, None, function, source.function_named(function), source)
 
 
 def _nearest(places: list[int | None], at: int) -> int | None:
