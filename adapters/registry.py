@@ -85,6 +85,12 @@ BUILT_IN = (
         options=(_url("--argocd", "Deployments."),),
         hints=('application = "{service}"',),
     ),
+    Backend(
+        "deployments",
+        "prometheus",
+        "adapters.deployments.prometheus:KubeStateMetrics",
+        companion_of=("metrics", "prometheus"),
+    ),
     Backend("deployments", "command", "adapters.command:DeploymentsCommand"),
     Backend("deployments", "folder", "adapters.deployments.files:DeploymentsFile"),
     Backend(

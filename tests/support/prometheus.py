@@ -16,6 +16,7 @@ import httpx
 from evals.processes import answers, free_port, running, wait_until
 from tests.support.fake_http import Response, serve
 from tests.support.programs import program
+from tests.support.queries import START
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
@@ -45,6 +46,30 @@ def traffic(service, start, requests, errors, step=60, scrapes=1, **labels):
     return [
         counter("http_requests_total", {"job": service, "code": code, **labels}, start, counts, step, scrapes)
         for code, counts in (("200", successes), ("500", errors))
+    ]
+
+
+def pod(name, tag, first, last, *, owner=None, namespace="shop", waiting="", terminated="", restarts=()):
+    """What kube-state-metrics shows of a pod with a sidecar, between these minutes from `START`."""
+    kind, owner_name = owner or ("ReplicaSet", name.rpartition("-")[0])
+    own = {"job": "kube-state-metrics", "namespace": namespace, "pod": name, "uid": f"{name}{first}"}
+    start, ones = START + 60 * first, [1] * (last - first + 1)
+
+    def series(metric, values=ones, **labels):
+        return scraped(f"kube_pod_{metric}", {**own, **labels}, start, values)
+
+    reasons = {"waiting": waiting, "last_terminated": terminated}
+    return [
+        series("created", [start] * len(ones)),
+        series("owner", owner_kind=kind, owner_name=owner_name),
+        series("container_info", container="app", image_spec=f"registry.example:5000/shop/app:{tag}"),
+        series("container_info", container="istio-proxy", image_spec="istio/proxyv2:1.24"),
+        series("container_status_restarts_total", restarts or [0] * len(ones), container="app"),
+        *(
+            series(f"container_status_{state}_reason", container="app", reason=reason)
+            for state, reason in reasons.items()
+            if reason
+        ),
     ]
 
 

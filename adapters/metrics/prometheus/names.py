@@ -12,7 +12,7 @@ ROLE = "-(?:primary|canary|stable)"
 
 # Kubernetes makes hashes and random suffixes of these characters.
 _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"
-POD_SUFFIX = rf"-(?:({_RANDOM}{{6,10}})-{_RANDOM}{{5}}|{_RANDOM}{{5}}|\d+)"
+POD_SUFFIX = rf"-(?:({_RANDOM}{{5,10}}|[0-9a-f]{{6,10}})-[a-z0-9]{{5}}|{_RANDOM}{{5}}|\d+)"
 """What follows the workload's name in a pod's. The group is the ReplicaSet's hash."""
 
 
