@@ -16,6 +16,7 @@ from diagnose import diagnose_service_incident
 from evals.bench.folders import ARGUMENTS, write_folder
 from evals.bench.logs import speed_against_drain3
 from evals.bench.processes import COMMAND, Words, cost_of, costs_of
+from evals.bench.sdk import sdk_wait
 from rules.domain.results import ROLES, Available
 
 IMPORTS = (sys.executable, "-c", "import typer, rich, httpx, pydantic")
@@ -103,6 +104,12 @@ def six_slow_sources() -> Iterator[Result]:
     yield Result("Six sources of a second each, seconds", time.perf_counter() - began, 1.5)
 
 
+def model_sdk(scratch: Path) -> Iterator[Result]:
+    added, importing = sdk_wait(scratch)
+    detail = f"{added:.1f} s against {importing:.1f} s"
+    yield Result("The model's wait with a slow source, over its SDK's import", added / importing, 0.5, detail)
+
+
 def against_drain3(scratch: Path, python: str) -> Iterator[Result]:
     for layout, ours, theirs in speed_against_drain3(scratch, python):
         detail = f"{ours:,.0f} against {theirs:,.0f}"
@@ -117,6 +124,7 @@ def main() -> int:
         for results in (
             start_up(Path(name)),
             six_slow_sources(),
+            model_sdk(Path(name)),
             growth(Path(name)),
             many_endpoints(Path(name)),
             *rivals,
