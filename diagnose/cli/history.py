@@ -12,7 +12,7 @@ app = typer.Typer(rich_markup_mode=None)
 
 RunOrFile = Annotated[str, Argument(metavar="RUN_OR_FILE", help="A run's id, `latest`, or a recording.")]
 Service = Annotated[str | None, Option("--service", metavar="NAME", help="Only this service's runs.")]
-Limit = Annotated[int, Option("--limit", metavar="N", min=1, help="At most this many.")]
+Limit = Annotated[int, Option("--limit", metavar="N", min=1, help="At most this many runs.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -26,22 +26,27 @@ def history(
 
 @app.command("list")
 def list_runs(service: Service = None, limit: Limit = 50, as_json: Json = False) -> None:
-    """The latest runs, newest first."""
+    """The latest runs, grouped into incidents, with their rollbacks."""
+    from diagnose.report.history import incident_json, incident_lines
     from diagnose.report.output import emit, emit_json, printable
     from diagnose.store import history as store
+    from diagnose.store.incidents import incidents_of
+    from diagnose.store.rollbacks import attempted_rollbacks
 
     runs = [one for one in store.digests() if service in (None, one.service)]
-    shown = sorted(runs, key=lambda one: one.ran_at, reverse=True)[:limit]
+    incidents, rollbacks = incidents_of(runs[:limit]), attempted_rollbacks()
     if as_json:
-        emit_json({"runs": [one.model_dump(mode="json") for one in shown], "total": len(runs)})
+        emit_json(
+            {
+                "runs": [one.model_dump(mode="json") for one in runs[:limit]],
+                "total": len(runs),
+                "incidents": [incident_json(one, rollbacks) for one in incidents],
+            }
+        )
         return
-    width = max((len(one.service) for one in shown), default=0)
-    for one in shown:
-        review = f"  (reviewed: {one.review.action})" if one.review else ""
-        verdict = f"{one.action:8}  {one.reason}{review}"
-        emit(printable(f"{one.run_id}  {one.ran_at:%Y-%m-%d %H:%M}Z  {one.service:{width}}  {verdict}"))
-    if not shown or len(runs) > limit:
-        emit(f"{len(runs) - limit} more; raise --limit." if shown else "No stored runs.")
+    blocks = ["\n".join(map(printable, incident_lines(one, rollbacks))) for one in incidents]
+    more = [f"{len(runs) - limit} more; raise --limit."] if len(runs) > limit else []
+    emit("\n\n".join([*blocks, *more]) or "No stored runs.")
 
 
 @app.command()

@@ -23,6 +23,7 @@ COMMANDS = {
     "commits": "commits:commits",
     "ask": "ask:ask",
     "mcp": "mcp:mcp",
+    "serve": "serve:serve",
     "replay": "replay:replay",
     "eval": "evaluate:evaluate",
     "trust": "trust:trust",

@@ -19,7 +19,7 @@ from diagnose.version import __version__
 from rules.analyze import Analysis
 from rules.assess.build import Context, ModelWork, assess
 from rules.assess.digest import digest_of
-from rules.assess.similar import Digest, similar_to
+from rules.assess.similar import Digest, Trigger, similar_to
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.evidence import Evidence
 from rules.domain.results import Role, SourceResult
@@ -56,6 +56,7 @@ class Mode(NamedTuple):
     """Seconds for which to poll while the verdict is not settled."""
     rollback_options: str = ""
     """What `diagnose rollback` needs to find the same sources."""
+    trigger: Trigger = "user"
 
 
 class Diagnosis(NamedTuple):
@@ -108,7 +109,9 @@ class _IncidentRun:
             self._mode.wait,
             self._observer.waiting,
         )
-        digest = digest_of(analysis, self._run.id, datetime.now(UTC))
+        digest = digest_of(analysis, self._run.id, datetime.now(UTC)).model_copy(
+            update={"trigger": self._mode.trigger}
+        )
         context = self._context(digest)
         model = ModelWork()
         # With no time left for the model, the findings by rules stand.

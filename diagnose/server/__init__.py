@@ -1,0 +1,1 @@
+"""`diagnose serve`: alerts and rollout gates over HTTP."""

@@ -1,0 +1,106 @@
+"""Takes alerts from the queue to a diagnosis of each service that they name, and on to Slack."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+
+from diagnose.pipeline.alert import Webhook
+from diagnose.pipeline.services import ANY_SERVICE
+from diagnose.server.announcer import Announcer
+from diagnose.server.jobs import Jobs, is_service_name
+from diagnose.server.state import OpenIncident, QueuedAlert, ServerState
+from diagnose.server.telemetry import log_warning
+from diagnose.server.workers import JobError
+from rules.text.alert_labels import KnownServices, naming_labels, service_of
+
+POLL_SECONDS = 0.1
+BATCH = 50
+"""Alerts that are assigned before other requests get a turn."""
+LISTING_LIFETIME = 60.0
+RECHECK_FOR = 900.0
+"""How long after its last alert an unsettled verdict is checked again."""
+RETRY_FOR = 3600.0
+"""How long after its last alert a message that Slack did not take is tried again."""
+
+
+class AlertQueue:
+    def __init__(self, state: ServerState, jobs: Jobs, announcer: Announcer) -> None:
+        self._state, self._jobs, self._announcer = state, jobs, announcer
+        self._settings = jobs.settings
+        self._own_labels = jobs.loader.for_service(ANY_SERVICE).config.alert_labels
+        self._names: Collection[str] = ()
+        self._listed_at = -LISTING_LIFETIME
+        self._in_progress: set[str] = set()
+
+    @property
+    def is_full(self) -> bool:
+        return self._state.queue_length() >= self._settings.queue
+
+    def alerts_in(self, webhook: Webhook) -> list[QueuedAlert]:
+        """Returns the firing alerts, with only the labels that may name a service."""
+        alerts = [
+            QueuedAlert(naming_labels(alert.labels, self._own_labels), alert.starts_at.timestamp())
+            for alert in webhook.firing
+        ]
+        # The alerts that were left out may name other services, which a scan finds.
+        return [*alerts, QueuedAlert({}, alerts[0].started)] if alerts and webhook.truncated else alerts
+
+    def accept(self, alerts: list[QueuedAlert]) -> None:
+        self._state.accept(alerts)
+
+    async def run(self) -> None:
+        """Works until it is cancelled. What is unfinished then stays in the queue."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(_repeat(self._assign_next))
+            for _ in range(self._settings.workers):
+                tasks.create_task(_repeat(self._diagnose_next))
+
+    async def _assign_next(self) -> bool:
+        if not (alerts := self._state.alerts(BATCH)):
+            return False
+        if time.monotonic() > self._listed_at + LISTING_LIFETIME:
+            with suppress(JobError):  # The labels alone still give most names.
+                self._names = await self._jobs.services() or self._names
+            self._listed_at = time.monotonic()
+        known = KnownServices(self._names)
+        self._state.assign([(alert, self._service_of(alert, known)) for alert in alerts], time.time())
+        return True
+
+    def _service_of(self, alert: QueuedAlert, known: KnownServices) -> str:
+        name = service_of(alert.labels, known, self._own_labels)
+        return name if name and (known.find(name) or is_service_name(name)) else ANY_SERVICE
+
+    async def _diagnose_next(self) -> bool:
+        due = self._state.due(time.time(), self._settings.workers)
+        incident = next((one for one in due if one.service not in self._in_progress), None)
+        if incident is None:
+            return False
+        self._in_progress.add(incident.service)
+        try:
+            wait = await self._diagnose(incident)
+            self._state.finish(incident, time.time(), None if wait is None else time.time() + wait)
+        finally:
+            self._in_progress.remove(incident.service)
+        return True
+
+    async def _diagnose(self, incident: OpenIncident) -> float | None:
+        """Returns the seconds until the next diagnosis, if one is needed."""
+        result = await self._jobs.alert(incident.service, incident.started)
+        # Shielded, so that a stop does not cut a post short and leave its fate unknown.
+        retry_after = await asyncio.shield(self._announcer.announce(incident, result))
+        age = time.time() - incident.last_alert
+        if retry_after is not None and age < RETRY_FOR:
+            return retry_after
+        return result.recheck_after if not result.settled and age < RECHECK_FOR else None
+
+
+async def _repeat(step: Callable[[], Awaitable[bool]]) -> None:
+    """Runs a step for ever, with a pause whenever it found nothing to do."""
+    while True:
+        try:
+            await asyncio.sleep(0 if await step() else POLL_SECONDS)
+        except sqlite3.Error as error:
+            log_warning("cannot update the queue; check the disk", cause=str(error))
+            await asyncio.sleep(5)

@@ -1,0 +1,156 @@
+"""What the server asks of the pipeline. Each job runs in a worker, and gives a small result."""
+
+import html
+import re
+import time
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from diagnose.config.layers import overlay
+from diagnose.config.loader import ConfigLoader
+from diagnose.config.schema import ServeSettings
+from diagnose.pipeline.alert import known_services
+from diagnose.pipeline.incident import Mode, Observer, diagnose
+from diagnose.pipeline.request import Request
+from diagnose.pipeline.services import ANY_SERVICE
+from diagnose.server.telemetry import RUN_SECONDS, RUNS, log, log_warning
+from diagnose.server.workers import JobError, in_worker
+from diagnose.store.expiry import expire_runs
+from rules.assess.similar import Trigger
+from rules.domain.assessment import IncidentAssessment
+from rules.policy.check import Action
+
+SHARE_FOR_SOURCES = 0.7
+"""Of a job's time. The rest is for the analysis, so that a source that hangs still leaves a verdict."""
+MIN_RECHECK_SECONDS = 5.0
+RECHECK_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """An assessment in brief. With no `run_id`, there was none, and `summary` says why."""
+
+    service: str
+    verdict: Action
+    settled: bool
+    summary: str
+    run_id: str | None = None
+    version: str = ""
+    """The one that serves."""
+    suspect: str = ""
+    recheck_after: float = RECHECK_SECONDS
+    """Seconds until the metrics have another interval."""
+    message: dict[str, Any] = field(default_factory=dict)
+    """For Slack."""
+
+
+def is_service_name(name: str) -> bool:
+    """Whether a caller may name it: it can be no URL, path, option or query."""
+    return bool(re.fullmatch(r"\w[\w.-]{0,252}", name)) and ".." not in name
+
+
+def no_verdict(service: str, why: str) -> JobResult:
+    """Returns an unsettled escalation: it neither passes nor aborts a release, and never reads as health."""
+    subject = "the alert" if service == ANY_SERVICE else service
+    return _without_assessment(service, "escalate", False, f"Could not diagnose {subject}: {why}")
+
+
+@dataclass(frozen=True)
+class Jobs:
+    loader: ConfigLoader
+    mode: Mode
+
+    @property
+    def settings(self) -> ServeSettings:
+        return self.loader.for_service(ANY_SERVICE).config.serve
+
+    async def alert(self, service: str, start: float) -> JobResult:
+        """Diagnoses the service. `ANY_SERVICE` starts a scan."""
+        seconds = self.settings.timeout
+        loader, mode = self._loader_for(service, seconds), self.mode._replace(trigger="alert")
+        job = _scan if service == ANY_SERVICE else _diagnose
+        return await _run(partial(job, Request(service, start), loader, mode), service, "alert", seconds)
+
+    async def gate(self, service: str, version: str) -> JobResult:
+        seconds = self.settings.gate_timeout
+        loader = self._loader_for(service, seconds, policy={"gate": True})
+        mode = self.mode._replace(trigger="gate", use_model=False)  # A gate shows no findings.
+        return await _run(partial(_gate, service, version, loader, mode), service, "gate", seconds)
+
+    async def services(self) -> Collection[str]:
+        return await in_worker(partial(known_services, self.loader), self.settings.timeout)
+
+    async def expire(self) -> int:
+        return await in_worker(partial(_expire, time.time() - self.settings.keep_runs), self.settings.timeout)
+
+    def _loader_for(self, service: str, seconds: float, **options: object) -> ConfigLoader:
+        deadline = min(self.loader.for_service(service).config.deadline, seconds * SHARE_FOR_SOURCES)
+        options["deadline"] = f"{deadline:.3f}s"
+        return replace(self.loader, options=overlay(self.loader.options, options))
+
+
+async def _run(
+    job: Callable[[], Awaitable[JobResult]], service: str, trigger: Trigger, seconds: float
+) -> JobResult:
+    try:
+        with RUN_SECONDS.labels(trigger).time():
+            result = await in_worker(job, seconds)
+    except JobError as error:
+        RUNS.labels(trigger, "failed").inc()
+        log_warning("diagnosis failed", trigger=trigger, service=service, cause=str(error))
+        return no_verdict(service, str(error))
+    RUNS.labels(trigger, result.verdict).inc()
+    outcome = {"verdict": result.verdict, "settled": result.settled, "summary": result.summary}
+    log("diagnosed", trigger=trigger, service=result.service, run_id=result.run_id, **outcome)
+    return result
+
+
+class _LoggingObserver(Observer):
+    def warn(self, message: str) -> None:
+        log_warning(message)
+
+
+async def _diagnose(request: Request, loader: ConfigLoader, mode: Mode) -> JobResult:
+    diagnosis = await diagnose(request, loader, mode, _LoggingObserver())
+    resolution = diagnosis.recording.evidence.window.resolution
+    recheck_after = min(max(resolution, MIN_RECHECK_SECONDS), RECHECK_SECONDS)
+    return replace(_in_brief(diagnosis.assessment), recheck_after=recheck_after)
+
+
+async def _gate(service: str, version: str, loader: ConfigLoader, mode: Mode) -> JobResult:
+    return await _diagnose(Request(service, deployed_version=version), loader, mode)
+
+
+async def _scan(request: Request, loader: ConfigLoader, mode: Mode) -> JobResult:
+    return no_verdict(ANY_SERVICE, "it names no service")
+
+
+async def _expire(before: float) -> int:
+    return len(expire_runs(before))
+
+
+def _in_brief(assessment: IncidentAssessment) -> JobResult:
+    return JobResult(
+        service=assessment.service_id,
+        verdict=assessment.recommended_action,
+        settled=assessment.settled,
+        summary=assessment.summary,
+        run_id=assessment.run_id,
+        version=assessment.current_version or "",
+        suspect=assessment.suspects[0].service if assessment.suspects else "",
+        message=_plain_message(
+            f"{assessment.recommended_action.upper()} {assessment.service_id}: {assessment.summary}"
+        ),
+    )
+
+
+def _without_assessment(service: str, verdict: Action, settled: bool, summary: str) -> JobResult:
+    return JobResult(service, verdict, settled, summary, message=_plain_message(summary))
+
+
+def _plain_message(text: str) -> dict[str, Any]:
+    escaped = html.escape(text[:500], quote=False)
+    block = {"type": "section", "text": {"type": "plain_text", "text": escaped, "emoji": False}}
+    return {"text": escaped, "mrkdwn": False, "parse": "none", "unfurl_links": False, "blocks": [block]}

@@ -1,0 +1,171 @@
+"""`diagnose serve` as a real process, with files as its sources and a stand-in for Slack."""
+
+import json
+import os
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from evals.processes import wait_until
+from tests.support.cli import diagnose
+from tests.support.fake_http import serve
+from tests.support.folders import write_folder
+from tests.support.server import TOKEN, alert, is_running, served, webhook
+
+pytestmark = pytest.mark.slow
+
+SETTINGS = f"""
+[serve]
+gate_workers = 1
+gate_timeout = "60s"
+[services.checkout]
+from = "evidence"
+[services.slow.metrics]
+command = ["{sys.executable}", "slow.py"]
+timeout = "10m"
+"""
+SLOW_SOURCE = """
+import json, os, pathlib, time
+pathlib.Path("draft").write_text(json.dumps({"pid": os.getpid(), "environment": dict(os.environ)}))
+os.rename("draft", "slow.json")
+while not os.path.exists("go"):
+    time.sleep(0.05)
+"""
+
+
+@contextmanager
+def server_in(folder, slack, settings=SETTINGS):
+    write_folder(folder / "evidence")
+    (folder / "slow.py").write_text(SLOW_SOURCE)
+    (folder / "settings.toml").write_text(settings)
+    with served(folder, "--config", "settings.toml", SLACK_WEBHOOK_URL=f"{slack.url}/secret-hook") as server:
+        yield server
+
+
+def slow_source(folder):
+    wait_until((folder / "slow.json").exists, "the slow source to start")
+    return json.loads((folder / "slow.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def slack():
+    with serve(lambda request: "ok") as stand_in:
+        yield stand_in
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, slack):
+    with server_in(tmp_path_factory.mktemp("server"), slack) as started:
+        yield started
+
+
+def test_an_alert_is_diagnosed_logged_and_posted(server, slack):
+    body = webhook(alert(job="kube-state-metrics", pod="checkout-7d9f8b6c5d-x2k4q"), version="1")
+    assert server.client.post("/alerts", json=body).status_code == 202
+    server.wait_until_idle()
+    (message,) = slack.requests
+    assert ("rollback" in message.json()["text"].lower(), "checkout" in message.json()["text"]) == (
+        True,
+        True,
+    )
+    (posted,) = server.events("posted")
+    stored = diagnose("history", "--json", env={"DIAGNOSE_HOME": str(server.log.parent / "home")}).json[
+        "runs"
+    ]
+    assert (posted["run_id"], "alert") in [(run["run_id"], run["trigger"]) for run in stored]
+    metrics = httpx.get(f"{server.url}/metrics").text
+    assert 'diagnose_runs_total{trigger="alert",verdict="rollback"} 1.0' in metrics
+    assert "checkout" not in metrics
+
+
+@pytest.mark.parametrize("header", ["", "Bearer wrong", f"Basic {TOKEN}", f"Bearer {TOKEN}x", "Bearer \xe9"])
+def test_without_the_token_nothing_is_read(server, header):
+    before, headers = len(server.events("diagnosed")), {"Authorization": header.encode("latin-1")}
+    hook = {"name": "checkout", "metadata": {"token": "wrong"}}
+    replies = [
+        server.client.get(f"/gate/checkout?token={TOKEN}", headers=headers),
+        server.client.post("/alerts", json=webhook(alert(service="checkout")), headers=headers),
+        server.client.post("/flagger/rollback", json=hook, headers=headers),
+        server.client.post("/flagger/confirm-promotion", content="{", headers=headers),
+    ]
+    assert [reply.status_code for reply in replies] == [401] * 4
+    assert len(server.events("diagnosed")) == before
+    assert not any(secret in server.log.read_text() for secret in (TOKEN, "secret-hook"))
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "status"),
+    [
+        ("/alerts", b"[" * 100_000, 400),
+        ("/alerts", b'{"alerts": [{"labels": {}, "startsAt": "soon"}]}', 400),
+        ("/alerts", b" " * 5_000_000, 413),
+        ("/alerts", [b" " * 1_000_000] * 5, 413),
+        ("/flagger/rollback", b" " * 100_000, 413),
+        ("/flagger/rollback", b"[]", 400),
+        ("/flagger/rollback", b'{"name": "../evidence"}', 400),
+        ("/flagger/rollback", b'{"name": "checkout", "metadata": {"version": "--help"}}', 400),
+    ],
+    ids=["deep", "time", "large", "chunked", "large hook", "list", "path", "option"],
+)
+def test_a_bad_body_is_refused(server, path, content, status):
+    assert server.client.post(path, content=content).status_code == status
+
+
+def test_a_slow_gate_blocks_nothing_and_one_past_the_capacity_is_unsettled(server):
+    folder = server.log.parent
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(server.client.get, "/gate/slow")
+        assert not any(
+            TOKEN in one or "secret-hook" in one for one in slow_source(folder)["environment"].values()
+        )
+        busy = server.client.get("/gate/checkout")
+        assert (busy.status_code, busy.json()["verdict"], busy.json()["settled"]) == (200, "escalate", False)
+        assert server.client.post("/flagger/rollback", json={"name": "checkout"}).status_code == 409
+        assert (server.client.get("/healthz").text, slow.done()) == ("ok", False)
+        (folder / "go").touch()
+    answer = slow.result().json()
+    assert (slow.result().status_code, answer["verdict"], bool(answer["run_id"])) == (200, "escalate", True)
+
+
+def test_a_service_with_no_source_gets_an_escalation_and_no_error(server):
+    reply = server.client.get("/gate/other")
+    assert (reply.status_code, reply.json()["verdict"], reply.json()["run_id"]) == (200, "escalate", None)
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
+def test_a_full_queue_refuses_and_an_accepted_alert_survives_a_stop(tmp_path, stop, status):
+    settings = SETTINGS.replace("[serve]", "[serve]\nqueue = 1")
+    with serve(lambda request: "ok") as slack:
+        with server_in(tmp_path, slack, settings) as server:
+            replies = [
+                server.client.post("/alerts", json=webhook(alert(service=name))) for name in ("slow", "b")
+            ]
+            assert [reply.status_code for reply in replies] == [202, 503]
+            source = slow_source(tmp_path)
+            server.process.send_signal(stop)
+            assert server.process.wait(60) == status
+            wait_until(lambda: not is_running(source["pid"]), "the source to be stopped", 30)
+        (tmp_path / "go").touch()
+        with server_in(tmp_path, slack, settings) as server:
+            server.wait_until_idle()
+            assert [event["service"] for event in server.events("posted")] == ["slow"]
+    assert len(slack.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "environment", "message"),
+    [
+        (["--from", "."], {"DIAGNOSE_SERVE_TOKEN": " "}, "set DIAGNOSE_SERVE_TOKEN"),
+        ([], {}, "there is nothing to read"),
+        (["--from", ".", "--listen", "localhost"], {}, "--listen takes HOST:PORT"),
+        (["--from", "."], {"SLACK_WEBHOOK_URL": "hook"}, "SLACK_WEBHOOK_URL is not a URL"),
+        (["--from", "."], {"DIAGNOSE_HOME": os.devnull}, "cannot keep alerts"),
+    ],
+)
+def test_it_does_not_start_with_a_mistake(tmp_path, words, environment, message):
+    done = diagnose("serve", *words, env={"DIAGNOSE_SERVE_TOKEN": TOKEN} | environment, cwd=tmp_path)
+    assert (done.status, message in done.err) == (2, True)
