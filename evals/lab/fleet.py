@@ -49,7 +49,7 @@ class Fleet:
             ],
             self._folder / f"{self.service}.{version}.out",
             lambda: answers(f"http://127.0.0.1:{port}/metrics"),
-            {"PYTHONPATH": str(_ROOT)},
+            {"PYTHONPATH": str(_ROOT), "RELEASE": f"releases/{version}"},
         )
         with ExitStack() as process:
             process.callback(self._free.put, port)

@@ -16,6 +16,7 @@ from typing import Self
 from evals.lab import prometheus
 from evals.lab.fleet import Fleet
 from evals.lab.load import USUAL_RATE, Load
+from evals.lab.repository import CheckoutRepository
 from evals.lab.shop import database
 from evals.lab.shop.services import CALLS, SERVICES
 from evals.lab.shop.world import DATABASE, Defect, World
@@ -38,6 +39,7 @@ class Lab:
         self._stack = stack
         self._flag_changes: list[dict[str, str]] = []
         self._world = World()
+        self._repository = CheckoutRepository(folder)
         self._load = Load(self._world, rate)
         self._fleets = {service: Fleet(service, folder, stack) for service in SERVICES}
         self._releases = {service: itertools.count(_FIRST_RELEASE) for service in SERVICES}
@@ -86,6 +88,8 @@ class Lab:
     ) -> Self:
         """Starts the next version, and returns the moment that it gets its share of the traffic."""
         version = f"v2.{next(self._releases[service])}.0"
+        if service == "checkout":
+            self._repository.release(version, with_bug=defect == "coupon-bug")
         try:
             self._release(service, version, defect, share)
         except RuntimeError:

@@ -1,8 +1,8 @@
 """What an analysis asks of the repository, and how far it lets the answer be trusted."""
 
 from rules.analyze import Analysis
+from rules.assess.items import affected_endpoints
 from rules.cause.commits.question import Question, errors_of
-from rules.cause.commits.report import without_likely
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.commits import CommitReport
 from rules.domain.results import value_of
@@ -24,7 +24,7 @@ def commit_question(analysis: Analysis) -> Question | None:
         previous=timeline.target.version,
         current=timeline.related.version,
         errors=errors_of(unusual, old),
-        endpoints=tuple(facts.measured.worse_endpoints) if facts.measured else (),
+        endpoints=tuple(affected_endpoints(facts)),
     )
 
 
@@ -32,6 +32,7 @@ def with_commits(assessment: IncidentAssessment, report: CommitReport) -> Incide
     """The assessment with its suspect commits. None is `likely` if something else explains the errors."""
     if assessment.recommended_action == "hold":
         return assessment
-    has_rival = any(check.group == "rival" and check.status == "fail" for check in assessment.policy)
-    suspects = without_likely(report.suspect_commits) if has_rival else report.suspect_commits
+    suspects = report.suspect_commits
+    if any(check.group == "rival" and check.status == "fail" for check in assessment.policy):
+        suspects = tuple(one.model_copy(update={"confidence": "possible"}) for one in suspects)
     return assessment.model_copy(update={"suspect_commits": suspects, "release": report.release})

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from evals.lab.lab import open_lab
+from evals.lab.repository import GUILTY_SUBJECT
 from tests.support.programs import program
 
 
@@ -18,7 +19,9 @@ def seen(tmp_path_factory):
         hasty = gates.submit(lab.gate)
         patient = gates.submit(lab.gate, "--wait", "2m")
         settled = lab.wait_for_requests(320).diagnose("--json")
-        return SimpleNamespace(lab=lab, hasty=hasty.result(), patient=patient.result(), settled=settled)
+        screen = lab.diagnose().stdout
+        gated = {"hasty": hasty.result(), "patient": patient.result()}
+        return SimpleNamespace(lab=lab, settled=settled, screen=screen, **gated)
 
 
 def test_it_says_rollback_and_names_the_deployment_and_the_endpoint(seen):
@@ -29,6 +32,16 @@ def test_it_says_rollback_and_names_the_deployment_and_the_endpoint(seen):
     assert assessment["rollback_target"] == "v2.40.0"
     assert assessment["affected_endpoints"] == ["POST /pay"]
     assert assessment["log_findings"][0]["category"] == "application"
+
+
+def test_it_names_the_exception_the_line_and_the_one_commit_of_five(seen):
+    assessment = json.loads(seen.settled.stdout)
+    guilty, *others = assessment["suspect_commits"]
+    assert (guilty["subject"], guilty["confidence"]) == (f"{GUILTY_SUBJECT} (#414)", "likely")
+    assert guilty["locations"] == ["shop/totals.py:5"]
+    assert {other["confidence"] for other in others} <= {"possible"}
+    assert assessment["release"]["commit_count"] == 5
+    assert "shop/totals.py:5 in discount" in assessment["log_findings"][0]["summary"]
 
 
 def test_a_gate_started_with_the_deployment_does_not_pass(seen):

@@ -1,12 +1,20 @@
 """The service that the lab diagnoses, with the defects that its releases can have."""
 
 import functools
+import os
+import runpy
 from typing import Any
 
 from evals.lab.shop.database import Pool
 from evals.lab.shop.request import TOKEN, Refusal, Request
 
 pool = functools.cache(Pool)
+
+
+@functools.cache
+def totals() -> dict[str, Any]:
+    """The part of this service that comes from the release in its git repository."""
+    return runpy.run_path(f"{os.environ['RELEASE']}/shop/totals.py")
 
 
 def cart(request: Request) -> object:
@@ -50,9 +58,7 @@ def admit(request: Request) -> None:
 def price(request: Request, order: dict[str, Any]) -> int:
     if request.defect == "missing-setting":
         raise RuntimeError("cannot load the tax tables: required environment variable TAX_REGION is not set")
-    cents: int = order["cents"]
-    if order["coupon"] or request.defect == "coupon-bug":
-        cents -= cents * order["coupon"]["percent"] // 100
+    cents: int = totals()["total"](order)
     if request.world.flags.get("express-shipping"):
         cents += order["shipping_cents"]
     return cents

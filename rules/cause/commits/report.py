@@ -34,10 +34,6 @@ def unread(question: Question, why: str, redact: Redact) -> CommitReport:
     return CommitReport(release=release)
 
 
-def without_likely(suspects: Sequence[SuspectCommit]) -> tuple[SuspectCommit, ...]:
-    return tuple(one.model_copy(update={"confidence": "possible"}) for one in suspects)
-
-
 def _redacted(commit: C, redact: Redact) -> C:
     texts: dict[str, object] = {
         "subject": _clean(commit.subject, redact),
