@@ -1,5 +1,6 @@
 """One diagnosis from start to end: plan, collect, enrich, analyze and wait, categorize the logs, store."""
 
+import asyncio
 import time
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -18,9 +19,12 @@ from diagnose.store.recording import Recording
 from diagnose.version import __version__
 from rules.analyze import Analysis
 from rules.assess.build import Context, ModelWork, assess
+from rules.assess.commits import commit_question, with_commits
 from rules.assess.digest import digest_of
 from rules.assess.similar import Digest, Trigger, similar_to
+from rules.cause.commits.question import Question
 from rules.domain.assessment import IncidentAssessment
+from rules.domain.commits import CommitReport
 from rules.domain.evidence import Evidence
 from rules.domain.results import Role, SourceResult
 
@@ -30,6 +34,8 @@ RECENT_RUNS = 500
 GRACE = 30.0
 """Seconds after the deadline at which the runtime ends a run. Sources and the model stop at the deadline by
 themselves, so that there is still a verdict."""
+COMMITS_PATIENCE = 1.0
+"""Seconds for which the verdict waits for the commits, so that it is usually shown with them at once."""
 
 
 class Observer:
@@ -42,7 +48,7 @@ class Observer:
         """`--wait` is about to poll again."""
 
     def decided(self, assessment: IncidentAssessment) -> None:
-        """The verdict is final, and the model is about to be asked."""
+        """The verdict is final, but the commits or the model are not done. It may be called twice."""
 
     def warn(self, message: str) -> None:
         """Something went wrong that does not affect the verdict."""
@@ -94,7 +100,8 @@ class _IncidentRun:
         # The grant holds readers only, so a diagnosis cannot reach anything that has an effect.
         self._collector = Tool("collect", self._collect)
         self._categorizer = Tool("categorize", self._categorize)
-        grant = Grant([self._collector, self._categorizer], [self._service])
+        self._commit_reader = Tool("commits", self._read_commits)
+        grant = Grant([self._collector, self._commit_reader, self._categorizer], [self._service])
         self._run = Run(grant, Budget(seconds + GRACE, MAX_POLLS))
 
     async def execute(self) -> Diagnosis:
@@ -113,20 +120,22 @@ class _IncidentRun:
             update={"trigger": self._mode.trigger}
         )
         context = self._context(digest)
+        commits = await self._commits(analysis, context)
         model = ModelWork()
         # With no time left for the model, the findings by rules stand.
         if consent.granted and analysis.relevant_logs and self._time_left > 0:
-            self._observer.decided(assess(analysis, context))
+            self._observer.decided(with_commits(assess(analysis, context), commits))
             model = await self._run.call(self._categorizer, self._service, analysis)
             self._run.spend(model.calls)
         self._run.finish(analysis.verdict.action == "escalate", analysis.verdict.reason)
-        assessment = assess(analysis, context, model)
+        assessment = with_commits(assess(analysis, context, model), commits)
         recording = Recording(
             digest=digest,
             evidence=analysis.evidence,
             thresholds=analysis.thresholds,
             context=context,
             model=model,
+            commits=commits,
             steps=tuple(self._run.steps),
             assessment=assessment.model_dump(mode="json"),
         )
@@ -139,6 +148,23 @@ class _IncidentRun:
 
     async def _collect(self, call: ToolCall[Plan]) -> Evidence:
         return await collect(call.argument, self._time_left, self._observer.source)
+
+    async def _commits(self, analysis: Analysis, context: Context) -> CommitReport:
+        question = commit_question(analysis) if "migrations" in self._settings.raw else None
+        if not question or self._time_left <= 0:
+            return CommitReport()
+        show_verdict = asyncio.get_running_loop().call_later(
+            COMMITS_PATIENCE, lambda: self._observer.decided(assess(analysis, context))
+        )
+        try:
+            return await self._run.call(self._commit_reader, self._service, question)
+        finally:
+            show_verdict.cancel()
+
+    async def _read_commits(self, call: ToolCall[Question]) -> CommitReport:
+        from diagnose.pipeline.commits import commits_in_incident  # Most runs have no repository.
+
+        return await commits_in_incident(call.argument, self._settings, self._time_left)
 
     async def _categorize(self, call: ToolCall[Analysis]) -> ModelWork:
         settings = self._settings.model()

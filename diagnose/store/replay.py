@@ -15,6 +15,7 @@ from diagnose.store.recording import Recording
 from prompts.settings import ModelSettings
 from rules.analyze import analyze
 from rules.assess.build import ModelWork, assess
+from rules.assess.commits import with_commits
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.thresholds import Thresholds
 
@@ -57,7 +58,7 @@ async def replay(recording: Recording, what_if: WhatIf) -> IncidentAssessment:
     if what_if.model:
         model = await categorize_with_model(analysis.relevant_logs, what_if.model, cached=False)
     with _blaming_the_file(recording):
-        return assess(analysis, recording.context, model)
+        return with_commits(assess(analysis, recording.context, model), recording.commits)
 
 
 @contextmanager
