@@ -1,4 +1,4 @@
-"""Scripted outer models, for the real SDK to talk to."""
+"""Scripted models for `diagnose ask`, for the real SDK to talk to."""
 
 import json
 import re
@@ -9,7 +9,7 @@ TOOL = "diagnose_service_incident"
 
 
 def situation_of(request):
-    """What the outer model was shown, or None for a request to the inner one."""
+    """What the agent was shown, or None for a request to the log categorizer."""
     first = json.loads(request.json()["messages"][0]["content"].split("\n")[0])
     return first if "question" in first else None
 
@@ -34,7 +34,7 @@ def behaves(situation):
 
 
 def outer_model(*turns):
-    """Gives `turns` in order, and the last for ever. The inner model answers well.
+    """Gives `turns` in order, and the last for ever. The log categorizer gets valid replies.
 
     A turn is a reply, a function from the situation to one, or a whole response such as `HANG`.
     """
