@@ -17,17 +17,10 @@ import tomli_w
 from evals.processes import wait_until
 from rules.text.times import rfc3339
 from tests.support.cli import diagnose
-from tests.support.kubernetes import kubernetes
 from tests.support.programs import program
 
 NO_MIGRATION = {"diagnose/migration": "none"}
 UNTOUCHED, ROLLED_BACK = ("shop/checkout:v2", 2), ("shop/checkout:v1", 3)
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with kubernetes(tmp_path_factory.mktemp("kubernetes")) as cluster:
-        yield cluster
 
 
 class Incident:

@@ -1,21 +1,20 @@
-"""Rollouts from an Argo CD application's sync history."""
+"""Rollouts from an Argo CD application's sync history and health."""
 
-import json
 import shlex
 from dataclasses import replace
 from typing import ClassVar
 from urllib.parse import quote
 
-from pydantic import Field
-
-from adapters.deployments.history import distinct_versions, interpreted, recent, short_commit
+from adapters.deployments.argocd_health import HealthHistory
+from adapters.deployments.argocd_records import Application, HistoryEntry, Operation
+from adapters.deployments.history import distinct_versions, mark_rollbacks, recent
 from adapters.deployments.migrations import Counted, MigrationRun, named_like_migration, running_at, with_runs
-from adapters.kubernetes.names import services_named
-from adapters.kubernetes.objects import Object
+from adapters.kubernetes.objects import Event, Object
+from adapters.service_names import PLACEHOLDER, services_named, with_service
 from adapters.source import Query, SourceError, parse_as
-from adapters.transport.http.client import StatusError
+from adapters.transport.http.client import Client, StatusError
 from adapters.transport.http.source import HttpSource
-from adapters.transport.json_models import Shape, Stamp
+from adapters.transport.json_models import Shape
 from rules.domain.changes import Deployment, Rollouts
 from rules.domain.results import Available
 from rules.domain.window import Window
@@ -23,93 +22,18 @@ from rules.domain.window import Window
 _UNFINISHED = ("Pending", "Running", "Terminating")
 
 
-class _Manifests(Shape):
-    """What a sync applied. An application with several sources fills the plural fields."""
-
-    revision: str = ""
-    revisions: tuple[str, ...] = ()
-    source: object = None
-    sources: tuple[object, ...] = ()
-
-    @property
-    def name(self) -> str:
-        return ",".join(map(short_commit, self.revisions or [self.revision]))
-
-    @property
-    def configuration(self) -> str:
-        """Helm values and image overrides change what runs without changing the revision."""
-        return json.dumps(self.sources or [self.source], sort_keys=True)
-
-
-class _Entry(_Manifests):
-    id: int = 0
-    deploy_started_at: Stamp | None = None
-    deployed_at: Stamp
-
-    @property
-    def began(self) -> float:
-        return self.deploy_started_at or self.deployed_at
-
-
-class _Resource(Shape):
-    kind: str = ""
-    name: str = ""
-    hook_type: str = ""
-    hook_phase: str = ""
-
-
-class _Result(_Manifests):
-    resources: tuple[_Resource, ...] = ()
-
-
-class _Sync(Shape):
-    dry_run: bool = False
-
-
-class _Asked(Shape):
-    sync: _Sync = Field(default_factory=_Sync)
-
-
-class _Operation(Shape):
-    operation: _Asked = Field(default_factory=_Asked)
-    phase: str
-    started_at: Stamp
-    finished_at: Stamp | None = None
-    sync_result: _Result | None = None
-
-
-class _Status(Shape):
-    history: tuple[_Entry, ...] = ()
-    operation_state: _Operation | None = None
-
-
-class _Policy(Shape):
-    automated: dict[str, object] | None = None
-
-
-class _Spec(Shape):
-    sync_policy: _Policy = Field(default_factory=_Policy)
-
-
-class _Application(Shape):
-    spec: _Spec
-    status: _Status = Field(default_factory=_Status)
-
-    @property
-    def syncs_itself(self) -> bool:
-        """An empty `automated` means on."""
-        automated = self.spec.sync_policy.automated
-        return automated is not None and automated.get("enabled") is not False
-
-
 class _Applications(Shape):
     items: list[Object] | None = None
+
+
+class _Events(Shape):
+    items: list[Event] | None = None
 
 
 class ArgoCD(HttpSource[Rollouts]):
     token_variable: ClassVar[str] = "ARGOCD_AUTH_TOKEN"
 
-    application: str = "{service}"
+    application: str = PLACEHOLDER
     project: str = ""
     app_namespace: str = ""
     hooks: Counted = "any"
@@ -124,13 +48,14 @@ class ArgoCD(HttpSource[Rollouts]):
         return services_named(self.application, (each.name for each in applications))
 
     async def read(self, query: Query) -> Available[Rollouts]:
-        name, window = self.application.replace("{service}", query.service), query.window
+        name, window = with_service(self.application, query.service), query.window
         path = f"/applications/{quote(name, safe='')}"
-        application = await self._application(name, path)
-        entries = [each for each in application.status.history if each.began <= window.end]
+        async with self.connect() as client:
+            application = await self._application(client, name, path)
+            events, note = await self._events(client, path)
         operation = _latest_operation(application, window)
         runs = _migration_runs(operation) if operation and self.hooks != "ignore" else []
-        history = interpreted(self._history(application, entries, operation, query))
+        history = mark_rollbacks(self._history(application, operation, events, query))
         history = recent(with_runs(history, runs, window.end, self.hooks), window.since)
         oldest = min(application.status.history, key=lambda each: each.id, default=None)
         trimmed = oldest is not None and oldest.id > 0 and oldest.deployed_at >= window.since
@@ -138,7 +63,7 @@ class ArgoCD(HttpSource[Rollouts]):
             Rollouts(tuple(history), running_at(runs, window.end)),
             gap="earlier syncs are no longer kept; raise revisionHistoryLimit" if trimmed else "",
             query=f"GET {self.url}/api/v1{path}",
-            note="" if oldest else f"{name} has never been synced successfully",
+            note=note if oldest else f"{name} has never been synced successfully",
             link=f"{self.web_url or self.url}{path}",
         )
 
@@ -147,10 +72,9 @@ class ArgoCD(HttpSource[Rollouts]):
         scope = {"project": self.project, "appNamespace": self.app_namespace}
         return {key: value for key, value in scope.items() if value}
 
-    async def _application(self, name: str, path: str) -> _Application:
+    async def _application(self, client: Client, name: str, path: str) -> Application:
         try:
-            async with self.connect() as client:
-                return parse_as(_Application, (await client.get(f"/api/v1{path}", self._scope())).json())
+            return parse_as(Application, (await client.get(f"/api/v1{path}", self._scope())).json())
         except StatusError as error:
             if error.reply.status == 404:
                 raise SourceError(f"Argo CD has no application {name}; check url and application") from error
@@ -159,69 +83,98 @@ class ArgoCD(HttpSource[Rollouts]):
                 raise SourceError(f"{error}; also check {doubt}") from error
             raise
 
+    async def _events(self, client: Client, path: str) -> tuple[list[Event], str]:
+        """The application's Events, and a note if they could not be read."""
+        try:
+            reply = await client.get(f"/api/v1{path}/events", self._scope())
+            return parse_as(_Events, reply.json()).items or [], ""
+        except SourceError as error:
+            return [], f"the health of earlier syncs was not read: {error}"
+
     def _history(
-        self, application: _Application, entries: list[_Entry], operation: _Operation | None, query: Query
+        self, application: Application, operation: Operation | None, events: list[Event], query: Query
     ) -> list[Deployment]:
+        end = query.window.end
+        entries = [each for each in application.status.history if each.began <= end]
         # The history holds whole, successful syncs only. Any other may have changed the cluster too.
         last = max((each.deployed_at for each in entries), default=0.0)
-        result = operation.sync_result if operation and not _recorded(operation, last) else None
-        applied = [*entries, result] if result else entries
+        unrecorded = operation if operation and not _recorded(operation, last) else None
+        applied = [*entries, unrecorded.result] if unrecorded else entries
         versions = distinct_versions((each.name, each.configuration) for each in applied)
-        history = [self._sync(application, *each, query) for each in zip(entries, versions, strict=False)]
-        if operation and result and (partial := _partial_sync(operation, result, versions[-1], query)):
-            history.append(partial)
-        return history
+        syncs = [self._sync(application, *each, query) for each in zip(entries, versions, strict=False)]
+        if unrecorded and (partial := _partial_sync(unrecorded, versions[-1], query)):
+            syncs.append(partial)
+        health = HealthHistory.of(application.status, events)
+        for index, entry in enumerate(entries):
+            sync = syncs[index]
+            others = (
+                each
+                for each in syncs[index + 1 :]
+                if each.status != "failed" and each.version != sync.version
+            )
+            if entry.deployed_at <= end:
+                syncs[index] = health.applied_to(
+                    sync, entry.deployed_at, next((each.time for each in others), None), end
+                )
+        return syncs
 
-    def _sync(self, application: _Application, entry: _Entry, version: str, query: Query) -> Deployment:
-        name = "/".join(
-            filter(None, [self.app_namespace, self.application.replace("{service}", query.service)])
-        )
-        done = entry.deployed_at <= query.window.end
+    def _sync(self, application: Application, entry: HistoryEntry, version: str, query: Query) -> Deployment:
+        name = "/".join(filter(None, [self.app_namespace, with_service(self.application, query.service)]))
         return Deployment(
             id=f"sync-{entry.id}",
             service=query.service,
             version=version,
             time=entry.began,
-            finished=entry.deployed_at if done else None,
-            status="succeeded" if done else "in_progress",
+            status="in_progress",
             migration_note="Argo CD keeps the hooks of its latest sync only",
             revision=str(entry.id),
             rollback_command=f"revert in Git to {entry.name}: Argo CD refuses a rollback under auto-sync"
-            if application.syncs_itself
+            if application.auto_syncs
             else shlex.join(["argocd", "app", "rollback", name, str(entry.id)]),
+            manager="argocd",
         )
 
 
-def _latest_operation(application: _Application, window: Window) -> _Operation | None:
+def _latest_operation(application: Application, window: Window) -> Operation | None:
     operation = application.status.operation_state
     real = operation and not operation.operation.sync.dry_run and operation.started_at <= window.end
     return operation if real else None
 
 
-def _recorded(operation: _Operation, last_recorded: float) -> bool:
+def _recorded(operation: Operation, last_recorded: float) -> bool:
     return operation.phase == "Succeeded" and operation.started_at <= last_recorded
 
 
-def _partial_sync(operation: _Operation, result: _Result, version: str, query: Query) -> Deployment | None:
-    """A sync that runs, failed, or covered selected resources only."""
+def _partial_sync(operation: Operation, version: str, query: Query) -> Deployment | None:
+    """A sync that runs, failed, or covered some resources only. None while its first hooks run."""
     ended = operation.finished_at if (operation.finished_at or 0) <= query.window.end else None
-    sync = Deployment("sync-latest", query.service, version, operation.started_at, ended, "in_progress")
-    if any(each.hook_type != "PreSync" for each in result.resources):
-        return sync
-    # It has not got beyond its hooks, so the old version still serves.
-    return replace(sync, status="failed") if ended else None
+    # Under auto-sync, one that failed stays `Running` between its retries.
+    failed = operation.retry_count > 0 or (ended is not None and operation.phase != "Succeeded")
+    sync = Deployment("sync-latest", query.service, version, operation.started_at, ended, manager="argocd")
+    refused = (
+        each
+        for each in operation.result.resources
+        if each.status == "SyncFailed" or each.hook_phase == "Failed"
+    )
+    stuck = (
+        next((f"the sync failed at {each.kind} {each.name}" for each in refused), "the sync failed")
+        if failed
+        else ""
+    )
+    if any(each.applied for each in operation.result.resources):
+        return replace(sync, status="in_progress", stuck=stuck)
+    return replace(sync, status="failed", stuck=stuck) if failed else None
 
 
-def _migration_runs(operation: _Operation) -> list[MigrationRun]:
-    result = operation.sync_result or _Result()
+def _migration_runs(operation: Operation) -> list[MigrationRun]:
     return [
         MigrationRun(
             name=f"hook {each.name}",
             began=operation.started_at,
             ended=None if each.hook_phase in _UNFINISHED else operation.finished_at or operation.started_at,
             failed=each.hook_phase in ("Failed", "Error"),
-            release=result.name,
+            release=operation.result.name,
         )
-        for each in result.resources
+        for each in operation.result.resources
         if each.hook_type and each.kind in ("Job", "Pod", "Workflow") and named_like_migration(each.name)
     ]

@@ -8,15 +8,15 @@ from urllib.parse import quote
 from pydantic import Field
 
 from adapters.deployments.github_records import (
-    Record,
-    Request,
-    Status,
+    DeploymentRecord,
+    DeploymentRequest,
+    DeploymentStatus,
     gaps,
     migration_run,
     notes,
     ships_code,
 )
-from adapters.deployments.history import interpreted, recent, settled_before, short_commit
+from adapters.deployments.history import mark_rollbacks, recent, settled_before, short_commit
 from adapters.deployments.migrations import (
     LEAD_SECONDS,
     Counted,
@@ -24,6 +24,7 @@ from adapters.deployments.migrations import (
     running_at,
     with_runs,
 )
+from adapters.service_names import with_service
 from adapters.source import Query, SourceError, parse_as, suggest
 from adapters.transport.http.client import Client, Reply, StatusError
 from adapters.transport.http.source import HttpSource, WebAddress
@@ -54,14 +55,14 @@ class GitHub(HttpSource[Rollouts]):
         return {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
     async def read(self, query: Query) -> Available[Rollouts]:
-        window, environment = query.window, self.environment.replace("{service}", query.service)
+        window, environment = query.window, with_service(self.environment, query.service)
         async with self.connect() as client:
             requests, listed_all = await self._requests(client, environment, query)
             if listed_all and not any(map(ships_code, requests)):
                 raise await self._nothing_found(client, environment, query.service)
             records, read_all = await self._records(client, requests, query)
         shipped = filter(None, (self._rollout(each, query) for each in reversed(records)))
-        history = interpreted(sorted(shipped, key=lambda each: each.time))
+        history = mark_rollbacks(sorted(shipped, key=lambda each: each.time))
         runs = [run for each in records if (run := migration_run(each))]
         history = recent(with_runs(history, runs, window.end, self.migration_tasks), window.since)
         cut = [] if listed_all and read_all else ["not every deployment was read; narrow environment or task"]
@@ -89,12 +90,14 @@ class GitHub(HttpSource[Rollouts]):
                 f"{self.token_env or self.token_variable} may read its deployments"
             ) from error
 
-    async def _requests(self, client: Client, environment: str, query: Query) -> tuple[list[Request], bool]:
+    async def _requests(
+        self, client: Client, environment: str, query: Query
+    ) -> tuple[list[DeploymentRequest], bool]:
         """The service's, newest first, and whether they are all that matter."""
-        listed: list[Request] = []
+        listed: list[DeploymentRequest] = []
         reply = await self._first_page(client, environment=environment)
         for page in range(1, MAX_PAGES + 1):
-            listed += parse_as(list[Request], reply.json())
+            listed += parse_as(list[DeploymentRequest], reply.json())
             # A new deployment pushes one over the edge of a page, where it is listed again.
             own = {each.id: each for each in listed if self._concerns(each, query)}.values()
             earlier = sum(ships_code(each) and each.updated_at < query.window.since for each in own)
@@ -107,21 +110,19 @@ class GitHub(HttpSource[Rollouts]):
         newest_first = sorted(own, key=lambda each: (each.created_at, each.id), reverse=True)
         return newest_first, enough or (in_order and earlier > 0)
 
-    def _concerns(self, request: Request, query: Query) -> bool:
-        named = request.said(self.service_key) if self.service_key else query.service
+    def _concerns(self, request: DeploymentRequest, query: Query) -> bool:
+        named = request.payload_value(self.service_key) if self.service_key else query.service
         if request.created_at > query.window.end:
             return False
         if not ships_code(request):
             return self.migration_tasks != "ignore" and named in (query.service, None)
-        return named == query.service and fnmatchcase(
-            request.task, self.task.replace("{service}", query.service)
-        )
+        return named == query.service and fnmatchcase(request.task, with_service(self.task, query.service))
 
     async def _records(
-        self, client: Client, requests: list[Request], query: Query
-    ) -> tuple[list[Record], bool]:
+        self, client: Client, requests: list[DeploymentRequest], query: Query
+    ) -> tuple[list[DeploymentRecord], bool]:
         """Back to a good deployment before the window, and whether the limits allowed that."""
-        records: list[Record] = []
+        records: list[DeploymentRecord] = []
         since, far_enough = query.window.since, False
         for request in requests:
             # One that was asked for long ago may have waited for approval until now.
@@ -129,45 +130,47 @@ class GitHub(HttpSource[Rollouts]):
                 continue
             if len(records) == MAX_REQUESTS or client.time_left < SPARE_SECONDS:
                 return records, False
-            records.append(Record(request, await self._statuses(client, request, query.window.end)))
+            records.append(
+                DeploymentRecord.of(request, await self._statuses(client, request), query.window.end)
+            )
             rollout = self._rollout(records[-1], query)
             far_enough |= rollout is not None and settled_before(rollout, since)
         return records, True
 
-    async def _statuses(self, client: Client, request: Request, end: float) -> list[Status]:
+    async def _statuses(self, client: Client, request: DeploymentRequest) -> list[DeploymentStatus]:
         reply = await client.get(f"{self._path}/{request.id}/statuses", {"per_page": 100})
-        statuses = parse_as(list[Status], reply.json())
+        statuses = parse_as(list[DeploymentStatus], reply.json())
         while reply.next_page:
             if len(statuses) >= 100 * MAX_PAGES:
                 raise SourceError(f"deployment {request.id} has too many statuses to read; post fewer")
             reply = await client.get(reply.next_page)
-            statuses += parse_as(list[Status], reply.json())
-        if Record(request, statuses).forgotten:
-            return statuses
-        return [each for each in statuses if each.created_at <= end]
+            statuses += parse_as(list[DeploymentStatus], reply.json())
+        return statuses
 
-    def _rollout(self, record: Record, query: Query) -> Deployment | None:
+    def _rollout(self, record: DeploymentRecord, query: Query) -> Deployment | None:
         request, version = record.request, short_commit(record.request.sha)
         began = record.first("in_progress") or record.first("success", "failure", "error")
-        long_ago = record.forgotten and request.created_at < query.window.since
+        long_ago = record.expired and request.created_at < query.window.since
         if not ships_code(request) or not (began or long_ago):
             return None
+        # One that failed after it started may have shipped in part, so it stays a suspect.
+        succeeded = long_ago or record.first("success")
         rollout = Deployment(
             id=str(request.id),
             service=query.service,
             version=version,
             time=began or request.created_at,
             finished=None if long_ago else record.ended,
-            # One that failed may have shipped in part, so it stays a suspect.
-            status="succeeded" if long_ago or record.first("success") else "in_progress",
+            status="succeeded" if succeeded else "failed" if record.rejected else "in_progress",
+            stuck="it ended in GitHub without success" if record.ended and not succeeded else "",
             revision=request.sha,
             rollback_command=f"deploy commit {version} of {self.repository} to {request.environment} again",
         )
-        return declared(rollout, request.said("migration"), "the payload's migration")
+        return declared(rollout, request.payload_value("migration"), "the payload's migration")
 
     async def _nothing_found(self, client: Client, environment: str, service: str) -> SourceError:
         """An empty list is also the answer to a misspelt environment."""
-        known = parse_as(list[Request], (await self._first_page(client)).json())
+        known = parse_as(list[DeploymentRequest], (await self._first_page(client)).json())
         environments = {each.environment for each in known}
         if not known:
             cause = "has never recorded a deployment; use another source, or --deployed-at"

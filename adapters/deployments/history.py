@@ -1,4 +1,4 @@
-"""Reading one service's rollouts, oldest first, from a backend that marks neither repeats nor rollbacks."""
+"""Finding the repeats and rollbacks in one service's deployments, for backends that mark neither."""
 
 import hashlib
 import re
@@ -23,8 +23,8 @@ def short_commit(revision: str) -> str:
     return revision[:12] if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", revision) else revision
 
 
-def interpreted(deployments: Iterable[Deployment]) -> list[Deployment]:
-    """Without repeats of the version that was serving, and with what was withdrawn marked so."""
+def mark_rollbacks(deployments: Iterable[Deployment]) -> list[Deployment]:
+    """The deployments, oldest first, without repeats and with the withdrawn ones marked `rolled_back`."""
     history = _without_repeats(deployments)
     _mark_abandoned(history)
     _mark_returns(history, str)
@@ -37,7 +37,7 @@ def settled_before(deployment: Deployment, time: float) -> bool:
 
 
 def recent(history: Sequence[Deployment], since: float) -> list[Deployment]:
-    """Back to the last good deployment before `since`."""
+    """The history from the last successful deployment before `since`."""
     first = max((index for index, each in enumerate(history) if settled_before(each, since)), default=0)
     return list(history[first:])
 
@@ -45,15 +45,22 @@ def recent(history: Sequence[Deployment], since: float) -> list[Deployment]:
 def _without_repeats(deployments: Iterable[Deployment]) -> list[Deployment]:
     kept: list[Deployment] = []
     for each in deployments:
-        if kept and kept[-1].version == each.version and kept[-1].status == "succeeded":
-            kept[-1] = replace(kept[-1], revision=each.revision, rollback_command=each.rollback_command)
+        if kept and _repeats(kept[-1], each):
+            kept[-1] = replace(
+                kept[-1], revision=each.revision, rollback_command=each.rollback_command, stuck=each.stuck
+            )
         else:
             kept.append(each)
     return kept
 
 
+def _repeats(earlier: Deployment, later: Deployment) -> bool:
+    still_running = earlier.status == later.status == "in_progress" and earlier.finished is None
+    return earlier.version == later.version and (earlier.status == "succeeded" or still_running)
+
+
 def _mark_abandoned(history: list[Deployment]) -> None:
-    """A rollout that was replaced before it finished may have served in part, but is no good version."""
+    """A rollout that was replaced before it finished may have served in part, but is no rollback target."""
     last = max((index for index, each in enumerate(history) if each.status != "failed"), default=0)
     for index, each in enumerate(history[:last]):
         if each.status == "in_progress":

@@ -1,46 +1,38 @@
-"""Rollouts, migration Jobs and crashes from a Kubernetes namespace."""
+"""Rollouts, Helm releases, migrations and crashes from a Kubernetes namespace."""
 
 import asyncio
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from itertools import pairwise, takewhile
-from typing import TypeVar
+from itertools import pairwise
 
-from adapters.deployments.history import distinct_versions, interpreted, recent
-from adapters.deployments.migrations import Counted, MigrationRun, declared, running_at, with_runs
+from adapters.deployments.history import recent
+from adapters.deployments.migrations import Counted, MigrationRun, running_at, with_runs
+from adapters.kubernetes.cluster import Cluster, WorkloadState
 from adapters.kubernetes.crashes import crashes
-from adapters.kubernetes.jobs import as_run, likely_migration
-from adapters.kubernetes.names import services_named
-from adapters.kubernetes.objects import Event, Items, Pod, Workload
-from adapters.kubernetes.revisions import Revision, revisions
+from adapters.kubernetes.helm_manifests import template_in
+from adapters.kubernetes.history import History
+from adapters.kubernetes.jobs import job_run, likely_migration
+from adapters.kubernetes.names import SERVICE_LABELS, labels_of
+from adapters.kubernetes.objects import Event, Workload
+from adapters.kubernetes.releases import Release
+from adapters.service_names import PLACEHOLDER, services_named, with_service
 from adapters.source import Query, Source, SourceError
-from adapters.transport.kubectl import Kubectl, attempt, required
+from adapters.transport.kubectl import attempt, or_empty, required
+from adapters.transport.threads import in_thread
 from rules.domain.changes import Deployment, Rollouts
 from rules.domain.results import Available
 from rules.domain.window import Window
 from rules.text.times import clock
 from rules.traces.call_graph import CallGraph
 
-ANNOTATION = "diagnose/migration"
 MAX_DEPENDENCIES = 6
 
-T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class _Look:
-    """What the cluster showed of one service."""
-
-    service: str
-    deployment: Workload
-    revisions: list[Revision]
-    pods: list[Pod] | SourceError
-
-
-class Kubernetes(Kubectl, Source[Rollouts]):
+class Kubernetes(Cluster, Source[Rollouts]):
     jobs: Counted = "any"
+    """Which Jobs and Helm hooks that are migrations count."""
     job_selector: str = ""
     """A label selector for the service's migration Jobs."""
     job_pattern: str = ""
@@ -50,178 +42,172 @@ class Kubernetes(Kubectl, Source[Rollouts]):
         return True
 
     async def services(self, query: Query) -> list[str]:
-        return services_named(
-            self.deployment, (each.name for each in await self.workloads("deployments.apps"))
-        )
+        return services_named(self.deployment, (each.name for each in await self.workloads()))
+
+    async def aliases(self, query: Query) -> dict[str, list[str]]:
+        workloads = await self.workloads()
+        labels = {labels_of(each).get(key, "") for each in workloads for key in SERVICE_LABELS}
+        found: dict[str, list[str]] = {}
+        for label in sorted(labels - {""}):
+            matches = self.candidates(workloads, label)
+            if len(matches) == 1 and matches[0].name != label:
+                found.setdefault(matches[0].name, []).append(label)
+        return found
 
     async def read(self, query: Query) -> Available[Rollouts]:
+        service, window = query.service, query.window
+        dependencies = list(CallGraph(query.calls).dependencies(service))
         listed, jobs, events = await asyncio.gather(
-            attempt(self.workloads("deployments.apps")), attempt(self._jobs(query)), attempt(self._events())
+            attempt(self.workloads(service, *dependencies)),
+            attempt(self._jobs(service)),
+            attempt(self.scaling_events()),
         )
-        deployments, window = required(listed), query.window
-        deployment = self.pick(deployments, query.service)
-        changed = self._changed_dependencies(deployments, query)
-        wanted = [(query.service, deployment), *changed[:MAX_DEPENDENCIES]]
+        workloads = required(listed)
+        workload = self.pick(workloads, service)
+        changed = self._changed_dependencies(workloads, workload, dependencies, window)
         first, *others = await asyncio.gather(
-            *(attempt(self._look(*each, _or_empty(events), each[1] is deployment)) for each in wanted)
+            attempt(self._history(service, workload, or_empty(events), query)),
+            *(attempt(self._history(*each, or_empty(events), query)) for each in changed[:MAX_DEPENDENCIES]),
         )
-        own = required(first)
-        runs = self._migration_runs(_or_empty(jobs), deployment, deployments, query.service)
-        history = with_runs(self._history(own, window), runs, window.end, self.jobs)
-        gaps = list(_gaps(own, window))
+        history = required(first)
+        runs = self._migration_runs(history.state, or_empty(jobs), workloads)
+        own = with_runs(_dated(history, window), runs, window.end, self.jobs)
+        gaps, notes = list(_gaps(history, window)), list(_notes(history, window))
         if isinstance(jobs, SourceError):
-            history = [_jobs_unseen(each) for each in history]
+            own = [_without_jobs(each) for each in own]
             gaps.append(f'migration Jobs were not read: {jobs}, or set jobs = "ignore"')
-        nearby = [each for look in others if isinstance(look, _Look) for each in self._within(look, window)]
-        notes = [*_notes(own, window), *_unread(events, own.pods, *others)]
+        if isinstance(error := history.state.helm, SourceError):
+            # With no rollout in the window, only Helm could say that nothing was released.
+            doubts = notes if any(_in_window(each, window) for each in own) else gaps
+            doubts.append(f'Helm\'s history was not read: {error}, or set helm = "ignore"')
+        notes += _unread(events, history.state.pods, *others)
         if left_out := changed[MAX_DEPENDENCIES:]:
-            notes.append(f"{len(left_out)} more dependencies changed and were not read")
+            notes.append(f"{len(left_out)} more dependencies may have changed and were not read")
+        nearby = [each for other in others if isinstance(other, History) for each in _dated(other, window)]
         return Available(
             Rollouts(
-                (*recent(history, window.since), *nearby),
+                (*recent(own, window.since), *(each for each in nearby if _in_window(each, window))),
                 running_at(runs, window.end),
-                crashes(query.service, _or_empty(own.pods), window),
+                tuple(crashes(service, or_empty(history.state.pods), _pod_versions(history), window)),
             ),
             gap="; ".join(gaps),
-            query=self.shown("rollout", "history", f"deployment/{deployment.name}"),
+            query=self.shown("rollout", "history", str(workload)),
             note="; ".join(notes),
         )
 
-    async def _jobs(self, query: Query) -> list[Workload]:
+    async def _history(self, service: str, workload: Workload, events: list[Event], query: Query) -> History:
+        history = History(self, await self.state(service, workload, events), query.window.end, query.redact)
+        await in_thread(lambda: history.deployments)  # Large charts take a while to parse.
+        return history
+
+    async def _jobs(self, service: str) -> list[Workload]:
         if self.jobs == "ignore":
             return []
-        selector = self.job_selector.replace("{service}", query.service)
-        return await self.workloads("jobs.batch", f"--selector={selector}")
+        return await self.list_of("jobs.batch", f"--selector={with_service(self.job_selector, service)}")
 
-    async def _events(self) -> list[Event]:
-        only = "--field-selector=involvedObject.kind=Deployment,reason=ScalingReplicaSet"
-        return (await self.fetch(Items[Event], "get", "events", only)).items
-
-    async def _look(self, service: str, deployment: Workload, events: list[Event], with_pods: bool) -> _Look:
-        async def own_pods() -> list[Pod]:
-            return await self.pods(deployment) if with_pods else []
-
-        sets, pods = await asyncio.gather(attempt(self.replica_sets(deployment)), attempt(own_pods()))
-        return _Look(
-            service, deployment, revisions(deployment, required(sets), events, _or_empty(pods)), pods
-        )
-
-    def _changed_dependencies(self, deployments: list[Workload], query: Query) -> list[tuple[str, Workload]]:
-        changed = {each.name: each for each in deployments if _progressed_since(each, query.window.since)}
-        changed.pop(self.name_of(query.service), None)
+    def _changed_dependencies(
+        self, workloads: list[Workload], own: Workload, dependencies: list[str], window: Window
+    ) -> list[tuple[str, Workload]]:
+        """The dependencies that may have rolled out in the window, nearest first."""
         # A `deployment` setting without a placeholder names this service alone.
-        template = self.deployment if "{service}" in self.deployment else "{service}"
-        dependencies = CallGraph(query.calls).dependencies(query.service)
-        names = {service: template.replace("{service}", service) for service in dependencies}
-        return [(service, changed[name]) for service, name in names.items() if name in changed]
+        finder = (
+            self if PLACEHOLDER in self.deployment else self.model_copy(update={"deployment": PLACEHOLDER})
+        )
+        matches = ((service, finder.candidates(workloads, service)) for service in dependencies)
+        found = [(service, each[0]) for service, each in matches if len(each) == 1 and each[0] is not own]
+        return [(service, each) for service, each in found if _changed_since(each, window.since)]
 
     def _migration_runs(
-        self, jobs: list[Workload], deployment: Workload, deployments: list[Workload], service: str
+        self, state: WorkloadState, jobs: list[Workload], workloads: list[Workload]
     ) -> list[MigrationRun]:
-        if self.job_pattern:
-            jobs = [
-                job for job in jobs if fnmatchcase(job.name, self.job_pattern.replace("{service}", service))
-            ]
+        if pattern := with_service(self.job_pattern, state.service):
+            jobs = [job for job in jobs if fnmatchcase(job.name, pattern)]
         elif not self.job_selector:
-            jobs = [job for job in jobs if likely_migration(job, deployment, deployments)]
-        return [as_run(job, self.main_container(deployment, deployment).repository) for job in jobs]
-
-    def _within(self, look: _Look, window: Window) -> list[Deployment]:
-        return [each for each in self._history(look, window) if (each.finished or each.time) >= window.since]
-
-    def _history(self, look: _Look, window: Window) -> list[Deployment]:
-        known = _until(look.revisions, window.end)
-        versions = distinct_versions(
-            (self.main_container(look.deployment, each.replica_set).tag, each.replica_set.configuration())
-            for each in known
-        )
-        cutoffs = [each.began or window.end for each in known[1:]] + [math.nextafter(window.end, math.inf)]
-        rollouts = [self._rollout(look, *each) for each in zip(known, versions, cutoffs, strict=False)]
-        # A revision without a time still shows what was withdrawn, so it is dropped only afterwards.
-        undated = {
-            rollout.id for rollout, each in zip(rollouts, known, strict=True) if not _dated(each, window)
-        }
-        return [each for each in interpreted(rollouts) if each.id not in undated]
-
-    def _rollout(self, look: _Look, revision: Revision, version: str, cutoff: float) -> Deployment:
-        """`cutoff` is when the next rollout began, or the window ended."""
-        name, replica_set = look.deployment.name, revision.replica_set
-        unfinished = revision.ended is not None and revision.ended >= cutoff
-        began = revision.time or 0.0
-        rollout = Deployment(
-            id=f"{name}-rev{revision.number}",
-            service=look.service,
-            version=version,
-            time=began,
-            finished=None if unfinished or revision.ended is None else max(began, revision.ended),
-            status="in_progress" if unfinished else "succeeded",
-            # A reused ReplicaSet answers to its latest number only.
-            revision=replica_set.revision,
-            rollback_command=self.shown(
-                "rollout", "undo", f"deployment/{name}", f"--to-revision={replica_set.revision}"
-            ),
-        )
-        word = replica_set.spec.template.metadata.annotations.get(ANNOTATION)
-        return declared(rollout, word, f"the annotation {ANNOTATION}")
+            jobs = [job for job in jobs if likely_migration(job, state.workload, workloads)]
+        repository = state.container(state.workload.spec.template).repository
+        runs = [job_run(job, repository) for job in jobs]
+        for revision in or_empty(state.helm) if self.jobs != "ignore" else ():
+            if template := template_in(revision.objects, state.workload):
+                runs += revision.migration_runs(state.container(template).tag, pattern)
+        return runs
 
 
-def _or_empty(result: list[T] | SourceError) -> list[T]:
-    return [] if isinstance(result, SourceError) else result
-
-
-def _progressed_since(deployment: Workload, since: float) -> bool:
-    progress = deployment.condition("Progressing")
+def _changed_since(workload: Workload, since: float) -> bool:
+    """False only if a Deployment's own status shows that it has not rolled out since."""
+    progress = workload.status.condition("Progressing")
     return progress is None or (progress.last_update_time or since) >= since
 
 
-def _until(known: Sequence[Revision], end: float) -> list[Revision]:
-    return list(takewhile(lambda each: (each.began or 0.0) <= end, known))
+def _in_window(deployment: Deployment, window: Window) -> bool:
+    return (deployment.finished or deployment.time) >= window.since
 
 
-def _dated(revision: Revision, window: Window) -> bool:
+def _is_dated(release: Release, window: Window) -> bool:
     """Of a rollout that was over before the window, the end is enough."""
-    return revision.began is not None or (revision.ended or math.inf) < window.since
+    return release.began is not None or (release.ended or math.inf) < window.since
 
 
-def _jobs_unseen(deployment: Deployment) -> Deployment:
+def _dated(history: History, window: Window) -> list[Deployment]:
+    undated = {history.id_of(each) for each in history.releases if not _is_dated(each, window)}
+    return [each for each in history.deployments if each.id not in undated]
+
+
+def _pod_versions(history: History) -> dict[str, str]:
+    pairs = zip(history.releases, history.versions, strict=True)
+    return {release.revision.template_hash: version for release, version in pairs if release.revision}
+
+
+def _without_jobs(deployment: Deployment) -> Deployment:
     if deployment.migration in ("breaking", "unclassified"):
         return deployment
     return replace(deployment, migration="unknown", migration_note="Jobs could not be read")
 
 
-def _gaps(look: _Look, window: Window) -> Iterator[str]:
-    known, deployment = _until(look.revisions, window.end), look.deployment
+def _gaps(history: History, window: Window) -> Iterator[str]:
+    state, workload = history.state, history.state.workload
     # Whatever precedes a rollout from before the window cannot be in it.
-    old = [index for index, each in enumerate(known) if (each.time or math.inf) < window.since]
-    known = known[max(old, default=0) :]
-    if undated := [str(each.number) for each in known if not _dated(each, window)]:
+    old = [index for index, each in enumerate(history.releases) if (each.time or math.inf) < window.since]
+    releases = history.releases[max(old, default=0) :]
+    if undated := [
+        str(each.revision.number) for each in releases if each.revision and not _is_dated(each, window)
+    ]:
         yield f"cannot tell when revision {', '.join(undated)} was rolled out: an undo leaves only Events"
-    if any(later.number - earlier.number > 1 for earlier, later in pairwise(known)):
-        yield "some recent revisions are no longer kept; raise revisionHistoryLimit"
-    newest = look.revisions[-1].replica_set.configuration() if look.revisions else ""
-    if newest != deployment.configuration() and not deployment.spec.paused:
-        yield "the latest change has no ReplicaSet yet; try again"
+    if helm := or_empty(state.helm):
+        if helm[0].version > 1 and helm[0].began >= window.since:
+            yield "Helm no longer keeps some recent revisions; raise its --history-max"
+    elif workload.has_replica_sets:
+        numbers = [each.revision.number for each in releases if each.revision]
+        if any(later - earlier > 1 for earlier, later in pairwise(numbers)):
+            yield "some recent revisions are no longer kept; raise revisionHistoryLimit"
+    if state.awaits_controller and not workload.spec.paused:
+        yield f"the controller has not yet acted on the latest change of {workload}; try again"
 
 
-def _notes(look: _Look, window: Window) -> Iterator[str]:
-    known, deployment = _until(look.revisions, window.end), look.deployment
+def _notes(history: History, window: Window) -> Iterator[str]:
+    releases, workload = history.releases, history.state.workload
     restarts = [
         later.began
-        for earlier, later in pairwise(known)
-        if later.began and earlier.replica_set.configuration() == later.replica_set.configuration()
+        for earlier, later in pairwise(releases)
+        if later.began and not later.helm and earlier.fingerprint() == later.fingerprint()
     ]
     if restarts and restarts[-1] >= window.since:
         yield f"restarted at {clock(restarts[-1])} UTC, with no new version"
-    if len(known) == 1 and known[0].number > 1:
+    if (
+        len(releases) == 1
+        and not releases[0].helm
+        and releases[0].revision
+        and releases[0].revision.number > 1
+    ):
         yield "no earlier revision is kept; raise revisionHistoryLimit"
-    if (progress := deployment.condition("Progressing")) and progress.reason == "ProgressDeadlineExceeded":
-        yield "the latest rollout is stuck: it passed its progress deadline"
-    if deployment.spec.paused:
-        yield "the Deployment is paused, and cannot be rolled back until it is resumed"
-    if "argocd.argoproj.io/tracking-id" in deployment.metadata.annotations:
-        yield "Argo CD manages this Deployment, and may revert an undo"
+    if obstacles := releases and history.obstacles(releases[-1]):
+        stuck = [each.reason for each in obstacles if each.stuck_from <= window.end]
+        yield f"the latest rollout is stuck: {stuck[0]}" if stuck else f"its pods wait: {obstacles[0].reason}"
+    if workload.spec.paused:
+        yield f"{workload} is paused, and cannot be rolled back until it is resumed"
+    if (helm := or_empty(history.state.helm)) and helm[-1].pending:
+        yield f"Helm revision {helm[-1].version} is {helm[-1].info.status}"
 
 
 def _unread(*results: object) -> list[str]:
-    """Events, pods and neighbours add to the picture. The verdict does not rest on them."""
+    """Notes on the Events, pods and dependencies that could not be read."""
     return list(dict.fromkeys(f"not read: {each}" for each in results if isinstance(each, SourceError)))

@@ -59,6 +59,7 @@ def _combined(first: Deployment, second: Deployment) -> Deployment:
         migration=stricter.migration,
         migration_note=stricter.migration_note,
         stuck=first.stuck or second.stuck,
+        changed_keys=first.changed_keys or second.changed_keys,
     )
 
 

@@ -1,4 +1,4 @@
-"""What a deployment says of its migration, and what a backend saw run."""
+"""Giving each deployment its migration state, from declarations and from migrations that ran."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -30,11 +30,11 @@ def named_like_migration(name: str) -> bool:
     return bool(re.search(r"migrat|alembic|flyway|liquibase|prisma|schema|db-?(up|sync|push)", name.lower()))
 
 
-def declared(deployment: Deployment, word: object, place: str) -> Deployment:
+def declared(deployment: Deployment, value: object, place: str) -> Deployment:
     """The deployment with the migration state that `place` gives it, if it gives one."""
-    if word is None:
+    if value is None:
         return replace(deployment, migration_note=f"{place} is not set")
-    if state := next((state for state in _DECLARABLE if state == str(word).strip().lower()), None):
+    if state := next((state for state in _DECLARABLE if state == str(value).strip().lower()), None):
         return replace(deployment, migration=state, migration_note=f"{place} says {state}")
     # Whoever wrote "true" or "braking" did not mean that there is none.
     note = f"{place} is not one of {', '.join(_DECLARABLE)}"
@@ -42,7 +42,7 @@ def declared(deployment: Deployment, word: object, place: str) -> Deployment:
 
 
 def observed(deployment: Deployment, what: str) -> Deployment:
-    """The deployment, now that a migration was seen in it. Only a word on its kind survives that."""
+    """The deployment with a migration found in it: `unclassified`, unless its kind was declared."""
     if deployment.migration in ("none", "unknown"):
         return replace(deployment, migration="unclassified", migration_note=what)
     return noted(deployment, what)
@@ -60,7 +60,7 @@ def running_at(runs: Iterable[MigrationRun], time: float) -> str:
 def with_runs(
     history: Sequence[Deployment], runs: Iterable[MigrationRun], end: float, counted: Counted = "any"
 ) -> list[Deployment]:
-    """The history, with the migrations that had ended by `end` laid to their deployments."""
+    """The history, with the migrations that had ended by `end` assigned to their deployments."""
     latest = {
         _owner(history, run): run
         for run in sorted(runs, key=lambda run: run.began)
@@ -75,7 +75,7 @@ def with_runs(
 
 
 def _owner(history: Sequence[Deployment], run: MigrationRun) -> int:
-    """In doubt the later deployment, which stands in the way of more rollbacks. -1 is before them all."""
+    """The index of the run's deployment, or -1. In doubt the later one, which blocks more rollbacks."""
     before = sum(each.time <= run.began for each in history) - 1
     if before + 1 == len(history) or (before >= 0 and release_of(history[before].version) == run.release):
         return before

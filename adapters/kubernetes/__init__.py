@@ -1,1 +1,1 @@
-"""What the Kubernetes readers and the Kubernetes executor share."""
+"""Reading a cluster: shared by the deployments source, the pod log source and the rollback executor."""

@@ -1,15 +1,23 @@
 """The parts of Kubernetes objects that are read."""
 
 import json
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
 from adapters.transport.json_models import Shape, Stamp
 
 REVISION = "deployment.kubernetes.io/revision"
-TEMPLATE_HASH = "pod-template-hash"
+ROLLOUT_REVISION = "rollout.argoproj.io/revision"
+HASH_LABELS = ("pod-template-hash", "rollouts-pod-template-hash")
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+
+WORKLOAD_RESOURCES = {
+    "Deployment": "deployments.apps",
+    "StatefulSet": "statefulsets.apps",
+    "DaemonSet": "daemonsets.apps",
+    "Rollout": "rollouts.argoproj.io",
+}
 
 T = TypeVar("T")
 
@@ -18,25 +26,32 @@ class Items(Shape, Generic[T]):
     items: list[T]
 
 
-class Reference(Shape):
+class ObjectReference(Shape):
+    kind: str = ""
     name: str = ""
     uid: str = ""
+    controller: bool = False
 
 
-class Write(Shape):
+class ManagedFields(Shape):
+    manager: str = ""
     time: Stamp | None = None
     fields_v1: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
-class Metadata(Reference):
-    creation_timestamp: Stamp = 0.0
+class Metadata(Shape):
+    name: str = ""
+    uid: str = ""
+    generation: int = 0
+    creation_timestamp: Stamp | None = None
     labels: dict[str, str] = Field(default_factory=dict)
     annotations: dict[str, str] = Field(default_factory=dict)
-    owner_references: list[Reference] = Field(default_factory=list)
-    managed_fields: list[Write] = Field(default_factory=list)
+    owner_references: list[ObjectReference] = Field(default_factory=list)
+    managed_fields: list[ManagedFields] = Field(default_factory=list)
 
 
 class Object(Shape):
+    kind: str = ""
     metadata: Metadata
 
     @property
@@ -45,7 +60,7 @@ class Object(Shape):
 
     @property
     def created(self) -> float:
-        return self.metadata.creation_timestamp
+        return self.metadata.creation_timestamp or 0.0
 
     def belongs_to(self, owner: "Object") -> bool:
         return any(reference.uid == owner.metadata.uid for reference in self.metadata.owner_references)
@@ -60,10 +75,11 @@ class Condition(Shape):
     last_transition_time: Stamp | None = None
 
 
-class Status(Shape):
-    replicas: int = 0
-    available_replicas: int = 0
+class HasConditions(Shape):
     conditions: list[Condition] = Field(default_factory=list)
+
+    def condition(self, name: str) -> Condition | None:
+        return next((each for each in self.conditions if each.type == name), None)
 
 
 class Requirement(Shape):
@@ -102,74 +118,132 @@ class Container(Shape):
 
 
 class PodSpec(Shape):
-    containers: list[Container] = Field(min_length=1)
+    containers: list[Container] = Field(default_factory=list)
 
 
 class Template(Shape):
+    """A pod template. The raw fields can hold secrets, and are never shown or stored."""
+
     metadata: Metadata = Field(default_factory=Metadata)
-    spec: PodSpec
+    spec: PodSpec = Field(default_factory=PodSpec)
+    raw_metadata: dict[str, Any] = Field(default_factory=dict, validation_alias="metadata", repr=False)
+    raw_spec: dict[str, Any] = Field(default_factory=dict, validation_alias="spec", repr=False)
 
     def main_container(self, *names: str) -> Container:
-        """The first that `names` names, else kubectl's default."""
+        """The first container that `names` names, else kubectl's default."""
         wanted = [*names, self.metadata.annotations.get("kubectl.kubernetes.io/default-container")]
         named = (each for name in wanted for each in self.spec.containers if each.name == name)
-        return next(named, self.spec.containers[0])
+        return next(named, None) or next(iter(self.spec.containers), Container(name=""))
+
+    def as_applied(self) -> dict[str, Any]:
+        """The template without the label that a controller adds to a ReplicaSet's."""
+        labels = _without(self.metadata.labels, *HASH_LABELS)
+        return {"metadata": {**self.raw_metadata, "labels": labels}, "spec": self.raw_spec}
+
+    def settings(self) -> dict[str, Any]:
+        """Equal for two templates that differ by no more than a restart."""
+        return {
+            "labels": _without(self.metadata.labels, *HASH_LABELS),
+            "annotations": _without(self.metadata.annotations, RESTARTED_AT),
+            **self.raw_spec,
+        }
+
+    def fingerprint(self) -> str:
+        return json.dumps(self.settings(), sort_keys=True)
 
 
 class WorkloadSpec(Shape):
     replicas: int = 1
     paused: bool = False
     selector: Selector = Field(default_factory=Selector)
-    template: Template
-    whole_template: Annotated[dict[str, Any], Field(validation_alias="template", repr=False)]
-    """It can hold secrets: it is compared and sent back to the cluster, never shown or stored."""
+    template: Template = Field(default_factory=Template)
+    raw_template: dict[str, Any] = Field(default_factory=dict, validation_alias="template", repr=False)
+    workload_ref: ObjectReference | None = None
+    """The Deployment from which an Argo Rollout takes its template."""
+    update_strategy: dict[str, Any] = Field(default_factory=dict)
+
+
+class WorkloadStatus(HasConditions):
+    observed_generation: int | str = 0
+    replicas: int = 0
+    available_replicas: int = 0
+    # StatefulSet
+    current_revision: str = ""
+    update_revision: str = ""
+    # DaemonSet
+    desired_number_scheduled: int = 0
+    updated_number_scheduled: int = 0
+    number_available: int = 0
+    # Argo Rollout
+    stable_hash: str = Field("", alias="stableRS")
+    current_pod_hash: str = ""
+    abort: bool = False
+    aborted_at: Stamp | None = None
 
 
 class Workload(Object):
-    """A Deployment, a ReplicaSet or a Job."""
+    """An object with a pod template: one of `WORKLOAD_RESOURCES`, a ReplicaSet or a Job."""
 
     spec: WorkloadSpec
-    status: Status = Field(default_factory=Status)
+    status: WorkloadStatus = Field(default_factory=WorkloadStatus)
+
+    def __str__(self) -> str:
+        return f"{self.kind.lower()}/{self.name}"
+
+    @property
+    def resource(self) -> str:
+        """Its name for kubectl, which no other API group can shadow."""
+        return f"{WORKLOAD_RESOURCES[self.kind]}/{self.name}"
+
+    @property
+    def has_replica_sets(self) -> bool:
+        return self.kind in ("Deployment", "Rollout")
 
     @property
     def revision(self) -> str:
-        return self.metadata.annotations.get(REVISION, "")
+        annotations = self.metadata.annotations
+        return annotations.get(REVISION) or annotations.get(ROLLOUT_REVISION, "")
 
-    def condition(self, *kinds: str) -> Condition | None:
-        return next((each for each in self.status.conditions if each.type in kinds), None)
-
-    def template_as_applied(self) -> dict[str, Any]:
-        """The pod template without the label that the controller adds to a ReplicaSet's."""
-        metadata = self.spec.whole_template.get("metadata", {})
-        labels = _without(metadata.get("labels", {}), TEMPLATE_HASH)
-        return {**self.spec.whole_template, "metadata": {**metadata, "labels": labels}}
-
-    def configuration(self) -> str:
-        """Equal for two pod templates that differ by no more than a restart."""
-        metadata = self.spec.template.metadata
-        marks = _without(metadata.labels, TEMPLATE_HASH), _without(metadata.annotations, RESTARTED_AT)
-        return json.dumps([marks, self.spec.whole_template["spec"]], sort_keys=True)
+    @property
+    def template_hash(self) -> str:
+        """Of a ReplicaSet."""
+        return self.name.rpartition("-")[2]
 
 
-class State(Shape):
+class RevisionData(Shape):
+    spec: WorkloadSpec
+
+
+class ControllerRevision(Object):
+    """A past template of a StatefulSet or DaemonSet."""
+
+    revision: int
+    data: RevisionData
+
+
+class ContainerState(Shape):
     reason: str = ""
+    message: str = ""
     exit_code: int = 0
+    started_at: Stamp | None = None
     finished_at: Stamp | None = None
 
 
 class ContainerStatus(Shape):
     name: str
     restart_count: int = 0
-    state: dict[str, State] = Field(default_factory=dict)
+    state: dict[str, ContainerState] = Field(default_factory=dict)
     """By `waiting`, `running` or `terminated`."""
-    last_state: dict[str, State] = Field(default_factory=dict)
+    last_state: dict[str, ContainerState] = Field(default_factory=dict)
 
     @property
-    def last_end(self) -> State | None:
+    def last_exit(self) -> ContainerState | None:
         return self.state.get("terminated") or self.last_state.get("terminated")
 
 
-class PodStatus(Shape):
+class PodStatus(HasConditions):
+    phase: str = ""
+    start_time: Stamp | None = None
     init_container_statuses: list[ContainerStatus] = Field(default_factory=list)
     container_statuses: list[ContainerStatus] = Field(default_factory=list)
 
@@ -177,17 +251,33 @@ class PodStatus(Shape):
 class Pod(Object):
     status: PodStatus = Field(default_factory=PodStatus)
 
-    def run_by(self, deployment: Workload) -> bool:
+    @property
+    def containers(self) -> list[ContainerStatus]:
+        return [*self.status.init_container_statuses, *self.status.container_statuses]
+
+    @property
+    def template_hash(self) -> str:
+        labels = self.metadata.labels
+        value = next((labels[key] for key in (*HASH_LABELS, "controller-revision-hash") if key in labels), "")
+        return value.rpartition("-")[2]  # A StatefulSet puts its own name first.
+
+    @property
+    def ready(self) -> bool:
+        condition = self.status.condition("Ready")
+        return condition is not None and condition.status == "True"
+
+    def run_by(self, workload: Workload) -> bool:
         """Selectors can overlap, so matching one does not prove it."""
-        replica_set = f"{deployment.name}-{self.metadata.labels.get(TEMPLATE_HASH)}"
-        return any(owner.name == replica_set for owner in self.metadata.owner_references)
+        owner = f"{workload.name}-{self.template_hash}" if workload.has_replica_sets else workload.name
+        return any(reference.name == owner for reference in self.metadata.owner_references)
 
 
 class Event(Shape):
-    involved_object: Reference
+    involved_object: ObjectReference = Field(default_factory=ObjectReference)
     message: str = ""
+    first_timestamp: Stamp | None = None
     last_timestamp: Stamp | None = None
 
 
-def _without(mapping: dict[str, str], key: str) -> dict[str, str]:
-    return {name: value for name, value in mapping.items() if name != key}
+def _without(mapping: dict[str, str], *keys: str) -> dict[str, str]:
+    return {name: value for name, value in mapping.items() if name not in keys}

@@ -1,7 +1,7 @@
-"""When each revision of a Deployment was rolled out.
+"""The revisions of a Deployment or an Argo Rollout, and when each was rolled out.
 
 Kubernetes keeps no such record. An undo reuses the old ReplicaSet under a new revision number, so a
-ReplicaSet's creation time dates its first revision only, and the later ones are dated from traces.
+ReplicaSet's creation time dates its first revision only. Later ones are dated from Events and pods.
 """
 
 import math
@@ -9,54 +9,74 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from adapters.kubernetes.objects import Event, Pod, Workload
+from adapters.kubernetes.objects import REVISION, ROLLOUT_REVISION, Event, Pod, Template, Workload
 
 
 @dataclass(frozen=True)
 class Revision:
+    """One rollout of a pod template."""
+
     number: int
-    replica_set: Workload
+    current_number: int
+    """The number that the template has now. It changes when the template is used again."""
+    template: Template
+    template_hash: str
+    annotations: dict[str, str]
     began: float | None = None
     ended: float | None = None
-    """When the last older pod was gone: infinity while there is one, None if that cannot be told."""
-
-    @property
-    def time(self) -> float | None:
-        """When it began or, failing that, ended."""
-        return self.began or (self.ended if self.ended != math.inf else None)
+    """When the last older pod was gone: infinity while there is one, None if that is not known."""
 
 
-def revisions(
-    deployment: Workload, replica_sets: Sequence[Workload], events: Sequence[Event], pods: Sequence[Pod]
+def replica_set_revisions(
+    workload: Workload, replica_sets: Sequence[Workload], events: Sequence[Event], pods: Sequence[Pod]
 ) -> list[Revision]:
     """Oldest first. Numbers are missing where a ReplicaSet is no longer kept."""
     owners = {number: each for each in replica_sets for number in _numbers(each)}
-    own_events = [event for event in events if event.involved_object.uid == deployment.metadata.uid]
+    own_events = [event for event in events if event.involved_object.uid == workload.metadata.uid]
     dated: list[Revision] = []
     for number, replica_set in sorted(owners.items()):
         latest = number == max(owners)
-        ended = _latest_ended(deployment, replica_set) if latest else _ended(number, replica_sets)
-        revision = Revision(number, replica_set, ended=ended)
-        dated.append(replace(revision, began=_began(revision, dated, own_events, pods)))
-    return dated
+        ended = _latest_ended(workload, replica_set) if latest else _ended(number, replica_sets)
+        revision = Revision(
+            number,
+            int(replica_set.revision),
+            replica_set.spec.template,
+            replica_set.template_hash,
+            replica_set.metadata.annotations,
+            ended=ended,
+        )
+        dated.append(replace(revision, began=_began(revision, replica_set, dated, own_events, pods)))
+    return [*dated, *_return_to_stable(workload, dated)]
 
 
 def _numbers(replica_set: Workload) -> list[int]:
-    earlier = replica_set.metadata.annotations.get("deployment.kubernetes.io/revision-history", "")
+    annotations = replica_set.metadata.annotations
+    earlier = annotations.get(f"{REVISION}-history") or annotations.get(f"{ROLLOUT_REVISION}-history", "")
     return [int(word) for word in [*earlier.split(","), replica_set.revision] if word.isdecimal()]
 
 
-def _latest_ended(deployment: Workload, replica_set: Workload) -> float | None:
-    if progress := deployment.condition("Progressing"):
+def _return_to_stable(rollout: Workload, revisions: Sequence[Revision]) -> list[Revision]:
+    """An aborted Argo Rollout serves its stable revision again, without giving it a new number."""
+    status = rollout.status
+    stable = [each for each in revisions if status.abort and each.template_hash == status.stable_hash]
+    return [replace(each, began=status.aborted_at, ended=status.aborted_at) for each in stable[-1:]]
+
+
+def _latest_ended(workload: Workload, replica_set: Workload) -> float | None:
+    if workload.kind == "Rollout" and workload.status.stable_hash != replica_set.template_hash:
+        return math.inf
+    if progress := workload.status.condition("Progressing"):
         if progress.reason == "NewReplicaSetAvailable" and f'"{replica_set.name}"' in progress.message:
             return progress.last_update_time
+        if workload.kind == "Rollout":
+            return None  # It is stable, and the condition is about scaling.
         if progress.reason not in ("DeploymentPaused", "DeploymentResumed"):
             return math.inf
-    return None if deployment.status.replicas <= replica_set.status.available_replicas else math.inf
+    return None if workload.status.replicas <= replica_set.status.available_replicas else math.inf
 
 
 def _ended(number: int, replica_sets: Sequence[Workload]) -> float | None:
-    """When the older ReplicaSets were scaled to nothing. One that was reused since no longer tells."""
+    """When the older ReplicaSets were scaled to zero. Unknown if the previous one was used again."""
     older = [each for each in replica_sets if int(each.revision) < number]
     if any(each.spec.replicas for each in older):
         return math.inf
@@ -72,9 +92,13 @@ def _ended(number: int, replica_sets: Sequence[Workload]) -> float | None:
 
 
 def _began(
-    revision: Revision, earlier: Sequence[Revision], events: Sequence[Event], pods: Sequence[Pod]
+    revision: Revision,
+    replica_set: Workload,
+    earlier: Sequence[Revision],
+    events: Sequence[Event],
+    pods: Sequence[Pod],
 ) -> float | None:
-    replica_set, numbers = revision.replica_set, _numbers(revision.replica_set)
+    numbers = _numbers(replica_set)
     if revision.number == numbers[0]:
         return replica_set.created
     # Repeats of an Event are merged, and keep the time of the last one only.
@@ -86,22 +110,23 @@ def _began(
         """What came later was scaling, not the rollout."""
         return [time for time in times if after < time <= (revision.ended or math.inf)]
 
-    if from_nothing := during(_scalings(events, "up", replica_set, "from 0")):
-        return max(from_nothing)
+    if from_zero := during(_scalings(events, "up", revision, "from 0")):
+        return max(from_zero)
     if not earlier or earlier[-1].began is None:
         return None
     # Events expire, are combined in a burst, and never say "from 0" when a stuck rollout is undone.
-    traces = [
-        *_scalings(events, "up", replica_set, "to"),
-        *_scalings(events, "down", earlier[-1].replica_set, "to 0"),
+    times = [
+        *_scalings(events, "up", revision, "to"),
+        *_scalings(events, "down", earlier[-1], "to 0"),
         *(pod.created for pod in pods if pod.belongs_to(replica_set)),
     ]
-    return min(during(traces), default=None)
+    return min(during(times), default=None)
 
 
-def _scalings(events: Sequence[Event], direction: str, replica_set: Workload, words: str) -> list[float]:
-    # By version, the message ends "to 1", "to 1 from 0" or "from 0 to 1".
-    pattern = rf"Scaled {direction} replica set {re.escape(replica_set.name)} (\w+ \d+ )?{words}\b"
+def _scalings(events: Sequence[Event], direction: str, revision: Revision, words: str) -> list[float]:
+    # By version, the message ends "to 1", "to 1 from 0" or "from 0 to 1". Argo Rollouts adds "(revision 2)".
+    name = rf"\S+-{re.escape(revision.template_hash)}( \(revision \d+\))?"
+    pattern = rf"(?i)Scaled {direction} replica ?set {name} (\w+ \d+ )?{words}\b"
     return [
         each.last_timestamp for each in events if each.last_timestamp and re.search(pattern, each.message)
     ]

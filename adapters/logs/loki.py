@@ -23,6 +23,7 @@ from adapters.logs.sampling import (
     read_logs,
 )
 from adapters.logs.weights import Line
+from adapters.service_names import with_service
 from adapters.source import Query, SourceError, suggest
 from adapters.transport.grafana import explore_link
 from adapters.transport.http.batch import read_each
@@ -73,7 +74,7 @@ class _Data(Shape, Generic[T]):
     result: list[T]
 
 
-class _Answer(Shape, Generic[T]):
+class _Response(Shape, Generic[T]):
     status: Literal["success"]
     data: _Data[T]
     warnings: list[Text] | None = None
@@ -108,15 +109,15 @@ class Loki(HttpSource[Logs]):
             return next(filter(None, (await self._names(client, query.window)).values()), [])
 
     async def read(self, query: Query) -> Available[Logs]:
-        name = self.name.replace("{service}", query.service)
+        name = with_service(self.name, query.service)
         async with self.connect() as client:
             store = _Store(client, self._selector(self.label or USUAL_LABELS[0], name), query.window)
             first = await store.newest("all", self.limit)
             if not first.lines:
-                store, first = await self._look_again(store, name)
-            seen = await read_logs(client, store, first, query)
+                store, first = await self._find_stream(store, name)
+            result = await read_logs(client, store, first, query)
         link = explore_link(self.web_url, self.datasource, {"expr": store.selector}, query.window)
-        return replace(seen, query=store.selector, link=link)
+        return replace(result, query=store.selector, link=link)
 
     def _selector(self, label: str, name: str) -> str:
         matchers = {**self.labels, label: name}
@@ -133,8 +134,8 @@ class Loki(HttpSource[Logs]):
             raise SourceError(failure)
         return names
 
-    async def _look_again(self, empty: "_Store", name: str) -> tuple["_Store", Page]:
-        """No lines may mean a quiet service, another label, or a wrong name or tenant."""
+    async def _find_stream(self, empty: "_Store", name: str) -> tuple["_Store", Page]:
+        """The service's streams. No lines can mean a quiet service, another label, or a wrong name."""
         client, window = empty.client, empty.window
         names = await self._names(client, window)
         if label := next((label for label, values in names.items() if name in values), ""):
@@ -175,12 +176,12 @@ class _Store:
         search: Fields = {"query": logql, "direction": "backward", **_bounds(*span)}
         asked = limit + 1
         try:
-            streams = await self._ask(_Answer[_Stream], {**search, "limit": asked})
+            streams = await self._ask(_Response[_Stream], {**search, "limit": asked})
         except StatusError as error:
             if not (most := re.search(r"max entries limit.{0,200}?> ([1-9]\d{0,8})\)", error.reply.text)):
                 raise
             asked = int(most[1])
-            streams = await self._ask(_Answer[_Stream], {**search, "limit": asked})
+            streams = await self._ask(_Response[_Stream], {**search, "limit": asked})
         return Page(lines := _lines(streams), full=len(lines) >= asked)
 
     async def _counts(self, logql: str) -> dict[float, int]:
@@ -199,14 +200,14 @@ class _Store:
         shift = -_milliseconds(since + width) % step
         metric = f"sum(count_over_time({logql} [{size}ms] offset {shift + 1}ms))"
         bounds = _bounds(since + width + shift / 1000, until + shift / 1000)
-        series = await self._ask(_Answer[_Series], {"query": metric, "step": step / 1000, **bounds})
+        series = await self._ask(_Response[_Series], {"query": metric, "step": step / 1000, **bounds})
         middles = ((time - shift / 1000 - width / 2, count) for each in series for time, count in each.values)
         return {self.window.interval_of(time): int(count) for time, count in middles if since < time < until}
 
-    async def _ask(self, shape: type[_Answer[T]], params: Fields) -> list[T]:
-        answer = await (await self.client.get("/loki/api/v1/query_range", params)).parse(shape)
-        self.gaps += [f"Loki warned: {warning}" for warning in answer.warnings or ()]
-        return answer.data.result
+    async def _ask(self, shape: type[_Response[T]], params: Fields) -> list[T]:
+        response = await (await self.client.get("/loki/api/v1/query_range", params)).parse(shape)
+        self.gaps += [f"Loki warned: {warning}" for warning in response.warnings or ()]
+        return response.data.result
 
 
 def _lines(streams: list[_Stream]) -> list[Line]:
@@ -216,9 +217,25 @@ def _lines(streams: list[_Stream]) -> list[Line]:
         stream, writer = json.dumps(each.stream, sort_keys=True), each.stream.get("pod", "loki")
         for time, text, metadata in each.values:
             labels = each.stream | metadata.structured_metadata
-            level = labels.get("level") or labels.get("detected_level", "")
-            timed.append((time, Line(time / 10**9, text, f"{writer}@{time}", level, stream)))
+            level = labels.get("level") or labels.get("severity_text") or labels.get("detected_level", "")
+            timed.append(
+                (time, Line(time / 10**9, _with_exception(text, labels), f"{writer}@{time}", level, stream))
+            )
     return [line for _, line in sorted(timed, key=lambda pair: -pair[0])]
+
+
+def _with_exception(text: str, labels: dict[str, str]) -> str:
+    """The line with its exception, which a log sent over OTLP keeps in structured metadata."""
+    kind, message, stack = (labels.get(f"exception_{part}", "") for part in ("type", "message", "stacktrace"))
+    if stack and stack in text:
+        return text
+    # A stack trace usually names its exception itself.
+    summary = (
+        ""
+        if all(part in text + stack for part in (kind, message))
+        else ": ".join(filter(None, [kind, message]))
+    )
+    return "\n".join(filter(None, [text, summary, stack]))
 
 
 def _slices(counts: dict[float, int], window: Window) -> list[tuple[float, float]]:

@@ -3,16 +3,16 @@
 import asyncio
 import re
 import shlex
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, system_user
+from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, Rollback, system_user
 from adapters.source import SettingsPath, SourceError
 from adapters.transport.process import CommandFailedError, run_command
-from rules.domain.changes import Deployment
 from rules.text.times import Duration, span
 
 _PLACEHOLDER = r"\{(service|version|revision|key)\}"
@@ -40,8 +40,11 @@ class CommandRollback(Executor):
     folder: SettingsPath = Field(default=Path(), validate_default=True)
     timeout: Duration = 300.0
 
-    def describe(self, service: str, target: Deployment, key: str) -> str:
-        return shlex.join(_filled(self.command, service, target, key))
+    async def dry_run(self, rollback: Rollback) -> str:
+        words = _filled(self.command, rollback)
+        if not shutil.which(self.folder.absolute() / words[0] if "/" in words[0] else words[0]):
+            raise ExecutionError(f"cannot run {words[0]}; check that it exists and is executable")
+        return shlex.join(words)
 
     async def authorize(self, service: str) -> str:
         user = system_user()
@@ -49,9 +52,9 @@ class CommandRollback(Executor):
             raise NotAuthorizedError(f"{user} is not among the allowed_users for {service}")
         return user
 
-    async def execute(self, service: str, current: Deployment, target: Deployment, key: str) -> None:
+    async def execute(self, rollback: Rollback) -> None:
         try:
-            await self._run(_filled(self.command, service, target, key))
+            await self._run(_filled(self.command, rollback))
         except SourceError as error:
             raise ExecutionError(str(error)) from error
         except TimeoutError as error:
@@ -59,11 +62,11 @@ class CommandRollback(Executor):
                 f"{self.command[0]} was stopped after {span(self.timeout)}, and may have acted in part"
             ) from error
 
-    async def happened(self, service: str, target: Deployment, key: str) -> bool | None:
+    async def happened(self, rollback: Rollback) -> bool | None:
         if not self.check:
             return None
         try:
-            await self._run(_filled(self.check, service, target, key))
+            await self._run(_filled(self.check, rollback))
         except CommandFailedError as error:
             return False if error.status == 1 else None
         except (SourceError, ExecutionError, TimeoutError):
@@ -74,8 +77,14 @@ class CommandRollback(Executor):
         await asyncio.wait_for(run_command(words, self.folder), self.timeout)
 
 
-def _filled(words: Sequence[str], service: str, target: Deployment, key: str) -> list[str]:
-    values = {"service": service, "version": target.version, "revision": target.revision, "key": key}
+def _filled(words: Sequence[str], rollback: Rollback) -> list[str]:
+    target = rollback.target
+    values = {
+        "service": rollback.service,
+        "version": target.version,
+        "revision": target.revision,
+        "key": rollback.key,
+    }
 
     def value(placeholder: re.Match[str]) -> str:
         text = values[placeholder[1]]

@@ -1,21 +1,24 @@
-"""A rollback of a Kubernetes Deployment.
-
-`kubectl rollout undo` acts on whatever it finds. This makes the same change to the pod template as one
-JSON patch, whose conditions the API server checks in the same step in which it writes.
-"""
+"""A rollback of a Kubernetes workload, made the way in which the workload is deployed."""
 
 import asyncio
-import json
+import math
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Self
 
-from adapters.kubernetes.objects import REVISION, Workload
-from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, system_user
+from pydantic import Field
+
+from adapters.kubernetes.cluster import Cluster
+from adapters.kubernetes.history import History
+from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, Rollback, system_user
+from adapters.rollback.helm import HelmRollback
+from adapters.rollback.method import Method, changed_since_assessed
+from adapters.rollback.patches import AbortRollout, RestoreTemplate
 from adapters.source import SourceError
 from adapters.transport.json_models import Shape
-from adapters.transport.kubectl import Kubectl, SilentRefusalError, attempt
+from adapters.transport.kubectl import NAMESPACE, SilentRefusalError, attempt, or_empty, required
 from rules.domain.changes import Deployment, release_of
 from rules.text.times import span
-
-KEY = "diagnose/rollback-key"
 
 
 class _User(Shape):
@@ -30,56 +33,103 @@ class _Review(Shape):
     status: _Identity
 
 
-class KubernetesRollback(Kubectl, Executor):
+class KubernetesRollback(Cluster, Executor):
     acts_at_most_once = True
 
-    def describe(self, service: str, target: Deployment, key: str) -> str:
-        if not target.revision.isdecimal():
-            raise ExecutionError(
-                f"{target.version} has no Kubernetes revision; read deployments from Kubernetes"
-            )
-        name = f"deployment/{self.name_of(service)}"
-        return (
-            f"Give {name} the pod template of revision {target.revision} ({target.version}) and the "
-            f"annotation {KEY}, unless it has changed since it was assessed. The template changes as with: "
-            + self.shown("rollout", "undo", name, f"--to-revision={target.revision}")
-        )
+    namespace: str = Field("", pattern=NAMESPACE)
+
+    def with_defaults_from(self, sources: Sequence[object]) -> Self:
+        source = next((each for each in sources if isinstance(each, Cluster)), None)
+        unset = Cluster.model_fields.keys() - self.model_fields_set if source else set()
+        return self.model_copy(update={key: getattr(source, key) for key in unset})
 
     async def authorize(self, service: str) -> str:
-        resource = f"deployments.apps/{self.name_of(service)}"
-        asking = asyncio.gather(attempt(self.run("auth", "can-i", "patch", resource)), self._user())
         try:
-            answer, user = await asyncio.wait_for(asking, self.timeout)
-        except TimeoutError as error:
-            raise NotAuthorizedError(f"the cluster did not answer in {span(self.timeout)}") from error
-        if isinstance(answer, SilentRefusalError):
-            raise NotAuthorizedError(f"the cluster does not let {user} patch {resource} in {self.namespace}")
-        if isinstance(answer, SourceError):
-            raise NotAuthorizedError(f"the cluster could not be asked: {answer}")
+            async with self._bounded():
+                history, user = await asyncio.gather(self._history(service), self._user())
+                await self._require(_usual_method(history), user)
+        except ExecutionError as error:
+            raise NotAuthorizedError(str(error)) from error
         return user
 
-    async def execute(self, service: str, current: Deployment, target: Deployment, key: str) -> None:
+    async def dry_run(self, rollback: Rollback) -> str:
+        async with self._bounded():
+            method, user = await asyncio.gather(self._method(rollback), self._user())
+            await self._require(method, user)
+            return await method.dry_run(rollback)
+
+    async def execute(self, rollback: Rollback) -> None:
+        async with self._bounded():
+            method = await self._method(rollback)
+        async with self._bounded(max(self.timeout, method.seconds)):
+            await method.execute(rollback)
+
+    async def happened(self, rollback: Rollback) -> bool | None:
         try:
-            async with asyncio.timeout(self.timeout):
-                deployment, replica_sets = await self._look(service)
-                self._check(deployment, replica_sets, current)
-                wanted = self._holding(deployment, replica_sets, target)
-                await self._patch(deployment, _operations(deployment, wanted, key))
+            async with self._bounded():
+                history = await self._history(rollback.service)
+                _check_identity(history, rollback)
+                if AbortRollout(history).happened(rollback):
+                    return True
+                return _usual_method(history).happened(rollback)
+        except ExecutionError:
+            return None
+
+    @asynccontextmanager
+    async def _bounded(self, seconds: float | None = None) -> AsyncIterator[None]:
+        """Enforces the timeout, and turns every failure to reach the cluster into an `ExecutionError`."""
+        seconds = seconds or self.timeout
+        if not self.namespace:
+            raise ExecutionError("no namespace is set; read deployments from Kubernetes")
+        try:
+            async with asyncio.timeout(seconds):
+                yield
         except SourceError as error:
             raise ExecutionError(str(error)) from error
         except TimeoutError as error:
-            raise ExecutionError(f"the cluster did not answer in {span(self.timeout)}") from error
+            raise ExecutionError(f"the cluster did not answer in {span(seconds)}") from error
 
-    async def happened(self, service: str, target: Deployment, key: str) -> bool | None:
-        try:
-            deployment, replica_sets = await asyncio.wait_for(self._look(service), self.timeout)
-        except (SourceError, TimeoutError):
-            return None
-        # The controller copies the annotation to the ReplicaSet, where it outlasts later changes.
-        if any(each.metadata.annotations.get(KEY) == key for each in (deployment, *replica_sets)):
-            return True
-        # Any return to the target would have given its ReplicaSet a new number.
-        return False if any(each.revision == target.revision for each in replica_sets) else None
+    async def _history(self, service: str) -> History:
+        found, events = await asyncio.gather(attempt(self.find(service)), attempt(self.scaling_events()))
+        return History(
+            self, await self.state(service, required(found), or_empty(events)), math.inf, redact=str
+        )
+
+    async def _method(self, rollback: Rollback) -> Method:
+        """The way to make this rollback. Raises `ExecutionError` if there is none, or it is stale."""
+        history = await self._history(rollback.service)
+        state = history.state
+        target = next((each for each in reversed(history.deployments) if _same(each, rollback.target)), None)
+        release = history.release_named(target.id) if target else None
+        abort = release is not None and history.can_abort_to(release)
+        advice = (target or rollback.target).rollback_command
+        method = AbortRollout(history) if abort else _usual_method(history, advice, may_abort=False)
+        _check_identity(history, rollback)
+        if state.workload.spec.paused and not abort:
+            raise ExecutionError(f"{state.workload} is paused; resume it first")
+        if state.awaits_controller or not any(
+            _same(each, rollback.newest) for each in history.deployments[-1:]
+        ):
+            raise changed_since_assessed(state.workload)
+        if target is None:
+            wanted = rollback.target
+            raise ExecutionError(
+                f"{state.workload} has no revision {wanted.revision} with {wanted.version}; diagnose again"
+            )
+        return method
+
+    async def _require(self, method: Method, user: str) -> None:
+        rights = method.rights()
+        answers = await asyncio.gather(
+            *(attempt(self.in_namespace(each.namespace).run("auth", "can-i", *each.words)) for each in rights)
+        )
+        for right, answer in zip(rights, answers, strict=True):
+            if isinstance(answer, SilentRefusalError):
+                raise NotAuthorizedError(
+                    f"the cluster does not let {user} {' '.join(right.words)} in {right.namespace}"
+                )
+            if isinstance(answer, SourceError):
+                raise answer
 
     async def _user(self) -> str:
         try:
@@ -88,56 +138,44 @@ class KubernetesRollback(Kubectl, Executor):
             # An older cluster decides on rights, but cannot say who is asking.
             return f"{system_user()} (local user)"
 
-    async def _look(self, service: str) -> tuple[Workload, list[Workload]]:
-        deployment = self.pick(await self.workloads("deployments.apps"), service)
-        return deployment, await self.replica_sets(deployment)
 
-    def _check(self, deployment: Workload, replica_sets: list[Workload], current: Deployment) -> None:
-        if deployment.spec.paused:
-            raise ExecutionError(f"{deployment.name} is paused; resume it first")
-        if deployment.revision != current.revision:
-            raise _changed(deployment)
-        # The number follows a change of the template only once the controller has seen it.
-        if self._holding(deployment, replica_sets, current).configuration() != deployment.configuration():
-            raise _changed(deployment)
+def _usual_method(history: History, advice: str = "", may_abort: bool = True) -> Method:
+    """The method that the workload's owner allows. Raises `ExecutionError`, with `advice`, if none does."""
+    state = history.state
+    if state.owner.manager == "helm" and or_empty(state.helm):
+        return HelmRollback(history)
+    if state.workload.kind == "Rollout" and may_abort:
+        return AbortRollout(history)
+    if state.owner.manager == "helm":
+        cause = f"its history was not read ({state.helm or 'helm = ignore'})"
+        problem = f"{state.owner} manages {state.workload}, and {cause}"
+    elif state.owner.manager:
+        problem = f"{state.owner} manages {state.workload}, and would undo a patch"
+    elif state.workload.kind == "Rollout":
+        problem = f"{state.workload} has no update that can be aborted"
+    else:
+        return RestoreTemplate(history)
+    raise ExecutionError(f"{problem}. Instead: {advice}" if advice else problem)
 
-    def _holding(self, deployment: Workload, replica_sets: list[Workload], rollout: Deployment) -> Workload:
-        for each in replica_sets:
-            tag = self.main_container(deployment, each).tag
-            if (each.revision, tag) == (rollout.revision, release_of(rollout.version)):
-                return each
+
+def _check_identity(history: History, rollback: Rollback) -> None:
+    workload, assessed = history.state.workload, rollback.newest.workload_uid
+    if assessed and assessed != workload.metadata.uid:
         raise ExecutionError(
-            f"{deployment.name} has no revision {rollout.revision} with {rollout.version}; diagnose again"
+            f"{workload} in {history.cluster.namespace} is not the object that was assessed; "
+            "check context, namespace and deployment in [rollback]"
+        )
+    if not rollback.target.revision.isdecimal() and not or_empty(history.state.helm):
+        raise ExecutionError(
+            f"{rollback.target.version} has no Kubernetes revision; read deployments from Kubernetes"
         )
 
-    async def _patch(self, deployment: Workload, operations: list[dict[str, object]]) -> None:
-        # A pod template can hold secrets. A pipe keeps them off the disk and out of the list of processes.
-        words = "patch", f"deployments.apps/{deployment.name}", "--type=json", "--patch-file=/dev/stdin"
-        try:
-            await self.run(*words, given=json.dumps(operations).encode())
-        except SourceError as error:
-            # All that the API server says of a condition that did not hold.
-            if "rejected our request" in str(error) or "testing value" in str(error):
-                raise _changed(deployment) from error
-            raise
 
-
-def _changed(deployment: Workload) -> ExecutionError:
-    return ExecutionError(
-        f"{deployment.name} has changed since it was assessed, and was left alone; diagnose again"
-    )
-
-
-def _operations(deployment: Workload, target: Workload, key: str) -> list[dict[str, object]]:
-    # Not the resourceVersion: that moves with every status update and scaling of a service in trouble.
-    return [
-        {"op": "test", "path": "/metadata/uid", "value": deployment.metadata.uid},
-        {"op": "test", "path": _annotation(REVISION), "value": deployment.revision},
-        {"op": "test", "path": "/spec/template", "value": deployment.spec.whole_template},
-        {"op": "replace", "path": "/spec/template", "value": target.template_as_applied()},
-        {"op": "add", "path": _annotation(KEY), "value": key},
-    ]
-
-
-def _annotation(name: str) -> str:
-    return "/metadata/annotations/" + name.replace("/", "~1")
+def _same(found: Deployment, assessed: Deployment) -> bool:
+    # Another source may give Kubernetes' revision numbers, but has ids and version suffixes of its own.
+    if not assessed.workload_uid:
+        return (found.revision, release_of(found.version)) == (
+            assessed.revision,
+            release_of(assessed.version),
+        )
+    return (found.id, found.revision, found.version) == (assessed.id, assessed.revision, assessed.version)

@@ -1,18 +1,18 @@
-"""Asking the person at the keyboard."""
+"""Asking the user to approve a rollback."""
 
 import sys
 
 from adapters.transport.threads import in_thread
 from diagnose.report.output import emit, printable, tell
 from diagnose.rollback.job import Approver, Proposal
-from diagnose.runtime.run import Answer
+from diagnose.runtime.run import Approval
 from diagnose.runtime.workflow import Event
 
 
 def approver_for(approved_run: str | None) -> Approver:
     """`approved_run` is what `--approve` named: an approval given beforehand, for one run alone."""
 
-    async def approve(proposal: Proposal) -> tuple[Answer, str]:
+    async def approve(proposal: Proposal) -> tuple[Approval, str]:
         tell("\n".join(map(printable, _shown(proposal))))
         if approved_run == proposal.run_id:
             return Event.APPROVED, f"{proposal.user}, by --approve"

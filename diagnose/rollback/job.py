@@ -1,4 +1,4 @@
-"""A rollback as a run: find out what was done before, check, ask, write down, act once, and watch."""
+"""The steps of a rollback: check for an earlier attempt, check again, ask, record, act once, and watch."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError
+from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, Rollback
 from diagnose.config.loader import ConfigLoader
 from diagnose.errors import RecordingError
-from diagnose.rollback.ledger import Entry, alone_on, entry_path, key_for, read_entry, write_entry
-from diagnose.rollback.looks import deployments_now, watch_errors
-from diagnose.runtime.run import Answer, Budget, Grant, Run, RunEndedError, Tool, ToolCall, ToolError
+from diagnose.pipeline.sections import check_section_names
+from diagnose.rollback.executor import executor_for
+from diagnose.rollback.ledger import LedgerEntry, entry_path, key_for, read_entry, service_lock, write_entry
+from diagnose.rollback.recheck import deployments_now, watch_errors
+from diagnose.runtime.run import Approval, Budget, Grant, Run, RunEndedError, Tool, ToolCall, ToolError
 from diagnose.runtime.workflow import Event
 from diagnose.store import history as store
 from diagnose.store.recording import read_recording
@@ -23,7 +25,7 @@ from rules.measure.facts import measure
 from rules.policy.approval import changed_since, too_old
 from rules.text.redaction import Redactor
 
-MOST_STEPS = 4
+MAX_STEPS = 4
 SECONDS = 1800
 
 
@@ -39,7 +41,7 @@ class Proposal:
     """Why the assessment itself did not advise it, if it did not."""
 
 
-Approver = Callable[[Proposal], Awaitable[tuple[Answer, str]]]
+Approver = Callable[[Proposal], Awaitable[tuple[Approval, str]]]
 
 
 class RollbackResult(Frozen):
@@ -49,45 +51,45 @@ class RollbackResult(Frozen):
     service: str
     action: str | None
     executed: bool
-    """Whether this very call was seen to have the effect."""
-    approval: Entry | None
+    """Whether this call, not an earlier one, made the rollback."""
+    approval: LedgerEntry | None
     helped: bool | None
     steps: tuple[Step, ...]
 
 
 async def roll_back(
-    path: Path, setup: ConfigLoader, approver: Approver | None, watch: float = 0.0
+    path: Path, loader: ConfigLoader, approver: Approver | None, watch: float = 0.0
 ) -> RollbackResult:
     """Without an approver it is a dry run, whose grant does not hold the effect."""
-    job = _Job(path, setup, approver, watch)
-    with alone_on(job.service) as alone:
-        return await job.done(alone)
+    job = _Job(path, loader, approver, watch)
+    await check_section_names(loader, job.service)
+    with service_lock(job.service) as has_lock:
+        return await job.run(has_lock)
 
 
 class _Job:
-    def __init__(self, path: Path, setup: ConfigLoader, approver: Approver | None, watch: float) -> None:
-        self._path, self._setup, self._approver, self._watch = path, setup, approver, watch
+    def __init__(self, path: Path, loader: ConfigLoader, approver: Approver | None, watch: float) -> None:
+        self._path, self._loader, self._approver, self._watch = path, loader, approver, watch
         self._recording = read_recording(path)
         self.service = self._recording.evidence.service
-        self._settings = setup.for_service(self.service)
-        self._executor: Executor = self._settings.backend("rollback")
+        self._settings = loader.for_service(self.service)
+        self._configured = executor_for(self._settings)
         self._facts = measure(self._recording.evidence, self._recording.thresholds)
         self._proposal: Proposal | None = None
-        self._entry: Entry | None = None
+        self._entry: LedgerEntry | None = None
         self._executed = False
         self._helped: bool | None = None
-        tools = [
-            Tool("find_out", self._find_out, self._may_begin),
-            Tool("check", self._proposed, self._may_act),
-        ]
-        if approver:
-            tools += [Tool("rollback", self._execute, has_effect=True), Tool("watch", self._watched)]
-        self._run = Run(Grant(tools, [self.service]), Budget(SECONDS + watch, MOST_STEPS), self._ask)
+        self._find_out = Tool("find_out", self._already_done, self._may_begin)
+        self._check = Tool("check", self._proposed, self._may_act)
+        self._act = Tool("rollback", self._execute, has_effect=True)
+        self._follow = Tool("watch", self._watched)
+        tools = [self._find_out, self._check, *([self._act, self._follow] if approver else [])]
+        self._run = Run(Grant(tools, [self.service]), Budget(SECONDS + watch, MAX_STEPS), self._ask)
 
-    async def done(self, alone: bool) -> RollbackResult:
+    async def run(self, has_lock: bool) -> RollbackResult:
         with suppress(RunEndedError):
-            self._run.finish(*await self._steps(alone))
-        redact = Redactor(self._settings.keys.redact)
+            self._run.finish(*await self._steps(has_lock))
+        redact = Redactor(self._settings.config.redact)
         return RollbackResult(
             outcome=self._run.state.value,
             message=redact(self._run.rule),
@@ -100,29 +102,35 @@ class _Job:
             steps=tuple(step.model_copy(update={"detail": redact(step.detail)}) for step in self._run.steps),
         )
 
-    async def _steps(self, alone: bool) -> tuple[bool, str]:
+    async def _steps(self, has_lock: bool) -> tuple[bool, str]:
         """Whether a person is needed, and what to say."""
-        happened = await self._run.call("find_out", self.service, alone)
+        happened = await self._run.call(self._find_out, self.service, has_lock)
         if happened is None:
             doubt = f"an earlier attempt may or may not have taken effect; check {self.service} by hand"
-            return True, f"{doubt}. To allow another, delete {entry_path(key_for(*self._move()))}"
+            return True, f"{doubt}. To allow another, delete {entry_path(self._rollback.key)}"
         if not happened:
-            proposal = await self._run.call("check", self.service)
+            proposal = await self._run.call(self._check, self.service, None)
             if self._approver is None:
                 return False, "every rule allows it, and nothing was done"
-            await self._run.call(
-                "rollback", self.service, proposal, key_for(proposal.current, proposal.target)
-            )
+            await self._run.call(self._act, self.service, proposal, self._rollback.key)
         assert self._entry
-        said = (
-            _in_words(self._entry)
-            if self._executed
-            else f"nothing more to do: it was {_in_words(self._entry)}"
+        message = (
+            _summary(self._entry) if self._executed else f"nothing more to do: it was {_summary(self._entry)}"
         )
         if not (self._watch and self._approver):
-            return False, said
-        self._helped, seen = await self._run.call("watch", self.service)
-        return not self._helped, f"{said}; {seen}"
+            return False, message
+        self._helped, outcome = await self._run.call(self._follow, self.service, None)
+        return not self._helped, f"{message}; {outcome}"
+
+    @property
+    def _executor(self) -> Executor:
+        assert self._configured
+        return self._configured
+
+    @property
+    def _rollback(self) -> Rollback:
+        current, target = self._move()
+        return Rollback(self.service, self._facts.timeline.history[-1], target, key_for(current, target))
 
     def _move(self) -> tuple[Deployment, Deployment]:
         current, target = self._facts.timeline.latest, self._facts.timeline.target
@@ -130,25 +138,24 @@ class _Job:
         assert target
         return current, target
 
-    async def _may_begin(self, call: ToolCall) -> str:
+    async def _may_begin(self, call: ToolCall[bool]) -> str:
         assessed, target = self._recording.assessment, self._facts.timeline.target
         if not (
             assessed.get("rollback_allowed") and target and target.version == assessed.get("rollback_target")
         ):
             return f"not_allowed: the assessment allows no rollback ({self._recording.digest.reason})"
-        if self._executor is None:
+        if self._configured is None:
             return f"no_executor: the settings have no [rollback] section for {self.service}"
         if refusal := self._settings.distrust("rollback"):
             return f"untrusted_settings: {refusal}"
         return "" if call.argument else f"in_progress: another rollback of {self.service} is under way"
 
-    async def _find_out(self, _: ToolCall) -> bool | None:
-        """Whether this rollback has been done already. None if that cannot be told."""
-        current, target = self._move()
-        self._entry = entry = read_entry(key_for(current, target))
+    async def _already_done(self, _: ToolCall[bool]) -> bool | None:
+        """Whether this rollback has been done already. None if that is not known."""
+        self._entry = entry = read_entry(self._rollback.key)
         if entry is None or entry.state == "done":
             return entry is not None
-        happened = await self._executor.happened(self.service, target, entry.key)
+        happened = await self._executor.happened(self._rollback)
         if happened:
             self._settle(entry)
         # A command outlives the process that started it, and may be about to act.
@@ -160,73 +167,75 @@ class _Job:
 
     async def _objection(self) -> str:
         # An end time in the future does not keep an assessment fresh.
-        seen_until = min(self._recording.evidence.window.end, self._recording.digest.ran_at.timestamp())
-        if stale := too_old(seen_until, time.time()):
+        evidence_end = min(self._recording.evidence.window.end, self._recording.digest.ran_at.timestamp())
+        if stale := too_old(evidence_end, time.time()):
             return stale
-        new_look = await deployments_now(self._facts, self._settings)
-        return changed_since(self._facts, new_look, time.time(), self._recording.thresholds)
+        deployments = await deployments_now(self._facts, self._settings)
+        return changed_since(self._facts, deployments, time.time(), self._recording.thresholds)
 
-    async def _may_act(self, _: ToolCall) -> str:
+    async def _may_act(self, _: ToolCall[None]) -> str:
         if objection := await self._objection():
             return objection
         current, target = self._move()
         digest = self._recording.digest
         try:
-            action = self._executor.describe(self.service, target, key_for(current, target))
+            action = await self._executor.dry_run(self._rollback)
             user = await self._executor.authorize(self.service)
         except ExecutionError as error:
             return f"cannot_execute: {error}"
         except NotAuthorizedError as error:
             return f"not_authorized: {error}"
         caution = "" if digest.action == "rollback" else digest.summary
-        action = Redactor(self._settings.keys.redact)(action)
+        action = Redactor(self._settings.config.redact)(action)
         self._proposal = Proposal(digest.run_id, current, target, action, user, caution)
         return ""
 
-    async def _proposed(self, _: ToolCall) -> Proposal | None:
+    async def _proposed(self, _: ToolCall[None]) -> Proposal:
+        assert self._proposal
         return self._proposal
 
-    async def _ask(self, call: ToolCall) -> tuple[Answer, str]:
+    async def _ask(self, _: ToolCall[object]) -> tuple[Approval, str]:
         assert self._approver
-        answer, detail = await self._approver(call.argument)
-        # A person may take any time to answer, and an approval is for the world as it was shown.
+        assert self._proposal
+        answer, detail = await self._approver(self._proposal)
+        # A person may take any time to answer, and the approval holds only for what was shown.
         if answer is Event.APPROVED and (objection := await self._objection()):
             return Event.DECLINED, objection
         return answer, detail
 
-    async def _execute(self, call: ToolCall) -> None:
-        proposal: Proposal = call.argument
+    async def _execute(self, call: ToolCall[Proposal]) -> None:
+        proposal = call.argument
         entry = _entry(proposal, call.key)
         try:
             write_entry(entry)
         except RecordingError as error:
-            raise ToolError(f"nothing was done, since it could not be written down first: {error}") from error
+            raise ToolError(f"nothing was done, since it could not be recorded first: {error}") from error
         try:
-            await self._executor.execute(self.service, proposal.current, proposal.target, call.key)
+            await self._executor.execute(self._rollback)
             self._executed = True
         except ExecutionError as error:
-            if not await self._executor.happened(self.service, proposal.target, call.key):
-                self._note(entry.model_copy(update={"state": "failed"}))
+            if not await self._executor.happened(self._rollback):
+                self._record(entry.model_copy(update={"state": "failed"}))
                 raise ToolError(f"{error}. It is not tried again") from error
         self._settle(entry)
 
-    async def _watched(self, _: ToolCall) -> tuple[bool | None, str]:
-        return await watch_errors(self._facts, self._setup, self._watch)
+    async def _watched(self, _: ToolCall[None]) -> tuple[bool | None, str]:
+        return await watch_errors(self._facts, self._loader, self._watch)
 
-    def _settle(self, entry: Entry) -> None:
-        self._note(entry.model_copy(update={"state": "done"}))
+    def _settle(self, entry: LedgerEntry) -> None:
+        self._record(entry.model_copy(update={"state": "done"}))
         with suppress(RecordingError):
-            store.amend(self._path, rolled_back=_in_words(entry))
+            store.amend(self._path, rolled_back=_summary(entry))
 
-    def _note(self, entry: Entry) -> None:
+    def _record(self, entry: LedgerEntry) -> None:
         # If this is lost, the entry stays `started`, and the next run asks the executor.
         self._entry = entry
         with suppress(RecordingError):
             write_entry(entry)
 
 
-def _entry(proposal: Proposal, key: str) -> Entry:
-    return Entry(
+def _entry(proposal: Proposal, key: str) -> LedgerEntry:
+    return LedgerEntry(
         key=key,
         state="started",
         run_id=proposal.run_id,
@@ -239,7 +248,7 @@ def _entry(proposal: Proposal, key: str) -> Entry:
     )
 
 
-def _in_words(entry: Entry) -> str:
+def _summary(entry: LedgerEntry) -> str:
     return (
         f"rolled back to {entry.to_version}, approved by {entry.approved_by} at {entry.approved_at:%H:%M} UTC"
     )

@@ -1,4 +1,4 @@
-"""What was approved and attempted, written down before it is done."""
+"""The ledger of rollbacks: each is recorded, with its approval, before it is attempted."""
 
 import hashlib
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from rules.domain.base import Frozen
 from rules.domain.changes import Deployment
 
 
-class Entry(Frozen):
+class LedgerEntry(Frozen):
     format: Literal[1] = 1
     key: str
     state: Literal["started", "done", "failed"]
@@ -36,17 +36,17 @@ def key_for(current: Deployment, target: Deployment) -> str:
     )
 
 
-def read_entry(key: str) -> Entry | None:
+def read_entry(key: str) -> LedgerEntry | None:
     path = entry_path(key)
     try:
-        return Entry.model_validate_json(path.read_bytes())
+        return LedgerEntry.model_validate_json(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValidationError) as error:
         raise RecordingError(f"{path} cannot be read, so an earlier attempt cannot be ruled out") from error
 
 
-def write_entry(entry: Entry) -> None:
+def write_entry(entry: LedgerEntry) -> None:
     try:
         write_private(entry_path(entry.key), entry.model_dump_json(indent=2).encode())
     except OSError as error:
@@ -54,8 +54,8 @@ def write_entry(entry: Entry) -> None:
 
 
 @contextmanager
-def alone_on(service: str) -> Iterator[bool]:
-    """False if another rollback of the service is under way. The system lets go if a process dies."""
+def service_lock(service: str) -> Iterator[bool]:
+    """False if another rollback of the service is under way. The lock ends with its process."""
     lock = FileLock(entry_path(_digest(service.casefold())).with_suffix(".lock"), mode=0o600)
     try:
         Path(lock.lock_file).parent.mkdir(mode=0o700, exist_ok=True)

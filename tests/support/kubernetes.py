@@ -13,18 +13,38 @@ from unittest import mock
 import httpx
 import trustme
 
+from adapters.deployments.kubernetes import Kubernetes
+from adapters.rollback.executor import Rollback
 from evals.processes import answers, free_port, running, wait_until
 from tests.support.programs import program
+from tests.support.queries import query, read
 
 REVISION = "deployment.kubernetes.io/revision"
 GROUPS = {
     "deployments": "apis/apps/v1",
     "replicasets": "apis/apps/v1",
+    "statefulsets": "apis/apps/v1",
+    "daemonsets": "apis/apps/v1",
+    "controllerrevisions": "apis/apps/v1",
+    "rollouts": "apis/argoproj.io/v1alpha1",
+    "applications": "apis/argoproj.io/v1alpha1",
+    "appprojects": "apis/argoproj.io/v1alpha1",
+    "kustomizations": "apis/kustomize.toolkit.fluxcd.io/v1",
     "jobs": "apis/batch/v1",
     "roles": "apis/rbac.authorization.k8s.io/v1",
     "rolebindings": "apis/rbac.authorization.k8s.io/v1",
 }
-READING = ("deployments", "replicasets", "jobs", "pods", "events")
+WORKLOADS = ("deployments", "statefulsets", "daemonsets", "rollouts")
+READING = (
+    *WORKLOADS,
+    "replicasets",
+    "controllerrevisions",
+    "jobs",
+    "pods",
+    "events",
+    "secrets",
+    "kustomizations",
+)
 USERS = ("admin", "reader", "operator")
 
 
@@ -61,13 +81,29 @@ class Cluster:
     folder: Path
 
     def namespace(self):
-        """A new namespace, in which `reader` may get and list, and `operator` may also patch Deployments."""
+        """A new namespace, in which `reader` may get and list, and `operator` may also patch workloads."""
         space = Namespace(self, f"test-{secrets.token_hex(4)}")
         self.api.post("/api/v1/namespaces", json={"metadata": {"name": space.name}}).raise_for_status()
         space.grant("reader", ["get", "list"], READING)
         space.grant("operator", ["get", "list"], READING)
-        space.grant("operator", ["patch"], ["deployments"])
+        space.grant("operator", ["patch", "get"], [*WORKLOADS, "rollouts/status"])
         return space
+
+    def define(self, kind, group="argoproj.io", version="v1alpha1", **options):
+        """A custom resource that accepts any fields."""
+        plural = f"{kind.lower()}s"
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        spec = {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema, **options}],
+        }
+        definition = {"metadata": {"name": f"{plural}.{group}"}, "spec": spec}
+        self.api.post(
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", json=definition
+        ).raise_for_status()
+        wait_until(lambda: plural in self.api.get(f"/apis/{group}/{version}").text, f"the resource {plural}")
 
 
 @dataclass
@@ -98,7 +134,7 @@ class Namespace:
 
     def grant(self, user, verbs, resources):
         name = f"{user}-{verbs[0]}"
-        rule = {"apiGroups": ["", "apps", "batch"], "verbs": verbs, "resources": list(resources)}
+        rule = {"apiGroups": ["*"], "verbs": verbs, "resources": list(resources)}
         self.request("POST", "roles", json={"metadata": {"name": name}, "rules": [rule]})
         binding = {"subjects": [{"kind": "User", "name": user}], "roleRef": {"kind": "Role", "name": name}}
         self.request("POST", "rolebindings", json={"metadata": {"name": name}, **binding})
@@ -151,6 +187,16 @@ class Namespace:
         with suppress(httpx.HTTPStatusError):  # The controller may have deleted the pod meanwhile.
             self.patch(f"pods/{pod['metadata']['name']}/status", {"status": status})
 
+    def block_new_pod(self, name, reason="ImagePullBackOff", message="Back-off pulling image"):
+        """Reports the pod that has not started as waiting, as a kubelet would."""
+
+        def pending():
+            return [pod for pod in self.pods(name) if pod["status"]["phase"] == "Pending"]
+
+        wait_until(pending, "the new pod", 60)
+        status = {"name": "app", "state": {"waiting": {"reason": reason, "message": message}}}
+        self.set_status(pending()[0], containerStatuses=[status])
+
     def revision(self, name):
         return int(self.get(f"deployments/{name}")["metadata"]["annotations"][REVISION])
 
@@ -168,6 +214,22 @@ class Namespace:
         wait_until(lambda: self.get("pods", labelSelector=f"job-name={name}")["items"], "the Job's pod", 60)
         self.set_status(self.get("pods", labelSelector=f"job-name={name}")["items"][0], phase=phase)
         wait_until(lambda: self.get(f"jobs/{name}")["status"].get(phase.lower()), "the try to end", 60)
+
+
+def deployments_in(space, service="checkout", user="reader", **settings):
+    """What the deployments source reads now."""
+    source = Kubernetes(**space.settings(user) | {"timeout": "2m"} | settings)
+    return read(source, query(service, start=time.time() - 60))
+
+
+def statuses(result):
+    return [(each.version, each.status) for each in result.value.deployments]
+
+
+def rollback_in(space, service="checkout", **settings):
+    """The rollback from the newest deployment to the last good one before it."""
+    *earlier, newest = deployments_in(space, service, **settings).value.deployments
+    return Rollback(service, newest, [each for each in earlier if each.status == "succeeded"][-1], "key-1")
 
 
 def next_second():
@@ -194,7 +256,13 @@ def kubernetes(folder):
         store = stack.enter_context(_etcd(folder))
         stack.enter_context(_api_server(folder, store, api))
         stack.enter_context(_controllers(folder))
-        yield Cluster(api, folder)
+        cluster = Cluster(api, folder)
+        # Before kubectl first runs, since it caches what resources there are.
+        cluster.define("Rollout", subresources={"status": {}})
+        cluster.define("Kustomization", "kustomize.toolkit.fluxcd.io", "v1")
+        for kind in ("Application", "ApplicationSet", "AppProject"):
+            cluster.define(kind)
+        yield cluster
 
 
 @contextmanager
@@ -244,8 +312,9 @@ def _controllers(folder):
     words = [
         program("kube-controller-manager"),
         "--kubeconfig=admin.kubeconfig",
-        "--controllers=deployment,replicaset,job",
+        "--controllers=deployment,replicaset,statefulset,daemonset,job",
         "--leader-elect=false",
+        "--kube-api-qps=200",
         "--secure-port=0",
     ]
     return running(words, log, lambda: b"Starting" in log.read_bytes())

@@ -22,6 +22,8 @@ class FakeLoki:
     max_entries: int = 5000
     tenant: str | None = None
     warnings: list = field(default_factory=list)
+    metadata: dict = field(default_factory=dict)
+    """More structured metadata, by a line's text."""
 
     def load(self, lines, **labels):
         """Lines are (time, level, text). The level becomes structured metadata."""
@@ -52,7 +54,9 @@ class FakeLoki:
             return Response(f"max entries limit per query exceeded, {sizes}", 400)
         found = _matching([entry for entry in entries if start <= entry[0] < end], *log.groups())
         page = (found if asked.get("direction") == "forward" else found[::-1])[:limit]
-        return self._answer(_streams(page, bool(request.headers["X-Loki-Response-Encoding-Flags"])))
+        return self._answer(
+            _streams(page, self.metadata, bool(request.headers["X-Loki-Response-Encoding-Flags"]))
+        )
 
     def _answer(self, data):
         return {"status": "success", "data": data, **({"warnings": self.warnings} if self.warnings else {})}
@@ -77,10 +81,10 @@ def _matrix(times, start, end, step, width, offset):
     return {"resultType": "matrix", "result": [{"metric": {}, "values": values}] if values else []}
 
 
-def _streams(entries, categorized):
+def _streams(entries, more_metadata, categorized):
     streams = {}
     for time, labels, level, text in entries:
-        metadata = {"detected_level": level}
+        metadata = {"detected_level": level, **more_metadata.get(text, {})}
         key = json.dumps(labels if categorized else labels | metadata)
         extra = [{"structuredMetadata": metadata}] if categorized else []
         streams.setdefault(key, []).append([str(time), text, *extra])

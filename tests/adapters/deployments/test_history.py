@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.deployments.history import distinct_versions, interpreted, recent
+from adapters.deployments.history import distinct_versions, mark_rollbacks, recent
 from rules.domain.changes import Deployment, release_of
 
 MARKS = {"succeeded": "", "rolled_back": "-", "in_progress": "?", "failed": "!"}
@@ -38,7 +38,7 @@ def told(deployments):
     ],
 )
 def test_repeats_are_dropped_and_withdrawals_are_marked(given_, meant):
-    assert told(interpreted(history(given_))) == meant
+    assert told(mark_rollbacks(history(given_))) == meant
 
 
 def test_recent_reaches_back_to_a_good_version_before_the_window():

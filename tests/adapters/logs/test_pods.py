@@ -50,7 +50,15 @@ class FakeCluster:
     logs: dict = field(default_factory=dict)
 
     def add(
-        self, name, log=(), previous=None, state=RUNNING, created=START - 86400, init=False, owner="checkout"
+        self,
+        name,
+        log=(),
+        previous=None,
+        state=RUNNING,
+        created=START - 86400,
+        init=False,
+        owner="checkout",
+        rotated=False,
     ):
         container = "setup" if init else "app"
         status = {"name": container, "state": state, "lastState": CRASHED if previous else {}}
@@ -73,6 +81,15 @@ class FakeCluster:
         }
         self.logs[name, container, None] = previous if state == WAITING else log
         self.logs[name, container, "true"] = previous
+        if not rotated:
+            for key, lines in self.logs.items():
+                if key[0] == name and isinstance(lines, list) and created < START - 3600:
+                    self.logs[key] = [(created, "started"), *lines]
+
+    def add_sidecar(self, pod, log):
+        self.pods[pod]["spec"]["containers"].append({"name": "proxy"})
+        self.pods[pod]["status"]["containerStatuses"].append({"name": "proxy", "state": RUNNING})
+        self.logs[pod, "proxy", None] = [(START - 86400, "started"), *log]
 
     def __call__(self, request):
         match request.path.strip("/").split("/"):
@@ -101,8 +118,10 @@ class FakeCluster:
         log = self.logs[name, params["container"], params.get("previous")]
         if isinstance(log, Response):
             return log
-        lines = [f"{rfc3339(time)} {text}\n" for time, text in log if rfc3339(time) >= params["sinceTime"]]
-        return "".join(lines[-int(params["tailLines"]) :])[: int(params["limitBytes"])]
+        lines = [
+            f"{rfc3339(time)} {text}\n" for time, text in log if rfc3339(time) >= params.get("sinceTime", "")
+        ]
+        return "".join(lines[-int(params.get("tailLines", len(lines))) :])[: int(params["limitBytes"])]
 
 
 @pytest.fixture
@@ -111,7 +130,7 @@ def cluster():
 
 
 @pytest.fixture
-def look(cluster, tmp_path):
+def read_logs(cluster, tmp_path):
     with serve(cluster) as server, isolated_kubectl(tmp_path):
         kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", server.url)
         connection = {"namespace": "shop", "kubeconfig": kubeconfig, "kubectl": str(program("kubectl"))}
@@ -119,86 +138,107 @@ def look(cluster, tmp_path):
         assert {request.method for request in server.requests} == {"GET"}
 
 
-def counts(seen):
-    return {group.template: sum(count for _, count in group.counts) for group in seen.value.groups}
+def counts(result):
+    return {group.template: sum(count for _, count in group.counts) for group in result.value.groups}
 
 
-def test_it_reads_every_pod_and_the_container_that_crashed(cluster, look):
+def test_it_reads_every_pod_and_the_container_that_crashed(cluster, read_logs):
     cluster.add("one", [(START, "ready")], previous=[(START - 60, "out of memory")])
     cluster.add("two", [(START - 86400, "long ago"), (START, "ready"), (START + 86400, "later")])
     cluster.add("canary", [(START, "not ours")], owner="checkout-canary")
-    seen = look()
-    assert (counts(seen), seen.gap, seen.note) == ({"ready": 2, "out of memory": 1}, "", "")
-    assert "pod/one/app/previous:1" in [group.samples[0].place for group in seen.value.groups]
+    result = read_logs()
+    assert (counts(result), result.gap, result.note) == ({"ready": 2, "out of memory": 1}, "", "")
+    assert "pod/one/app/previous:1" in [group.samples[0].place for group in result.value.groups]
 
 
-def test_a_crash_loop_is_counted_once_and_a_failing_init_container_is_read(cluster, look):
+def test_a_crash_loop_is_counted_once_and_a_failing_init_container_is_read(cluster, read_logs):
     cluster.add("one", previous=[(START, "cannot bind")], state=WAITING)
     cluster.add("two", previous=[(START, "no database")], state=WAITING, init=True)
-    assert counts(look()) == {"cannot bind": 1, "no database": 1}
+    assert counts(read_logs()) == {"cannot bind": 1, "no database": 1}
 
 
-def test_a_stack_trace_is_one_event_and_secrets_are_redacted(cluster, look):
+def test_a_rotated_log_is_a_gap_and_a_quiet_one_is_not(cluster, read_logs):
+    cluster.add("quiet", [(START + 840, "ready")])
+    assert read_logs().gap == ""
+    cluster.add("rotated", [(START + 840, "ready")], rotated=True)
+    result = read_logs()
+    assert "a log begins at 10:14 UTC" in result.gap
+    assert result.value.unread == ((query().window.since, START + 840),)
+
+
+def test_other_containers_are_read_only_where_the_services_own_is_silent(cluster, read_logs):
+    cluster.add("busy", [(START, "ready")])
+    cluster.add_sidecar("busy", [(START, "chatter")])
+    cluster.add("silent", [(START - 600, "ready")])
+    cluster.add_sidecar("silent", [(START, "upstream refused")])
+    result = read_logs()
+    assert (counts(result), result.note) == (
+        {"ready": 2, "upstream refused": 1},
+        "also read: container proxy",
+    )
+
+
+def test_a_stack_trace_is_one_event_and_secrets_are_redacted(cluster, read_logs):
     trace = [
         "Traceback (most recent call last):",
         '  File "app.py", line 3, in pay',
         "OSError: db://a:made-up@db",
     ]
     cluster.add("one", [(START, line) for line in trace])
-    seen = look()
-    assert list(counts(seen).values()) == [1]
-    assert "made-up" not in repr(seen)
+    result = read_logs()
+    assert list(counts(result).values()) == [1]
+    assert "made-up" not in repr(result)
 
 
-def test_too_many_lines_are_a_gap_and_the_last_are_kept(cluster, look):
+def test_too_many_lines_are_a_gap_and_the_last_are_kept(cluster, read_logs):
     cluster.add("one", [(START, "starting")] * 100 + [(START, "giving up")])
-    assert look(max_lines=101).gap == ""
-    seen = look(max_lines=100)
-    assert counts(seen) == {"starting": 99, "giving up": 1}
-    assert "last 100 lines" in seen.gap
+    assert read_logs(max_lines=101).gap == ""
+    result = read_logs(max_lines=100)
+    assert counts(result) == {"starting": 99, "giving up": 1}
+    assert "last 100 lines" in result.gap
 
 
-def test_too_many_bytes_are_a_gap_and_half_a_line_is_dropped(cluster, look, monkeypatch):
+def test_too_many_bytes_are_a_gap_and_half_a_line_is_dropped(cluster, read_logs, monkeypatch):
     monkeypatch.setattr(pods, "MAX_LOG_BYTES", 62)
     cluster.add("one", [(START, "ready"), (START, "using db://user:made-up@db")])
-    seen = look()
-    assert (counts(seen), "cut off" in seen.gap) == ({"ready": 1}, True)
+    result = read_logs()
+    assert (counts(result), "cut off" in result.gap) == ({"ready": 1}, True)
 
 
-def test_of_too_many_pods_the_restarted_and_the_new_are_read(cluster, look):
+def test_of_too_many_pods_the_restarted_and_the_new_are_read(cluster, read_logs):
     cluster.add("old", [(START, "old")])
     cluster.add("new", [(START, "new")], created=START - 60)
     cluster.add("restarted", previous=[(START, "restarted")])
-    seen = look(max_pods=2)
-    assert (set(counts(seen)), seen.gap) == (
+    result = read_logs(max_pods=2)
+    assert (set(counts(result)), result.gap) == (
         {"new", "restarted"},
         "only 2 of 3 pods were read; raise max_pods",
     )
 
 
-def test_a_log_that_cannot_be_read_is_a_gap_and_none_at_all_is_a_failure(cluster, look):
+def test_a_log_that_cannot_be_read_is_a_gap_and_none_at_all_is_a_failure(cluster, read_logs):
     cluster.add("one", refusal(403, "Forbidden"))
     with pytest.raises(SourceError, match="ask for that right"):
-        look()
+        read_logs()
     cluster.add(
         "two", [(START, "ready")], previous=Response("unable to retrieve container logs for cri-o://1")
     )
-    seen = look()
-    assert counts(seen) == {"ready": 1}
-    assert "1 of 3 logs were not read" in seen.gap
-    assert "no longer has the log of pod/two/app/previous" in seen.gap
+    result = read_logs()
+    assert counts(result) == {"ready": 1}
+    assert "1 of 3 logs were not read" in result.gap
+    assert "no longer has the log of pod/two/app/previous" in result.gap
 
 
-def test_a_quiet_pod_is_seen_and_a_young_one_has_no_past(cluster, look):
+def test_a_quiet_pod_is_complete_and_a_young_one_has_no_past(cluster, read_logs):
     cluster.add("one", created=START)
-    seen = look()
-    assert (seen.value.groups, seen.value.services, seen.gap) == ((), ("checkout",), "")
-    assert "date from 10:00 UTC" in seen.note
+    result = read_logs()
+    assert (result.value.groups, result.value.services, result.gap) == ((), ("checkout",), "")
+    assert "date from 10:00 UTC" in result.note
 
 
-def test_no_started_container_and_a_wrong_name_are_failures(cluster, look):
+def test_no_started_container_and_a_wrong_name_are_failures(cluster, read_logs):
     cluster.add("one", state={"waiting": {"reason": "ImagePullBackOff"}})
     with pytest.raises(SourceError, match="has started"):
-        look()
+        read_logs()
     with pytest.raises(SourceError, match="did you mean checkout"):
-        look(query("chekout"))
+        read_logs(query("chekout"))

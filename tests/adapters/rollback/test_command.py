@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from adapters.rollback.command import CommandRollback
-from adapters.rollback.executor import ExecutionError, NotAuthorizedError, system_user
+from adapters.rollback.executor import ExecutionError, NotAuthorizedError, Rollback, system_user
 from rules.domain.changes import Deployment
 
 RECORD = [sys.executable, "-c", "import sys, json; print(json.dumps(sys.argv[1:]), file=open('calls', 'a'))"]
@@ -20,8 +20,12 @@ def executor(folder, **settings):
     return CommandRollback.model_validate(settings, context={"folder": folder})
 
 
+def back_to(version):
+    return Rollback("checkout", deployment("v2"), deployment(version), "key-1")
+
+
 def execute(rollback, version="v1"):
-    asyncio.run(rollback.execute("checkout", deployment("v2"), deployment(version), "key-1"))
+    asyncio.run(rollback.execute(back_to(version)))
 
 
 def calls(folder):
@@ -34,9 +38,12 @@ def test_it_runs_beside_the_settings_with_placeholders_filled_and_no_shell(tmp_p
     assert calls(tmp_path) == [["checkout", "--to=1.2+config.0a1b2c", "41", "key-1", "$HOME; two words"]]
 
 
-def test_it_describes_the_very_command(tmp_path):
+def test_a_dry_run_shows_the_command_and_needs_the_program(tmp_path):
     rollback = executor(tmp_path, command=["./deploy", "{service}", "back to {version}", "{key}"])
-    assert rollback.describe("checkout", deployment("v1"), "k1") == "./deploy checkout 'back to v1' k1"
+    with pytest.raises(ExecutionError, match=r"cannot run \./deploy"):
+        asyncio.run(rollback.dry_run(back_to("v1")))
+    (tmp_path / "deploy").touch(0o755)
+    assert asyncio.run(rollback.dry_run(back_to("v1"))) == "./deploy checkout 'back to v1' key-1"
 
 
 @pytest.mark.parametrize(
@@ -45,7 +52,7 @@ def test_it_describes_the_very_command(tmp_path):
 def test_an_outside_version_cannot_become_an_option_or_a_second_word(tmp_path, version):
     rollback = executor(tmp_path, command=[*RECORD, "{version}"])
     with pytest.raises(ExecutionError, match="not safe"):
-        rollback.describe("checkout", deployment(version), "k1")
+        asyncio.run(rollback.dry_run(back_to(version)))
     with pytest.raises(ExecutionError, match="not safe"):
         execute(rollback, version)
     assert not (tmp_path / "calls").exists()
@@ -96,4 +103,4 @@ def test_only_allowed_users_may_whatever_the_environment_says(tmp_path, monkeypa
 )
 def test_only_a_check_can_tell_what_happened(tmp_path, check, answer):
     rollback = executor(tmp_path, command=["true"], check=check)
-    assert asyncio.run(rollback.happened("checkout", deployment("v1"), "key-1")) is answer
+    assert asyncio.run(rollback.happened(back_to("v1"))) is answer

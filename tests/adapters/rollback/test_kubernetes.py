@@ -1,25 +1,21 @@
 """Against a real API server and real controllers."""
 
 import asyncio
+import re
 import time
 from dataclasses import replace
 
 import pytest
 
 from adapters.deployments.kubernetes import Kubernetes
-from adapters.rollback.executor import ExecutionError, NotAuthorizedError
+from adapters.rollback.executor import ExecutionError, NotAuthorizedError, Rollback
 from adapters.rollback.kubernetes import KubernetesRollback
 from evals.processes import free_port
-from tests.support.kubernetes import kubernetes, pod_template, write_kubeconfig
+from rules.text.times import rfc3339
+from tests.support.kubernetes import pod_template, write_kubeconfig
 from tests.support.queries import query, read
 
 SECRET = [{"name": "PASSWORD", "value": "made-up-secret"}]
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with kubernetes(tmp_path_factory.mktemp("kubernetes")) as cluster:
-        yield cluster
 
 
 class Incident:
@@ -37,11 +33,14 @@ class Incident:
     def executor(self, user="operator", **settings):
         return KubernetesRollback(**self.space.settings(user) | settings)
 
+    def rollback(self, key="key-1"):
+        return Rollback("checkout", self.current, self.target, key)
+
     def execute(self, key="key-1", **settings):
-        asyncio.run(self.executor(**settings).execute("checkout", self.current, self.target, key))
+        asyncio.run(self.executor(**settings).execute(self.rollback(key)))
 
     def happened(self, key="key-1", **settings):
-        return asyncio.run(self.executor(**settings).happened("checkout", self.target, key))
+        return asyncio.run(self.executor(**settings).happened(self.rollback(key)))
 
     def state(self):
         self.space.settle("checkout")
@@ -62,7 +61,7 @@ def incident(cluster):
 
 
 def test_it_returns_to_the_named_revision_once(incident):
-    assert "--to-revision=1" in incident.executor().describe("checkout", incident.target, "k1")
+    assert "--to-revision=1" in asyncio.run(incident.executor().dry_run(incident.rollback()))
     assert incident.happened() is False
     incident.execute()
     assert incident.happened() is True
@@ -83,13 +82,13 @@ def test_it_returns_to_the_named_revision_once(incident):
 
 
 def test_twice_at_once_moves_it_once(incident, tmp_path):
-    both_have_looked = (
+    both_have_checked = (
         f'touch {tmp_path}/at.$$; until [ "$(ls {tmp_path}/at.* | wc -l)" = 2 ]; do sleep 0.05; done'
     )
-    executor = incident.executor(kubectl=incident.kubectl_that_first(tmp_path, both_have_looked))
+    executor = incident.executor(kubectl=incident.kubectl_that_first(tmp_path, both_have_checked))
 
     async def race():
-        tries = (executor.execute("checkout", incident.current, incident.target, key) for key in "ab")
+        tries = (executor.execute(incident.rollback(key)) for key in "ab")
         return await asyncio.gather(*tries, return_exceptions=True)
 
     results = asyncio.run(race())
@@ -99,7 +98,7 @@ def test_twice_at_once_moves_it_once(incident, tmp_path):
     assert [incident.happened(key) is True for key in "ab"] == [result is None for result in results]
 
 
-def test_a_rollout_between_the_look_and_the_write_is_left_alone(incident, tmp_path):
+def test_a_rollout_between_the_check_and_the_write_is_left_alone(incident, tmp_path):
     fix = incident.executor("admin").shown("set", "image", "deployment/checkout", "app=shop/checkout:v3")
     with pytest.raises(ExecutionError, match="changed since it was assessed"):
         incident.execute(kubectl=incident.kubectl_that_first(tmp_path, fix))
@@ -133,6 +132,7 @@ def test_the_cluster_decides_who_may(incident):
 
     only_one = [{"op": "add", "path": "/rules/0/resourceNames", "value": ["billing"]}]
     incident.space.patch("roles/operator-patch", only_one)
+    incident.space.roll_out("billing", "shop/billing:1")
     assert asyncio.run(incident.executor().authorize("billing")) == "operator"
     with pytest.raises(NotAuthorizedError):
         asyncio.run(incident.executor().authorize("checkout"))
@@ -141,10 +141,10 @@ def test_the_cluster_decides_who_may(incident):
 def test_it_refuses_a_target_that_is_not_what_was_assessed_and_a_paused_deployment(incident):
     executor, assessed = incident.executor(), incident.target
     with pytest.raises(ExecutionError, match="no Kubernetes revision"):
-        executor.describe("checkout", replace(assessed, revision=""), "k1")
+        asyncio.run(executor.dry_run(replace(incident.rollback(), target=replace(assessed, revision=""))))
     for target in (replace(assessed, revision="7"), replace(assessed, version="v0")):
         with pytest.raises(ExecutionError, match="has no revision"):
-            asyncio.run(executor.execute("checkout", incident.current, target, "key"))
+            asyncio.run(executor.dry_run(replace(incident.rollback(), target=target)))
     template = pod_template("checkout", "shop/checkout:v3")
     incident.space.patch("deployments/checkout", {"spec": {"paused": True, "template": template}})
     with pytest.raises(ExecutionError, match="paused"):
@@ -152,10 +152,59 @@ def test_it_refuses_a_target_that_is_not_what_was_assessed_and_a_paused_deployme
     assert incident.space.image("checkout") == "shop/checkout:v3"
 
 
-def test_a_cluster_that_is_down_authorizes_nobody_and_tells_nothing(incident, tmp_path):
+def test_a_cluster_that_is_down_authorizes_nobody_and_reports_nothing(incident, tmp_path):
     down = write_kubeconfig(tmp_path / "down", f"https://127.0.0.1:{free_port()}", "any")
-    with pytest.raises(NotAuthorizedError, match="could not be asked"):
+    with pytest.raises(NotAuthorizedError, match="connection to the server"):
         asyncio.run(incident.executor(kubeconfig=down).authorize("checkout"))
     assert incident.happened(kubeconfig=down) is None
     with pytest.raises(ExecutionError, match="did not answer"):
         incident.execute(timeout="1ms")
+
+
+def test_a_namesake_in_another_namespace_is_left_alone(incident, cluster):
+    namesake = Incident(cluster.namespace())
+    with pytest.raises(ExecutionError, match="not the object that was assessed"):
+        asyncio.run(namesake.executor().execute(incident.rollback()))
+    assert namesake.state() == ("shop/checkout:v2", 2)
+
+
+def test_a_later_release_that_never_served_does_not_block_the_rollback(incident):
+    incident.space.roll_out("checkout", "shop/checkout:v3", ready=False)
+    incident.space.block_new_pod("checkout")
+    incident.current = incident.deployments()[-1]
+    assert incident.current.status == "failed"
+    incident.execute()
+    assert incident.space.image("checkout") == "shop/checkout:v1"
+
+
+@pytest.mark.parametrize(
+    ("group", "advice"),
+    [
+        (
+            "kustomize",
+            "revert in Git from bbbbbbbbbbbb to aaaaaaaaaaaa (v1): Flux Kustomization shop manages",
+        ),
+        ("helm", "revert in Git to v1: Flux HelmRelease shop manages"),
+    ],
+)
+def test_under_flux_it_refuses_and_names_what_to_revert(incident, group, advice):
+    """No Flux runs: the test writes its labels and its Kustomization."""
+    space, prefix = incident.space, f"{group}.toolkit.fluxcd.io"
+    space.patch(
+        "deployments/checkout",
+        {"metadata": {"labels": {f"{prefix}/name": "shop", f"{prefix}/namespace": space.name}}},
+    )
+    history = [
+        {"firstReconciled": rfc3339(each.time), "metadata": {"revision": f"main@sha1:{letter * 40}"}}
+        for each, letter in ((incident.current, "b"), (incident.target, "a"))
+    ]
+    kind = {"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization"}
+    space.request(
+        "POST", "kustomizations", json={**kind, "metadata": {"name": "shop"}, "status": {"history": history}}
+    )
+    assert incident.deployments()[0].rollback_command.startswith(advice)
+    with pytest.raises(ExecutionError, match=re.escape(advice)):
+        incident.execute()
+    with pytest.raises(NotAuthorizedError, match="Flux"):
+        asyncio.run(incident.executor().authorize("checkout"))
+    assert incident.state() == ("shop/checkout:v2", 2)

@@ -123,15 +123,22 @@ def test_a_refusal_names_its_rule(site, executor, how, rule):
         (lambda site: (site.folder / "deployments.csv").write_text("<html>"), "no_new_look"),
     ],
 )
-def test_a_new_look_must_show_the_same_world(site, change, rule):
+def test_the_deployments_are_read_again_and_must_be_the_same(site, change, rule):
     site.assess()
     change(site)
     assert refusal(site) == rule
 
 
-def test_the_operator_s_word_on_migrations_carries_over(site):
+def test_the_migration_option_of_the_run_carries_over(site):
     site.assess(migration="", words=["--migration", "none"])
     assert (diagnose(*site.approved()).status, site.effects) == (0, ["v1"])
+
+
+def test_a_misspelt_section_that_was_added_since_stops_it(site):
+    site.assess()
+    site.configure(f"{UNDO}\n[services.chekout]\nmigration = 'breaking'")
+    done = diagnose(*site.approved())
+    assert (done.status, "did you mean checkout" in done.out + done.err, site.effects) == (2, True, [])
 
 
 def test_settings_that_are_not_trusted_execute_nothing(site):

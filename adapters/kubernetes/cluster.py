@@ -1,0 +1,188 @@
+"""Finding a service's workload in a namespace, and reading the objects that belong to it."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from adapters.kubernetes.controller_revisions import controller_revisions
+from adapters.kubernetes.git_syncs import GitSync, git_syncs
+from adapters.kubernetes.helm import HelmRevision, StoredRecord, helm_revisions
+from adapters.kubernetes.names import SERVICE_LABELS, labelled_as, labels_of
+from adapters.kubernetes.objects import (
+    WORKLOAD_RESOURCES,
+    Container,
+    ControllerRevision,
+    Event,
+    Items,
+    Pod,
+    Template,
+    Workload,
+)
+from adapters.kubernetes.owners import Owner, helm_release_of, owner_of
+from adapters.kubernetes.revisions import Revision, replica_set_revisions
+from adapters.service_names import PLACEHOLDER, with_service
+from adapters.source import SourceError, suggest
+from adapters.transport.kubectl import Kubectl, attempt, or_empty, required
+
+
+@dataclass(frozen=True)
+class WorkloadState:
+    """What the cluster holds about one service."""
+
+    service: str
+    workload: Workload
+    owner: Owner
+    container_names: tuple[str, ...]
+    """The names that the service's own container may have, the likeliest first."""
+    revisions: list[Revision]
+    pods: list[Pod] | SourceError
+    helm: list[HelmRevision] | SourceError
+    helm_driver: str = ""
+    """Where Helm keeps the release: `secret` or `configmap`."""
+    syncs: list[GitSync] = field(default_factory=list)
+
+    def container(self, template: Template) -> Container:
+        return template.main_container(*self.container_names)
+
+    @property
+    def awaits_controller(self) -> bool:
+        """Whether the workload has a change that has not yet become a revision."""
+        workload = self.workload
+        if workload.kind != "Deployment":
+            return str(workload.status.observed_generation) != str(workload.metadata.generation)
+        # Not the generation, which an autoscaler keeps moving.
+        return (
+            not self.revisions
+            or self.revisions[-1].template.fingerprint() != workload.spec.template.fingerprint()
+        )
+
+
+class Cluster(Kubectl):
+    """The settings that say where a service runs."""
+
+    deployment: str = PLACEHOLDER
+    """The workload's name, whatever its kind. If left as it is, labels can name the service too."""
+    container: str = ""
+    """By default the one that is named like the workload or the service, else kubectl's default."""
+    helm: str = "helm"
+    """The program, for rollbacks. `ignore` leaves Helm's release history unread."""
+
+    async def workloads(self, *services: str) -> list[Workload]:
+        """The namespace's workloads. Only Deployments are listed, if each of `services` is one."""
+        deployments = await attempt(self.list_of("deployments.apps", "--show-managed-fields"))
+        running = {each.name for each in or_empty(deployments) if each.spec.replicas}
+        if services and running.issuperset(map(self._name_of, services)):
+            return or_empty(deployments)
+        # A cluster may lack Argo Rollouts, and a role may leave out kinds that its team does not use.
+        kinds = [resource for kind, resource in WORKLOAD_RESOURCES.items() if kind != "Deployment"]
+        others = await asyncio.gather(
+            *(attempt(self.list_of(kind, "--show-managed-fields")) for kind in kinds)
+        )
+        found = [each for listed in others for each in or_empty(listed)]
+        return _with_references([*(or_empty(deployments) if found else required(deployments)), *found])
+
+    def candidates(self, workloads: Sequence[Workload], service: str) -> list[Workload]:
+        """The workloads that could be the service's. One that is scaled to zero gives way to the others."""
+        found = [each for each in workloads if each.name == self._name_of(service)]
+        if not found and self.deployment == PLACEHOLDER:
+            found = labelled_as(service, workloads)
+        return [each for each in found if each.spec.replicas] or found
+
+    def pick(self, workloads: Sequence[Workload], service: str) -> Workload:
+        found, name = self.candidates(workloads, service), self._name_of(service)
+        if len(found) > 1:
+            raise SourceError(
+                f"{service} could be {' or '.join(map(str, found))}; set deployment to its name"
+            )
+        if not found:
+            # A namespace that does not exist lists as empty.
+            advice = "set deployment" if workloads else "check namespace and context"
+            known = suggest(name, (each.name for each in workloads))
+            raise SourceError(
+                f"namespace {self.namespace} has no Deployment {name}, nor another workload of that name or "
+                f"label that you may list ({known}); {advice}"
+            )
+        names = [each.name for each in found[0].spec.template.spec.containers]
+        if self.container and self.container not in names:
+            raise SourceError(
+                f"{found[0]} has no container {self.container}; {suggest(self.container, names)}"
+            )
+        return found[0]
+
+    async def find(self, service: str) -> Workload:
+        return self.pick(await self.workloads(service), service)
+
+    def container_names(self, workload: Workload, service: str) -> tuple[str, ...]:
+        return self.container, workload.name, service, labels_of(workload).get(SERVICE_LABELS[0], "")
+
+    async def state(self, service: str, workload: Workload, events: Sequence[Event] = ()) -> WorkloadState:
+        owner = owner_of(workload)
+        records, pods, stored, syncs = await asyncio.gather(
+            attempt(self._revision_records(workload)),
+            attempt(self.pods(workload)),
+            attempt(self._helm_records(workload, owner)),
+            git_syncs(self, owner),
+        )
+        replica_sets, past_templates = required(records)
+        if workload.has_replica_sets:
+            revisions = replica_set_revisions(workload, replica_sets, events, or_empty(pods))
+        else:
+            revisions = controller_revisions(workload, past_templates, or_empty(pods))
+        driver, helm = ("", stored) if isinstance(stored, SourceError) else stored
+        names = self.container_names(workload, service)
+        return WorkloadState(service, workload, owner, names, revisions, pods, helm, driver, syncs)
+
+    async def list_of(self, resource: str, *options: str) -> list[Workload]:
+        return (await self.fetch(Items[Workload], "get", resource, *options)).items
+
+    async def pods(self, workload: Workload) -> list[Pod]:
+        found = await self.fetch(Items[Pod], "get", "pods", f"--selector={workload.spec.selector}")
+        return [pod for pod in found.items if pod.run_by(workload)]
+
+    async def scaling_events(self) -> list[Event]:
+        return (
+            await self.fetch(Items[Event], "get", "events", "--field-selector=reason=ScalingReplicaSet")
+        ).items
+
+    def _name_of(self, service: str) -> str:
+        return with_service(self.deployment, service)
+
+    async def _revision_records(self, workload: Workload) -> tuple[list[Workload], list[ControllerRevision]]:
+        """The workload's ReplicaSets or its ControllerRevisions, whichever its kind has."""
+        options = f"--selector={workload.spec.selector}", "--show-managed-fields"
+        if workload.has_replica_sets:
+            found = await self.list_of("replicasets.apps", *options)
+            return [each for each in found if each.belongs_to(workload) and each.revision.isdecimal()], []
+        records = await self.fetch(Items[ControllerRevision], "get", "controllerrevisions.apps", *options)
+        return [], [each for each in records.items if each.belongs_to(workload)]
+
+    async def _helm_records(self, workload: Workload, owner: Owner) -> tuple[str, list[HelmRevision]]:
+        """Helm's storage driver and the release's revisions, if Helm applies the workload."""
+        release = helm_release_of(workload)
+        # After a move to Argo CD or Kustomize, the annotations and the old records stay behind.
+        if release is None or self.helm == "ignore" or owner.kind not in ("release", "HelmRelease"):
+            return "", []
+        selector = f"--selector=owner=helm,name={release.name}"
+        # Flux keeps the records beside its HelmRelease by default.
+        namespaces = dict.fromkeys(each or self.namespace for each in (release.namespace, owner.namespace))
+        failure = None
+        for driver, namespace in ((d, n) for d in ("secret", "configmap") for n in namespaces):
+            words = "get", f"{driver}s", selector
+            found = await attempt(self.in_namespace(namespace).fetch(Items[StoredRecord], *words))
+            if isinstance(found, SourceError):
+                failure = failure or found
+            elif found.items:
+                return driver, helm_revisions(found.items)
+        raise failure or SourceError(f"no Secret or ConfigMap holds the {release}")
+
+
+def _with_references(workloads: Sequence[Workload]) -> list[Workload]:
+    """Gives each Argo Rollout the template of the Deployment that it refers to, and drops that Deployment."""
+    by_name = {(each.kind, each.name): each for each in workloads}
+    for rollout in workloads:
+        reference = rollout.spec.workload_ref
+        if reference and (source := by_name.pop((reference.kind, reference.name), None)):
+            selector = rollout.spec.selector if str(rollout.spec.selector) else source.spec.selector
+            spec = rollout.spec.model_copy(update={"template": source.spec.template, "selector": selector})
+            by_name[rollout.kind, rollout.name] = rollout.model_copy(update={"spec": spec})
+    return list(by_name.values())

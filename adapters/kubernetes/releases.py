@@ -1,0 +1,149 @@
+"""One timeline of a workload's releases, from its own revisions and from Helm's."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from adapters.kubernetes.changed_keys import template_keys
+from adapters.kubernetes.cluster import WorkloadState
+from adapters.kubernetes.helm import HelmRevision
+from adapters.kubernetes.helm_manifests import configuration_in, template_in
+from adapters.kubernetes.objects import Template
+from adapters.kubernetes.revisions import Revision
+from adapters.transport.kubectl import or_empty
+
+CLOCK_SKEW_SECONDS = 120
+"""Helm dates a revision by the clock of whoever ran it."""
+
+
+@dataclass(frozen=True)
+class Release:
+    """A change to what the workload runs, made by Helm or directly."""
+
+    template: Template
+    began: float | None
+    ended: float | None = None
+    """Infinity while it is under way, None if that is not known."""
+    revision: Revision | None = None
+    """The workload's own revision, if the release changed the pod template."""
+    helm: HelmRevision | None = None
+    configuration: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The other objects that Helm applied for the workload."""
+    applied: bool = True
+
+    @property
+    def time(self) -> float | None:
+        """When it began or, failing that, ended."""
+        return self.began or (self.ended if self.ended != math.inf else None)
+
+    def fingerprint(self) -> str:
+        return self.template.fingerprint() + json.dumps(self.configuration, sort_keys=True, default=str)
+
+
+def releases_of(state: WorkloadState) -> list[Release]:
+    """Oldest first."""
+    by_helm = list(_helm_releases(state))
+    if not by_helm:
+        return [Release(each.template, each.began, each.ended, each) for each in state.revisions]
+    timeline: list[Release] = []
+    waiting = list(state.revisions)
+    for release, following in zip(by_helm, [*by_helm[1:], None], strict=True):
+        live = next((each for each in reversed(timeline) if each.applied), None)
+        index = _rollout_of(release, following, live, waiting, state) if release.applied else None
+        before = index if index is not None else _count_before(waiting, release)
+        # What precedes Helm's oldest record cannot be returned to.
+        for revision in waiting[:before] if timeline else ():
+            timeline.append(_outside_helm(revision, timeline))
+        timeline.append(_with_outcome(release, None if index is None else waiting[index], live))
+        waiting = waiting[before + (index is not None) :]
+    for revision in waiting:
+        timeline.append(_outside_helm(revision, timeline))
+    return timeline
+
+
+def _helm_releases(state: WorkloadState) -> Iterator[Release]:
+    for revision in or_empty(state.helm):
+        template = template_in(revision.objects, state.workload)
+        if template and not (revision.pending and revision.held_by_hook):
+            configuration = configuration_in(revision.objects, state.workload)
+            applied = not revision.held_by_hook
+            yield Release(
+                template, revision.began, helm=revision, configuration=configuration, applied=applied
+            )
+
+
+def _count_before(revisions: Sequence[Revision], release: Release) -> int:
+    earlier = (n for n, each in enumerate(revisions, 1) if each.began and each.began <= (release.began or 0))
+    return max(earlier, default=0)
+
+
+def _rollout_of(
+    release: Release,
+    following: Release | None,
+    live: Release | None,
+    revisions: Sequence[Revision],
+    state: WorkloadState,
+) -> int | None:
+    """The index of the workload's revision that this Helm release caused, if it caused one."""
+    if live and _same_template(live, release):
+        return None
+    began = release.began or 0.0
+    until = (following.began or math.inf) + CLOCK_SKEW_SECONDS if following else math.inf
+    tag = state.container(release.template).tag
+    # The oldest kept record may have changed nothing, and so inherit an earlier revision.
+    since = began - CLOCK_SKEW_SECONDS if live else 0
+    candidates = [
+        index
+        for index, each in enumerate(revisions)
+        if state.container(each.template).tag == tag and since <= (each.began or began) <= until
+    ]
+
+    def mismatch(index: int) -> tuple[int, float]:
+        """Times within the clocks' error count as equal, so the first of such revisions wins."""
+        revision = revisions[index]
+        missing = _literals(release.template) - _literals(revision.template)
+        return len(missing), max(abs((revision.began or began) - began), CLOCK_SKEW_SECONDS)
+
+    return min(candidates, key=mismatch, default=None)
+
+
+def _literals(template: Template) -> set[tuple[str, str]]:
+    """Its keys and values. The API server adds defaults and rewrites quantities, so some never match."""
+    return {(key, str(value)) for key, value in template_keys(template, "").items()}
+
+
+def _same_template(one: Release, other: Release) -> bool:
+    return one.template.fingerprint() == other.template.fingerprint()
+
+
+def _with_outcome(release: Release, revision: Revision | None, live: Release | None) -> Release:
+    assert release.helm
+    if revision:
+        return replace(release, revision=revision, ended=revision.ended)
+    if release.helm.pending:
+        return replace(release, ended=math.inf)
+    if live and _same_template(live, release):
+        # It starts no pods, so it is unfinished only while an earlier rollout is.
+        return replace(
+            release, revision=live.revision, ended=live.ended and max(live.ended, release.helm.began)
+        )
+    refused = release.helm.failed and live is not None and live.configuration == release.configuration
+    return replace(release, applied=release.applied and not refused)
+
+
+def _outside_helm(revision: Revision, timeline: Sequence[Release]) -> Release:
+    """A restart, an undo, an abort or a `kubectl set image` of a workload that Helm owns."""
+    applied = [each for each in timeline if each.applied] or timeline
+    fingerprint = revision.template.fingerprint()
+    same = (
+        each
+        for each in reversed(applied)
+        if each.revision and each.revision.template.fingerprint() == fingerprint
+    )
+    # Helm's template lacks the API server's defaults, so it would look like another version.
+    template = next((each.template for each in same), revision.template)
+    return Release(
+        template, revision.began, revision.ended, revision, configuration=applied[-1].configuration
+    )

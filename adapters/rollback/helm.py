@@ -1,0 +1,105 @@
+"""A rollback through `helm rollback`, which restores the release's ConfigMaps and Secrets too."""
+
+import asyncio
+import json
+import shlex
+from collections import defaultdict
+from typing import Any
+
+from adapters.kubernetes.helm import HelmRevision, rolled_back_to
+from adapters.kubernetes.helm_manifests import differing_workloads
+from adapters.kubernetes.history import helm_words
+from adapters.rollback.executor import ExecutionError, Rollback
+from adapters.rollback.method import Method, Right
+from adapters.transport.kubectl import attempt, or_empty, required
+from adapters.transport.process import run_command
+
+
+class HelmRollback(Method):
+    # Helm waits up to 5 minutes for each hook. Killed, it leaves the release pending, which blocks upgrades.
+    seconds = 900.0
+
+    def rights(self) -> list[Right]:
+        records = [
+            Right(self._namespace, (verb, f"{self.state.helm_driver}s")) for verb in ("create", "update")
+        ]
+        return [Right(self.cluster.namespace, ("patch", self.workload.resource)), *records]
+
+    async def dry_run(self, rollback: Rollback) -> str:
+        target = self._target(rollback)
+        await self._helm("history", "--max=1")
+        await self._apply_as_dry_run(target)
+        own = f"{self.workload.kind}/{self.workload.name}"
+        others = [
+            each for each in differing_workloads(self._revisions[-1].objects, target.objects) if each != own
+        ]
+        also = f" That also changes {', '.join(others)}." if others else ""
+        return (
+            f"Roll the {self.state.owner} back to revision {target.version} ({rollback.target.version}), "
+            f"unless it has changed since it was assessed.{also} "
+            f"The command is: {shlex.join(helm_words(self.cluster, self.state, *self._words(target)))}"
+        )
+
+    async def execute(self, rollback: Rollback) -> None:
+        await self._helm(*self._words(self._target(rollback)))
+
+    def happened(self, rollback: Rollback) -> bool | None:
+        if not rollback.newest.revision.isdecimal():
+            return False
+        later = [each for each in self._revisions if each.version > int(rollback.newest.revision)]
+        # Helm replaces the description of a rollback that fails, so that one is not recognized.
+        ours = [each for each in later if str(rolled_back_to(each)) == rollback.target.revision]
+        if any(not each.pending and not each.failed for each in ours):
+            return True
+        return None if any(each.pending or each.failed for each in later) else False
+
+    @property
+    def _revisions(self) -> list[HelmRevision]:
+        return or_empty(self.state.helm)
+
+    @property
+    def _namespace(self) -> str:
+        return self.state.owner.namespace or self.cluster.namespace
+
+    def _target(self, rollback: Rollback) -> HelmRevision:
+        """Raises `ExecutionError` if Helm cannot safely return to it."""
+        latest, newest = self._revisions[-1], self.history.releases[-1]
+        if latest.pending:
+            raise ExecutionError(
+                f"revision {latest.version} of the {self.state.owner} is still {latest.info.status}"
+            )
+        target = next(
+            (each for each in self._revisions if str(each.version) == rollback.target.revision), None
+        )
+        if target is None or not (newest.helm or rollback.newest.revision):
+            advice = rollback.target.rollback_command
+            raise ExecutionError(
+                f"{self.workload} was changed outside its {self.state.owner}. Instead: {advice}"
+            )
+        return target
+
+    def _words(self, target: HelmRevision) -> list[str]:
+        # By default Helm would delete all but ten records, however many the user keeps.
+        return ["rollback", str(target.version), "--history-max=0"]
+
+    async def _helm(self, *arguments: str) -> None:
+        words = helm_words(self.cluster, self.state, *arguments)
+        await run_command(words, environment={"HELM_DRIVER": self.state.helm_driver})
+
+    async def _apply_as_dry_run(self, target: HelmRevision) -> None:
+        """Helm's own dry run sends nothing, so it finds no missing right, conflict or immutable field."""
+        by_namespace: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        for each in target.objects.values():
+            by_namespace[each["metadata"].get("namespace") or self._namespace].append(each)
+        words = ["apply", "--dry-run=server", "--server-side", "--field-manager=helm", "--filename=-"]
+        # Only server-side apply has conflicts. Helm 3 overwrites.
+        words += [] if target.apply_method == "ssa" else ["--force-conflicts"]
+
+        async def apply(namespace: str, items: list[dict[str, Any]]) -> None:
+            manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+            await self.cluster.in_namespace(namespace).run(
+                *words, "--validate=false", stdin=manifest.encode()
+            )
+
+        for result in await asyncio.gather(*(attempt(apply(*each)) for each in by_namespace.items())):
+            required(result)

@@ -1,0 +1,12 @@
+"""Building a service's executor from its settings."""
+
+from adapters.rollback.executor import Executor
+from diagnose.config.loader import ConfiguredSource, Settings
+
+
+def executor_for(settings: Settings) -> Executor | None:
+    """None without a [rollback] section. It acts on the workload that the deployment source reads."""
+    executor: Executor | None = settings.backend("rollback")
+    source = settings.sources()["deployments"]
+    readers = source.readers if isinstance(source, ConfiguredSource) else ()
+    return executor and executor.with_defaults_from([reader.source for reader in readers])
