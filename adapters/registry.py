@@ -68,7 +68,7 @@ BUILT_IN = (
         "deployments",
         "kubernetes",
         "adapters.deployments.kubernetes:Kubernetes",
-        options=(Option("--kubernetes", "NAMESPACE", "namespace", "Deployments."),),
+        options=(Option("--kubernetes", "NAMESPACE", "namespace", "Deployments, with Helm's."),),
         hints=('context = "production"  # by default, the current one',),
     ),
     Backend(

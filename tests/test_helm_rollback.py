@@ -9,6 +9,8 @@ import tomli_w
 
 from adapters.rollback.executor import ExecutionError, NotAuthorizedError
 from adapters.rollback.kubernetes import KubernetesRollback
+from diagnose.config.loader import load_config
+from diagnose.pipeline.services import list_services
 from rules.text.times import rfc3339
 from tests.support.cli import diagnose
 from tests.support.helm import HelmRelease
@@ -34,11 +36,16 @@ def test_a_bad_upgrade_is_diagnosed_rolled_back_once_and_upgraded_again(release,
     settings = {
         "from": ".",
         "deadline": "2m",
+        "policy": {"min_observation": "100ms"},  # The first release serves for a second only.
         "deployments": {"backend": "kubernetes", **release.settings()},
         "rollback": {"backend": "kubernetes", "timeout": "2m"},
     }
     (tmp_path / "diagnose.toml").write_text(tomli_w.dumps(settings))
     options = "--config", tmp_path / "diagnose.toml", "--json"
+
+    listing = asyncio.run(list_services(load_config(tmp_path / "diagnose.toml").for_service("*")))
+    assert listing.services == {"checkout": ["metrics", "deployments"]}
+    assert diagnose("doctor", "checkout", *options).json["checks"]["rollback"]["status"] == "ok"
 
     assessed = diagnose(
         "incident", "checkout", "--start-time", rfc3339(onset), "--end-time", rfc3339(onset + 600), *options

@@ -41,6 +41,8 @@ class Incident:
         executor = self.space.settings(user) | {"kubectl": str(self.folder / "kubectl")}
         tables = {
             "from": ".",
+            "deadline": "2m",
+            "policy": {"min_observation": "100ms"},  # v1 serves for a second only.
             "deployments": {"backend": "kubernetes", "timeout": "2m", **self.space.settings()},
             "rollback": {"backend": "kubernetes", "timeout": "2m", **executor},
         }

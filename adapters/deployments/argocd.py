@@ -1,5 +1,6 @@
 """Rollouts from an Argo CD application's sync history and health."""
 
+import math
 import shlex
 from dataclasses import replace
 from typing import ClassVar
@@ -59,11 +60,16 @@ class ArgoCD(HttpSource[Rollouts]):
         history = recent(with_runs(history, runs, window.end, self.hooks), window.since)
         oldest = min(application.status.history, key=lambda each: each.id, default=None)
         trimmed = oldest is not None and oldest.id > 0 and oldest.deployed_at >= window.since
+        notes = [
+            "" if oldest else f"{name} has never been synced successfully",
+            _failure(operation, window) if operation else "",
+            note,
+        ]
         return Available(
             Rollouts(tuple(history), running_at(runs, window.end)),
             gap="earlier syncs are no longer kept; raise revisionHistoryLimit" if trimmed else "",
             query=f"GET {self.url}/api/v1{path}",
-            note=note if oldest else f"{name} has never been synced successfully",
+            note="; ".join(filter(None, notes)),
             link=f"{self.web_url or self.url}{path}",
         )
 
@@ -148,22 +154,25 @@ def _recorded(operation: Operation, last_recorded: float) -> bool:
 def _partial_sync(operation: Operation, version: str, query: Query) -> Deployment | None:
     """A sync that runs, failed, or covered some resources only. None while its first hooks run."""
     ended = operation.finished_at if (operation.finished_at or 0) <= query.window.end else None
-    # Under auto-sync, one that failed stays `Running` between its retries.
-    failed = operation.retry_count > 0 or (ended is not None and operation.phase != "Succeeded")
+    failure = _failure(operation, query.window)
     sync = Deployment("sync-latest", query.service, version, operation.started_at, ended, manager="argocd")
+    if any(each.applied for each in operation.result.resources):
+        return replace(sync, status="in_progress", stuck=failure)
+    return replace(sync, status="failed") if failure else None
+
+
+def _failure(operation: Operation, window: Window) -> str:
+    """Where the sync failed, if it had by the end time. Argo CD's own message can quote manifests."""
+    ended = (operation.finished_at or math.inf) <= window.end
+    # Under auto-sync, one that failed stays `Running` between its retries.
+    if operation.phase == "Succeeded" or not (ended or operation.retry_count):
+        return ""
     refused = (
         each
         for each in operation.result.resources
         if each.status == "SyncFailed" or each.hook_phase == "Failed"
     )
-    stuck = (
-        next((f"the sync failed at {each.kind} {each.name}" for each in refused), "the sync failed")
-        if failed
-        else ""
-    )
-    if any(each.applied for each in operation.result.resources):
-        return replace(sync, status="in_progress", stuck=stuck)
-    return replace(sync, status="failed", stuck=stuck) if failed else None
+    return next((f"the sync failed at {each.kind} {each.name}" for each in refused), "the sync failed")
 
 
 def _migration_runs(operation: Operation) -> list[MigrationRun]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from adapters.deployments.history import distinct_versions, interpreted
+from adapters.deployments.history import distinct_versions, mark_rollbacks
 from adapters.source import SourceError
 from adapters.tables.rows import ANY_SERVICE
 from adapters.tables.table import Record, Table, key_of
@@ -73,7 +73,8 @@ def replica_sets(document: object) -> list[Record] | None:
 def _rollouts(service: str, owned: "list[Workload]") -> Iterator[Record]:
     revisions = sorted(((n, one) for one in owned for n in _numbers(one)), key=lambda r: (r[0], r[1].created))
     versions = distinct_versions(
-        (one.spec.template.main_container(service).tag, one.configuration()) for _, one in revisions
+        (one.spec.template.main_container(service).tag, one.spec.template.fingerprint())
+        for _, one in revisions
     )
     rolling = sum(one.spec.replicas > 0 for one in owned) > 1
     statuses = _statuses(versions, [True] * (len(revisions) - 1) + [not rolling])
@@ -95,13 +96,12 @@ def _rollouts(service: str, owned: "list[Workload]") -> Iterator[Record]:
 
 
 def _numbers(replica_set: "Workload") -> list[int]:
-    earlier = replica_set.metadata.annotations.get("deployment.kubernetes.io/revision-history", "")
-    return [int(word) for word in [*earlier.split(","), replica_set.revision] if word.isdecimal()] or [0]
+    return replica_set.revision_numbers or [0]
 
 
 def _statuses(versions: list[str], finished: list[bool]) -> list[RolloutStatus]:
     """The status of each of a service's rollouts, oldest first. Going back marks what it withdrew."""
-    history = interpreted(
+    history = mark_rollbacks(
         Deployment(str(index), "", version, index, status="succeeded" if done else "in_progress")
         for index, (version, done) in enumerate(zip(versions, finished, strict=True))
     )

@@ -162,7 +162,9 @@ class GitHub(HttpSource[Rollouts]):
             time=began or request.created_at,
             finished=None if long_ago else record.ended,
             status="succeeded" if succeeded else "failed" if record.rejected else "in_progress",
-            stuck="it ended in GitHub without success" if record.ended and not succeeded else "",
+            stuck="it ended in GitHub without success"
+            if record.ended and not (succeeded or record.rejected)
+            else "",
             revision=request.sha,
             rollback_command=f"deploy commit {version} of {self.repository} to {request.environment} again",
         )

@@ -39,7 +39,11 @@ def settled_before(deployment: Deployment, time: float) -> bool:
 def recent(history: Sequence[Deployment], since: float) -> list[Deployment]:
     """The history from the last successful deployment before `since`."""
     first = max((index for index, each in enumerate(history) if settled_before(each, since)), default=0)
-    return list(history[first:])
+    # A pipeline's failure from before the window says nothing about how the service runs now.
+    return [
+        replace(each, stuck="") if each.status == "in_progress" and (each.finished or since) < since else each
+        for each in history[first:]
+    ]
 
 
 def _without_repeats(deployments: Iterable[Deployment]) -> list[Deployment]:

@@ -204,8 +204,8 @@ def _notes(history: History, window: Window) -> Iterator[str]:
         yield f"the latest rollout is stuck: {stuck[0]}" if stuck else f"its pods wait: {obstacles[0].reason}"
     if workload.spec.paused:
         yield f"{workload} is paused, and cannot be rolled back until it is resumed"
-    if (helm := or_empty(history.state.helm)) and helm[-1].pending:
-        yield f"Helm revision {helm[-1].version} is {helm[-1].info.status}"
+    if (helm := or_empty(history.state.helm)) and (helm[-1].pending or helm[-1].failed):
+        yield f"Helm revision {helm[-1].version} has the status {helm[-1].info.status}"
 
 
 def _unread(*results: object) -> list[str]:

@@ -119,11 +119,9 @@ class History:
 
     def _stuck(self, release: Release) -> str:
         lasting = (each.reason for each in self.obstacles(release) if each.stuck_from <= self.end)
-        # Helm's own description can quote the values.
-        failure = (
-            f"Helm revision {release.helm.version} failed" if release.helm and release.helm.failed else ""
-        )
-        return next(lasting, failure)
+        # Not Helm's own description, which can quote the values.
+        failed = release.helm if release.applied and release.helm and release.helm.failed else None
+        return next(lasting, f"Helm revision {failed.version} failed" if failed else "")
 
     def _never_served(self, index: int) -> bool:
         """Whether no new pod has run, nothing else changed, and most of the old pods still serve."""

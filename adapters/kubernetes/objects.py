@@ -205,6 +205,13 @@ class Workload(Object):
         return annotations.get(REVISION) or annotations.get(ROLLOUT_REVISION, "")
 
     @property
+    def revision_numbers(self) -> list[int]:
+        """Every number that a ReplicaSet has had, oldest first."""
+        annotations = self.metadata.annotations
+        earlier = annotations.get(f"{REVISION}-history") or annotations.get(f"{ROLLOUT_REVISION}-history", "")
+        return [int(word) for word in [*earlier.split(","), self.revision] if word.isdecimal()]
+
+    @property
     def template_hash(self) -> str:
         """Of a ReplicaSet."""
         return self.name.rpartition("-")[2]

@@ -56,7 +56,8 @@ def releases_of(state: WorkloadState) -> list[Release]:
         # What precedes Helm's oldest record cannot be returned to.
         for revision in waiting[:before] if timeline else ():
             timeline.append(_outside_helm(revision, timeline))
-        timeline.append(_with_outcome(release, None if index is None else waiting[index], live))
+        paused = state.workload.spec.paused and following is None
+        timeline.append(_with_outcome(release, None if index is None else waiting[index], live, paused))
         waiting = waiting[before + (index is not None) :]
     for revision in waiting:
         timeline.append(_outside_helm(revision, timeline))
@@ -118,19 +119,19 @@ def _same_template(one: Release, other: Release) -> bool:
     return one.template.fingerprint() == other.template.fingerprint()
 
 
-def _with_outcome(release: Release, revision: Revision | None, live: Release | None) -> Release:
-    assert release.helm
+def _with_outcome(release: Release, revision: Revision | None, live: Release | None, paused: bool) -> Release:
+    """The Helm release with its end, and with the revision of the workload that it runs on."""
+    helm = release.helm
+    assert helm
     if revision:
-        return replace(release, revision=revision, ended=revision.ended)
-    if release.helm.pending:
+        return replace(release, revision=revision, ended=revision.ended or helm.began)
+    if helm.pending:
         return replace(release, ended=math.inf)
     if live and _same_template(live, release):
         # It starts no pods, so it is unfinished only while an earlier rollout is.
-        return replace(
-            release, revision=live.revision, ended=live.ended and max(live.ended, release.helm.began)
-        )
-    refused = release.helm.failed and live is not None and live.configuration == release.configuration
-    return replace(release, applied=release.applied and not refused)
+        return replace(release, revision=live.revision, ended=max(live.ended or 0, helm.began))
+    refused = helm.failed and live is not None and live.configuration == release.configuration
+    return replace(release, applied=release.applied and not refused, ended=math.inf if paused else helm.began)
 
 
 def _outside_helm(revision: Revision, timeline: Sequence[Release]) -> Release:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from adapters.kubernetes.objects import REVISION, ROLLOUT_REVISION, Event, Pod, Template, Workload
+from adapters.kubernetes.objects import Event, Pod, Template, Workload
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def replica_set_revisions(
     workload: Workload, replica_sets: Sequence[Workload], events: Sequence[Event], pods: Sequence[Pod]
 ) -> list[Revision]:
     """Oldest first. Numbers are missing where a ReplicaSet is no longer kept."""
-    owners = {number: each for each in replica_sets for number in _numbers(each)}
+    owners = {number: each for each in replica_sets for number in each.revision_numbers}
     own_events = [event for event in events if event.involved_object.uid == workload.metadata.uid]
     dated: list[Revision] = []
     for number, replica_set in sorted(owners.items()):
@@ -47,12 +47,6 @@ def replica_set_revisions(
         )
         dated.append(replace(revision, began=_began(revision, replica_set, dated, own_events, pods)))
     return [*dated, *_return_to_stable(workload, dated)]
-
-
-def _numbers(replica_set: Workload) -> list[int]:
-    annotations = replica_set.metadata.annotations
-    earlier = annotations.get(f"{REVISION}-history") or annotations.get(f"{ROLLOUT_REVISION}-history", "")
-    return [int(word) for word in [*earlier.split(","), replica_set.revision] if word.isdecimal()]
 
 
 def _return_to_stable(rollout: Workload, revisions: Sequence[Revision]) -> list[Revision]:
@@ -98,7 +92,7 @@ def _began(
     events: Sequence[Event],
     pods: Sequence[Pod],
 ) -> float | None:
-    numbers = _numbers(replica_set)
+    numbers = replica_set.revision_numbers
     if revision.number == numbers[0]:
         return replica_set.created
     # Repeats of an Event are merged, and keep the time of the last one only.

@@ -229,6 +229,9 @@ def _with_exception(text: str, labels: dict[str, str]) -> str:
     kind, message, stack = (labels.get(f"exception_{part}", "") for part in ("type", "message", "stacktrace"))
     if stack and stack in text:
         return text
+    if (kind or message or stack) and text.startswith('{"') and text.endswith("}"):
+        fields = {"exception.type": kind, "exception.message": message, "exception.stacktrace": stack}
+        return f"{text[:-1]}, {json.dumps(fields, ensure_ascii=False)[1:]}"
     # A stack trace usually names its exception itself.
     summary = (
         ""

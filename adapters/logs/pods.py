@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -11,12 +10,12 @@ from pydantic import Field
 
 from adapters.kubernetes.cluster import Cluster
 from adapters.kubernetes.objects import ContainerStatus, Pod
+from adapters.logs.reading import collector_for
 from adapters.source import Query, Source, SourceError
 from adapters.transport.kubectl import attempt
 from adapters.transport.threads import in_thread
 from rules.domain.logs import Logs
 from rules.domain.results import Available
-from rules.logs.group.collector import LogCollector
 from rules.text.times import clock, rfc3339
 
 MAX_LOG_BYTES = 8 * 2**20
@@ -141,12 +140,12 @@ class PodLogs(Cluster, Source[Logs]):
 
 def _collect(outputs: dict[_Log, _Output], query: Query) -> tuple[Logs, list[str]]:
     """The logs, and their gaps."""
-    collector = LogCollector(query.window, query.redact, query.zone)
+    collector = collector_for(query)
     for log, output in outputs.items():
         collector.add_lines(query.service, output.lines, str(log))
     unread = tuple(sorted({each.unread for each in outputs.values() if each.unread}))
     gaps = dict.fromkeys([*(each.gap for each in outputs.values()), collector.gap])
-    return replace(collector.logs(), unread=unread), list(filter(None, gaps))
+    return collector.logs({query.service: unread}, query.service), list(filter(None, gaps))
 
 
 def _time_of(line: str) -> float | None:

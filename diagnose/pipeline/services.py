@@ -2,8 +2,9 @@
 
 import asyncio
 import math
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from adapters.source import Source
@@ -24,6 +25,8 @@ class Listing:
     results: dict[Role, SourceResult[tuple[str, ...]]]
     now: float
     """The end of the evidence."""
+    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Other names by which a source finds a service, such as `checkout` for the workload `checkout-web`."""
 
     @property
     def services(self) -> dict[str, list[Role]]:
@@ -31,7 +34,13 @@ class Listing:
         spellings: dict[str, str] = {}
         known: dict[str, list[Role]] = {}
         for role, result in self.results.items():
-            for name in sorted(value_of(result) or ()):
+            elsewhere = {
+                name for other, one in self.results.items() if other != role for name in value_of(one) or ()
+            }
+            for listed in sorted(value_of(result) or ()):
+                name = next(
+                    (one for one in (listed, *self.aliases.get(listed, ())) if one in elsewhere), listed
+                )
                 with suppress(SettingsError):  # A name that no diagnosis would accept.
                     spelling = spellings.setdefault(name.casefold(), Request(name).service)
                     known[spelling] = list(dict.fromkeys([*known.get(spelling, []), role]))
@@ -50,6 +59,7 @@ class Listing:
 async def list_services(settings: Settings, seconds: float = math.inf) -> Listing:
     """Ask all sources at once. Raises `SettingsError` if there is none."""
     plan = await plan_for(Request(ANY_SERVICE), settings)
+    aliases: dict[str, list[str]] = {}
 
     async def ask(role: Role) -> SourceResult[tuple[str, ...]]:
         source, query = plan.sources[role], plan.query(role)
@@ -57,10 +67,12 @@ async def list_services(settings: Settings, seconds: float = math.inf) -> Listin
             return source
 
         async def names(backend: Source[Any]) -> Available[tuple[str, ...]]:
-            return Available(tuple(await backend.services(query)))
+            services = tuple(await backend.services(query))
+            aliases.update(await backend.aliases(query))
+            return Available(services)
 
         return merge_results(await ask_each(source, names, query, seconds), merge_items, query)
 
     async with asyncio.TaskGroup() as group:
         tasks = {role: group.create_task(ask(role)) for role in plan.sources}
-    return Listing({role: task.result() for role, task in tasks.items()}, plan.timing.window.end)
+    return Listing({role: task.result() for role, task in tasks.items()}, plan.timing.window.end, aliases)

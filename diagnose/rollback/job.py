@@ -13,7 +13,7 @@ from diagnose.errors import RecordingError
 from diagnose.pipeline.sections import check_section_names
 from diagnose.rollback.executor import executor_for
 from diagnose.rollback.ledger import LedgerEntry, entry_path, key_for, read_entry, service_lock, write_entry
-from diagnose.rollback.recheck import deployments_now, watch_errors
+from diagnose.rollback.recheck import deployments_now, watch_recovery
 from diagnose.runtime.run import Approval, Budget, Grant, Run, RunEndedError, Tool, ToolCall, ToolError
 from diagnose.runtime.workflow import Event
 from diagnose.store import history as store
@@ -21,8 +21,8 @@ from diagnose.store.recording import read_recording
 from rules.domain.base import Frozen
 from rules.domain.changes import Deployment
 from rules.domain.steps import Step
-from rules.measure.facts import measure
 from rules.policy.approval import changed_since, too_old
+from rules.policy.facts import facts_of
 from rules.text.redaction import Redactor
 
 MAX_STEPS = 4
@@ -74,7 +74,7 @@ class _Job:
         self.service = self._recording.evidence.service
         self._settings = loader.for_service(self.service)
         self._configured = executor_for(self._settings)
-        self._facts = measure(self._recording.evidence, self._recording.thresholds)
+        self._facts = facts_of(self._recording.evidence, self._recording.thresholds)
         self._proposal: Proposal | None = None
         self._entry: LedgerEntry | None = None
         self._executed = False
@@ -171,7 +171,7 @@ class _Job:
         if stale := too_old(evidence_end, time.time()):
             return stale
         deployments = await deployments_now(self._facts, self._settings)
-        return changed_since(self._facts, deployments, time.time(), self._recording.thresholds)
+        return changed_since(self._facts, deployments, time.time())
 
     async def _may_act(self, _: ToolCall[None]) -> str:
         if objection := await self._objection():
@@ -220,7 +220,7 @@ class _Job:
         self._settle(entry)
 
     async def _watched(self, _: ToolCall[None]) -> tuple[bool | None, str]:
-        return await watch_errors(self._facts, self._loader, self._watch)
+        return await watch_recovery(self._facts, self._loader, self._watch)
 
     def _settle(self, entry: LedgerEntry) -> None:
         self._record(entry.model_copy(update={"state": "done"}))

@@ -12,7 +12,8 @@ from diagnose.pipeline.request import Request
 from rules.changes.stated import StatedMigration
 from rules.domain.changes import Rollouts
 from rules.domain.results import SourceResult, Unavailable
-from rules.measure.facts import Facts
+from rules.policy.approval import ended_at
+from rules.policy.facts import Facts
 from rules.text.times import clock, span
 
 
@@ -27,20 +28,17 @@ async def deployments_now(facts: Facts, settings: Settings) -> SourceResult[Roll
     return (await collect(only, settings.config.deadline)).deployments
 
 
-async def watch_errors(facts: Facts, loader: ConfigLoader, seconds: float) -> tuple[bool | None, str]:
-    """Whether the rollback helped, and what was seen. None if the metrics could not tell."""
-    until = time.monotonic() + seconds
+async def watch_recovery(facts: Facts, loader: ConfigLoader, seconds: float) -> tuple[bool | None, str]:
+    """Whether the signal that decided came back to normal, and a message. None without complete metrics."""
+    decided, until = facts.leading, time.monotonic() + seconds
+    assert decided
     while True:
-        analysis = (
-            await diagnose(Request(facts.service), loader, Mode(use_model=False, use_store=False))
-        ).analysis
-        now = analysis.facts
-        calm = analysis.verdict.reason in ("not_recovered", "too_early") or analysis.verdict.action == "hold"
-        ended = now.rise.spell.ended if now.rise else facts.window.end
-        quiet_for = now.measured.points[-1].time + now.measured.step - ended if now.measured else 0
-        if calm and quiet_for >= analysis.thresholds.min_rise and not (now.rise and now.rise.spell.going_on):
-            return True, f"it helped: errors have been down since {clock(ended)} UTC"
+        mode = Mode(use_model=False, use_store=False)
+        analysis = (await diagnose(Request(facts.service), loader, mode)).analysis
+        if (ended := ended_at(decided, analysis.facts)) is not None:
+            verb = "has" if decided.signal == "latency" else "have"
+            return True, f"it helped: {decided.signal} {verb} been down since {clock(ended)} UTC"
         if time.monotonic() >= until:
-            helped = False if now.sources["metrics"].complete else None
+            helped = False if analysis.facts.sources["metrics"].complete else None
             return helped, f"after {span(seconds)} it has not been seen to help: {analysis.verdict.summary}"
-        await asyncio.sleep(min(until - time.monotonic(), now.window.poll_interval))
+        await asyncio.sleep(min(until - time.monotonic(), analysis.facts.window.poll_interval))

@@ -25,7 +25,7 @@ def application(server, tmp_path):
     return Application(server, tmp_path)
 
 
-def syncs_of(application, **settings):
+def syncs_of(application, /, **settings):
     source = ArgoCD(**{"url": application.server.url, "application": application.name} | settings)
     return read(source, query(start=time.time() - 60))
 
@@ -36,8 +36,8 @@ def test_a_sync_that_failed_its_dry_run_never_served(application):
     refused = application.sync("v2", unknown_kind)
     result = syncs_of(application)
     assert application.space.image("checkout") == "shop/checkout:v1"
-    assert (statuses(result), result.gap, result.note) == ([(good, "succeeded"), (refused, "failed")], "", "")
-    assert result.value.deployments[-1].stuck == "the sync failed at Widget widget"
+    assert statuses(result) == [(good, "succeeded"), (refused, "failed")]
+    assert (result.gap, result.note) == ("", "the sync failed at Widget widget")
     with pytest.raises(SourceError, match="no application chekout"):
         syncs_of(application, application="chekout", project="default")
 

@@ -198,3 +198,26 @@ def test_watching_says_so_if_errors_go_on(site):
     site.assess()
     done = diagnose(*site.approved(), "--watch", "1s")
     assert (done.status, done.json["helped"], site.effects) == (11, False, ["v1"])
+
+
+@pytest.mark.parametrize(("slow_until", "helped"), [(0, False), (-6, True)])
+def test_watching_follows_the_signal_that_decided(site, slow_until, helped):
+    now = time.time()
+
+    def write_metrics(slow_until):
+        rows = [
+            f"{rfc3339(now + 60 * n)},checkout,1000,4,{900 if -14 <= n < slow_until else 80}"
+            for n in range(-70, 0)
+        ]
+        (site.folder / "metrics.csv").write_text(
+            "\n".join(["time,service,requests,errors,latency_ms", *rows])
+        )
+
+    write_metrics(slow_until=0)
+    (site.folder / "deployments.csv").write_text("time,service,version,migration\n")
+    site.deploy("v1", now - 9000)
+    site.deploy("v2", now - 860)
+    site.run = diagnose("incident", "checkout", "--end-time", rfc3339(now - 420), "--json").json["run_id"]
+    write_metrics(slow_until)
+    done = diagnose(*site.approved(), "--watch", "1s").json
+    assert (done["helped"], "latency has been down" in done["message"]) == (helped, helped), done
