@@ -106,7 +106,8 @@ def _merge_traces(first: Traces, second: Traces, query: Query) -> tuple[Traces, 
     """The calls between two services come from the first backend that saw any."""
     edges = first.by_edge()
     calls = first.calls + tuple(call for call in second.calls if (call.caller, call.callee) not in edges)
-    return replace(first, calls=calls, services=union(first.services, second.services)), ""
+    services, exceptions = union(first.services, second.services), first.exceptions or second.exceptions
+    return replace(first, calls=calls, services=services, exceptions=exceptions), ""
 
 
 MERGE_VALUES: dict[Role, MergeValues[Any]] = {

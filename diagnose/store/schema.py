@@ -150,6 +150,7 @@ class StoredTracedCall(TypedDict, total=False):
 
 class StoredTraces(TypedDict, total=False):
     calls: list[StoredTracedCall]
+    exceptions: list[StoredLogGroup]
     step: Seconds
     services: list[str]
 

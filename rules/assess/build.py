@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rules.analyze import Analysis
 from rules.assess.anomalies import anomaly_report, chart_of, notes, shown_anomalies
 from rules.assess.changes import nearby_changes
+from rules.assess.exceptions import unusual_in_spans
 from rules.assess.items import affected_endpoints, deployment_item, log_items, metric_items
 from rules.assess.runbooks import matching_section
 from rules.assess.similar import SimilarIncident
@@ -15,7 +16,7 @@ from rules.domain.changes import Rollouts
 from rules.domain.citations import EvidenceItem
 from rules.domain.findings import LogFinding, ModelCall
 from rules.domain.results import ROLES, Available, value_of
-from rules.logs.classify.explain import findings_by_rules
+from rules.logs.classify.explain import findings_by_rules, first_exception
 from rules.policy.facts import Facts
 from rules.text.times import moment
 
@@ -93,9 +94,14 @@ def assess(analysis: Analysis, context: Context, model: ModelWork | None = None)
 
 def _findings(analysis: Analysis, by_model: Sequence[LogFinding]) -> tuple[LogFinding, ...]:
     """The model's, if it gave any for groups that are unusual here; else the rules'."""
-    telling = analysis.relevant_logs
-    known = {item.group.id for item in telling}
-    return tuple(one for one in by_model if known.issuperset(one.event_ids)) or findings_by_rules(telling)
+    in_spans, in_logs = unusual_in_spans(analysis), analysis.relevant_logs
+    groups = {item.group.id: item.group for item in in_logs}
+    valid = tuple(
+        one.model_copy(update={"exception": first_exception(groups[name] for name in one.event_ids)})
+        for one in by_model
+        if groups.keys() >= set(one.event_ids)
+    )
+    return findings_by_rules(in_spans) + valid if valid else findings_by_rules([*in_spans, *in_logs])
 
 
 def _grounds(facts: Facts) -> dict[str, EvidenceItem]:
@@ -110,9 +116,11 @@ def _cited_items(analysis: Analysis, by_findings: set[str]) -> dict[str, Evidenc
     logs = value_of(analysis.evidence.logs)
     rollouts = value_of(analysis.evidence.deployments) or Rollouts(())
     deployments = {one.evidence_id(analysis.facts.service): one for one in rollouts.deployments}
+    in_spans = [item for item in unusual_in_spans(analysis) if item.group.id in cited]
     return (
         {name: deployment_item(one) for name, one in deployments.items() if name in cited}
         | analysis.ranking.items
+        | log_items((item.group for item in in_spans), in_spans, "traces")
         | log_items((group for group in (logs.groups if logs else ()) if group.id in cited), analysis.unusual)
     )
 

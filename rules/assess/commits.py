@@ -1,6 +1,7 @@
 """What an analysis asks of the repository, and how far it lets the answer be trusted."""
 
 from rules.analyze import Analysis
+from rules.assess.exceptions import span_groups, unusual_in_spans
 from rules.assess.items import affected_endpoints
 from rules.cause.commits.question import Question, errors_of
 from rules.domain.assessment import IncidentAssessment
@@ -17,13 +18,14 @@ def commit_question(analysis: Analysis) -> Question | None:
     # An error counts as old if it came before the deployment, since a few may precede the measured onset.
     deployed = window.interval_of(timeline.related.time)
     own = [group for group in (logs.groups if logs else ()) if group.service == facts.service]
+    own += span_groups(analysis)
     old = [group for group in own if group.counts and group.counts[0][0] < deployed]
     unusual = [item for item in analysis.unusual if item.group.service == facts.service]
     return Question(
         service=facts.service,
         previous=timeline.target.version,
         current=timeline.related.version,
-        errors=errors_of(unusual, old),
+        errors=errors_of([*unusual_in_spans(analysis), *unusual], old),
         endpoints=tuple(affected_endpoints(facts)),
     )
 

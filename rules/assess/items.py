@@ -8,6 +8,7 @@ from rules.detect.anomaly import Anomaly
 from rules.domain.changes import Crash, Deployment, FlagChange
 from rules.domain.citations import EvidenceItem
 from rules.domain.logs import LogGroup
+from rules.domain.results import Role
 from rules.logs.classify.explain import example_of
 from rules.logs.classify.unusual import Unusual
 from rules.policy.facts import Facts
@@ -101,18 +102,20 @@ def crash_item(crash: Crash) -> EvidenceItem:
     return EvidenceItem(source="deployments", service=crash.service, text=text, time=moment(crash.time))
 
 
-def log_items(groups: Iterable[LogGroup], unusual: Iterable[Unusual]) -> dict[str, EvidenceItem]:
+def log_items(
+    groups: Iterable[LogGroup], unusual: Iterable[Unusual], source: Role = "logs"
+) -> dict[str, EvidenceItem]:
     changes = {item.group.id: item for item in unusual}
-    return {group.id: _log_item(group, changes.get(group.id)) for group in groups}
+    return {group.id: _log_item(group, changes.get(group.id), source) for group in groups}
 
 
-def _log_item(group: LogGroup, unusual: Unusual | None) -> EvidenceItem:
+def _log_item(group: LogGroup, unusual: Unusual | None, source: Role) -> EvidenceItem:
     sample = group.samples[0] if group.samples else None
     values: dict[str, float | str | None] = {"template": group.template, "level": group.level}
     if unusual:
         values |= {"before": unusual.before, "during": unusual.during, "change": unusual.change}
     return EvidenceItem(
-        source="logs",
+        source=source,
         service=group.service,
         text=example_of(group),
         time=moment(sample.time) if sample and sample.time else None,

@@ -3,12 +3,16 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import UTC
 from functools import lru_cache
 from typing import NamedTuple
 
+from rules.domain.logs import LogGroup
 from rules.domain.window import Window
+from rules.logs.group.collector import LogCollector
+from rules.text.redaction import Redactor
 from rules.traces.call_graph import Call
 from rules.traces.span_tree import Span, Step, steps_of
 
@@ -63,6 +67,8 @@ class Traces:
     step: float = 60.0
     services: tuple[str, ...] = ()
     """Those that have spans of their own, as a database mostly has not."""
+    exceptions: tuple[LogGroup, ...] = ()
+    """The stack traces that spans recorded, grouped like log events."""
 
     def around(self, onset: float, calls: Iterable[TracedCall]) -> tuple[CallPoint, CallPoint]:
         """These calls taken together before the onset, and from the interval that holds it."""
@@ -79,11 +85,12 @@ class Traces:
         return dict(edges)
 
 
-def summarize(spans: Iterable[Span], window: Window) -> Traces:
+def summarize(spans: Iterable[Span], window: Window, redact: Callable[[str], str] | None = None) -> Traces:
     """Spans may come in any order and more than once. Those outside the window are left out."""
     names = _Operations()
     sums: defaultdict[tuple[str, str, str, str], _Sum] = defaultdict(_Sum)
     services = set()
+    spans = list(spans)
     for step in steps_of(spans):
         if window.since <= step.span.start <= window.end:
             services.add(step.span.service)
@@ -91,7 +98,21 @@ def summarize(spans: Iterable[Span], window: Window) -> Traces:
             key = (step.caller, step.callee, names.of(step.callee, step.span.name), within)
             sums[key].add(step, window.interval_of(step.span.start))
     calls = tuple(sums[key].traced_call(*key) for key in sorted(sums))
-    return Traces(calls, window.resolution, tuple(sorted(services)))
+    return Traces(calls, window.resolution, tuple(sorted(services)), _exceptions(spans, window, redact))
+
+
+def _exceptions(
+    spans: Iterable[Span], window: Window, redact: Callable[[str], str] | None
+) -> tuple[LogGroup, ...]:
+    # An exception is recorded again by each span that it passes through.
+    raised = {(span.trace_id, span.service, span.stack): span for span in spans if span.stack}
+    if not raised:
+        return ()
+    collector = LogCollector(window, redact or Redactor(), UTC)
+    for span in raised.values():
+        collector.add_event(span.service, span.stack, span.start, f"trace {span.trace_id}", "error")
+    groups = (group for group in collector.logs().groups if group.exception)
+    return tuple(replace(group, id=f"exception-{number}") for number, group in enumerate(groups, 1))
 
 
 def call_graph(traces: Traces) -> tuple[Call, ...]:
