@@ -40,7 +40,7 @@ def series_in(table: Table) -> Iterator[ExportedSeries]:
         named = dict(zip(map(key_of, labels), key, strict=True))
         for title, column in numbers.items():
             meaning, values = _read(table, title, column, rows, meaning_of(title, named))
-            yield ExportedSeries(" ".join(key) if is_long else title, meaning, rows, values)
+            yield ExportedSeries((is_long and " ".join(key)) or title, meaning, rows, values)
 
 
 def _read(
@@ -79,12 +79,14 @@ def _seconds(table: Table) -> list[float]:
 
 
 def are_counters(counts: list[ExportedSeries]) -> bool:
-    """Whether the values are running totals, to judge by the largest series."""
+    """Whether the values are running totals, which grow and fall only at a restart."""
     largest = max(counts, key=lambda one: sum(filter(None, one.values)))
     steps = list(pairwise(value for value in largest.values if value is not None))
     if largest.meaning.metric:
         return sum(a <= b for a, b in steps) >= 0.9 * len(steps)
-    return len(steps) >= 30 and sum(a < b for a, b in steps) >= 0.95 * len(steps)
+    falls = sum(a > b for one in counts for a, b in pairwise(filter(None, one.values)))
+    rises = sum(a < b for a, b in steps)
+    return len(steps) >= 10 and rises >= len(steps) / 2 and falls <= len(counts) * (len(steps) // 30)
 
 
 def take_increases(counts: list[ExportedSeries], table: Table) -> None:

@@ -15,6 +15,8 @@ def query_range(document: Any) -> Iterator[Record] | None:
         raise SourceError(f"it holds an error from Prometheus: {document.get('error')}; run the query again")
     data = document.get("data", document) if isinstance(document, dict) else {"result": document}
     series = data.get("result") if isinstance(data, dict) else None
+    if series == [] and document != []:
+        raise SourceError("the query matched no series; check it, and run it again")
     if not (series and isinstance(series, list) and isinstance(series[0], dict) and "values" in series[0]):
         return None
     return (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import tzinfo
 from functools import cached_property
-from itertools import pairwise, starmap
+from itertools import chain, pairwise, starmap
 from operator import le, lt
 from pathlib import Path
 
@@ -12,7 +12,13 @@ from adapters.metrics.exports import by_series, get_metric_data, query_range
 from adapters.source import Query, SourceError, suggest
 from adapters.tables.intervals import COUNTS, usual_step
 from adapters.tables.measurements import LABELS, Measurements, with_service_column
-from adapters.tables.rates import are_per_second, as_counts, look_like_rates, look_like_shares
+from adapters.tables.rates import (
+    are_per_second,
+    as_counts,
+    fit_a_rate_window,
+    look_like_rates,
+    look_like_shares,
+)
 from adapters.tables.rows import ANY_SERVICE
 from adapters.tables.source import TableFile
 from adapters.tables.table import Table, TableSchema
@@ -123,19 +129,21 @@ def _rate_period(rows: Measurements) -> float | None:
     stated = {rows.periods.get(signal) for signal in COUNTS if any(values.get(signal) or [])}
     if len(stated) > 1:
         raise SourceError(f"only some counts in {name} are rates, or their units differ; export one unit")
-    if period := next(iter(stated), None):
+    if (period := next(iter(stated), None)) or "requests" not in values or not rows.slices:
         return period
-    if (
-        "requests" not in values
-        or not rows.slices
-        or not look_like_rates(values["requests"], values["errors"])
-    ):
-        return None
-    if not are_per_second([*values["requests"], *values["errors"]], min(map(rows.step_of, rows.slices))):
-        raise SourceError(
-            f"the counts in {name} look like rates; export counts, or give the unit in the header, "
-            "such as requests/s,errors/s or requests/min,errors/min"
-        )
+    requests, errors = values["requests"], values["errors"]
+    if not fit_a_rate_window(requests):
+        if not look_like_rates(requests, errors):
+            if any(value % 1 for value in set(requests) if value):
+                rows.notes.append(
+                    "fractions are read as counts; if they are rates, write requests/s,errors/s"
+                )
+            return None
+        if not are_per_second(chain(requests, errors), min(map(rows.step_of, rows.slices))):
+            raise SourceError(
+                f"the counts in {name} look like rates; export counts, or give the unit in the header, "
+                "such as requests/s,errors/s or requests/min,errors/min"
+            )
     rows.notes.append("the counts look like rates, and are read as per second")
     return 1.0
 

@@ -18,10 +18,13 @@ def metrics_table(table: Table) -> Table | None:
     found = list(series_in(table))
     series = [one for one in found if one.meaning.kind]
     if not _give_error_rate(series):
-        if len(found) < 2 or "requests" in table.columns:
+        if not found or "requests" in table.columns:
             return None
         titles = ", ".join(list(dict.fromkeys(one.title for one in found))[:4])
-        raise SourceError(f"requests and errors are not both among its series ({titles}); name them so")
+        raise SourceError(
+            f"requests and errors are not both among its series ({titles}); "
+            "name them so, or split them by status"
+        )
     if len(metrics := {one.meaning.metric for one in series if one.meaning.kind in ("total", "ok")}) > 1:
         raise SourceError(f"it counts requests in several metrics, {', '.join(sorted(metrics))}; export one")
     notes = []

@@ -8,7 +8,10 @@ from adapters.tables.intervals import COUNTS
 from rules.domain.series import Series, ServiceMetrics
 
 LESS_THAN_ONE_EVENT = 0.9
-SHORTEST_RATE_WINDOW = 30.0
+SHORTEST_RATE_WINDOW, LONGEST_RATE_WINDOW = 30, 900
+MIN_FRACTIONS = 10
+TOLERANCE = 0.04
+"""In events. Rounding and late scrapes move a value off its whole count."""
 
 
 def look_like_rates(requests: Sequence[float | None], errors: Sequence[float | None]) -> bool:
@@ -16,6 +19,20 @@ def look_like_rates(requests: Sequence[float | None], errors: Sequence[float | N
     distinct = {value for value in set(requests) if value}
     mostly_fractions = sum(not value.is_integer() for value in distinct) > len(distinct) / 2
     return mostly_fractions and min(distinct.union(filter(None, errors))) < LESS_THAN_ONE_EVENT
+
+
+def fit_a_rate_window(requests: Sequence[float | None]) -> bool:
+    """Whether the values are whole counts over a number of seconds, as Prometheus's `rate` gives them."""
+    fractions = sorted({value for value in set(requests) if value and not value.is_integer()})[:200]
+    if len(fractions) < MIN_FRACTIONS:
+        return False
+    for seconds in range(2, LONGEST_RATE_WINDOW + 1):
+        fitting = [v for v in fractions if abs(v * seconds - round(v * seconds)) <= TOLERANCE]
+        if len(fitting) >= 0.8 * len(fractions):
+            is_window = seconds >= 15 and seconds % 5 == 0 and 10_000 % seconds != 0  # Not mere decimals.
+            # `increase` stretches counts by a fraction, but its values stay at least 1 apart.
+            return is_window and sum(b - a < LESS_THAN_ONE_EVENT for a, b in pairwise(fitting)) >= 3
+    return False
 
 
 def look_like_shares(requests: Sequence[float | None], errors: Sequence[float | None]) -> bool:

@@ -108,6 +108,9 @@ EXPORTS = {
         ({"__name__": "http_requests_total", "code": "200"}, accumulate(GOOD, initial=5000)),
         ({"__name__": "http_requests_total", "code": "500"}, accumulate(BAD, initial=0)),
     ),
+    "counters that a sum has left without a name": matrix(
+        ({"code": "200"}, accumulate(GOOD, initial=5000)), ({"code": "500"}, accumulate(BAD, initial=0))
+    ),
     "get-metric-data": cloudwatch(RequestCount=ALL, HTTPCode_Target_5XX_Count=BAD),
     "a load balancer's own errors": cloudwatch(
         RequestCount=GOOD, HTTPCode_ELB_5XX_Count=BAD, HTTPCode_Target_5XX_Count=[]
@@ -141,6 +144,12 @@ def test_fractional_counts_are_not_taken_for_rates():
     assert totals(result, "errors")[START] == pytest.approx(50 * 4 / 3)
 
 
+@pytest.mark.parametrize(("seconds", "factor"), [(45, 60), (285, 60), (3 / 4, 1), (15 / 16, 1), (10, 1)])
+def test_the_fractions_tell_a_rate_from_a_count(seconds, factor):
+    result = parsed(csv("time,requests,errors", lambda t, g, b: f"{t},{g / seconds},0"))
+    assert totals(result, "requests")[START] == pytest.approx(1200 / seconds * factor, abs=0.01)
+
+
 def test_errors_that_stop_being_written_are_missing_and_not_zero():
     text = csv("time,requests,errors", lambda t, g, b: f"{t},{g},{b + 1 if b < 50 else ''}")
     assert "errors is empty" in parsed(text).gap
@@ -158,6 +167,8 @@ def test_errors_that_stop_being_written_are_missing_and_not_zero():
         (csv("Time,200,500", lambda t, g, b: f"{t},{g},{b if b < 59 else '#REF!'}"), "line 51: 500 is not a"),
         (csv("time,app,requests,errors", lambda t, g, b: f"{t},cart,{g},{b}"), "no rows for checkout"),
         (cloudwatch(RequestCount=ALL, HTTPCode_Target_2XX_Count=GOOD), "not both among its series"),
+        (matrix(), "the query matched no series"),
+        (matrix(({}, ALL)), "split them by status"),
         ('{"status": "error", "error": "bad step"}', "an error from Prometheus: bad step"),
         ('{"MetricDataResults": [{"Id": "a"}]}', "a missing or impossible value"),
     ],
