@@ -21,7 +21,7 @@ def read_traces(files: Iterable[Iterable[str]], name: str, query: Query) -> Avai
     """The summary of files, each given as its lines. `name` is what messages call them."""
     reader, window = _SpanReader(files), query.window
     near = (span for span in reader if window.since - _MARGIN <= span.start <= window.end + _MARGIN)
-    traces = summarize(islice(near, MAX_SPANS), window)
+    traces = summarize(islice(near, MAX_SPANS), window, query.redact)
     if reader.unreadable and not reader.readable:
         raise SourceError(f"{name} is not {FORMATS}; export it in one of those", name)
     gap = ""

@@ -63,7 +63,7 @@ class TraceStore(HttpSource[Traces]):
             service = query.service if span.service == own else self.service_of(span.service)
             return span._replace(service=service)
 
-        return await in_thread(lambda: summarize(map(renamed, spans), query.window))
+        return await in_thread(lambda: summarize(map(renamed, spans), query.window, query.redact))
 
 
 async def search_slices(
