@@ -25,6 +25,7 @@ class Brief(Frozen):
     onset: datetime | None
     evidence_until: datetime
     suspects: tuple[str, ...]
+    suspect_commits: tuple[str, ...]
     log_findings: tuple[str, ...]
     incomplete_sources: dict[str, str]
     evidence: dict[str, str]
@@ -60,6 +61,10 @@ def brief_of(assessment: IncidentAssessment, mask: Callable[[str], str] = str) -
         evidence_until=assessment.window.end,
         suspects=tuple(
             _short(f"{name}: {masked(why.text, why.evidence_ids)}") for name, why in reasons.items()
+        ),
+        suspect_commits=tuple(
+            _short(f"{one.confidence}: {one.sha[:7]} {mask(one.subject)} ({mask(one.reasons[0])})")
+            for one in assessment.suspect_commits[:_MAX_LISTED]
         ),
         log_findings=tuple(
             _short(f"{one.category}: {mask(one.summary)} [{one.event_ids[0]}]") for one in findings

@@ -13,7 +13,7 @@ from diagnose.cli.main import app_with
 from diagnose.config.loader import load_config
 from diagnose.runtime.run import Run
 
-READERS = (["collect", "categorize"], ["checkout"])
+READERS = (["collect", "commits", "categorize"], ["checkout"])
 
 
 @pytest.fixture
