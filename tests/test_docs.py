@@ -99,7 +99,7 @@ def test_commands_run(page, desk, nowhere):
 def test_settings_load(page, tmp_path):
     for block in blocks(page, "toml"):
         (path := tmp_path / "diagnose.toml").write_text(block, encoding="utf-8")
-        assert load_config(path).for_service("checkout").tables
+        assert load_config(path).for_service("checkout").raw
 
 
 def test_the_python_example_runs(desk):

@@ -96,6 +96,10 @@ def _run(build_app: Callable[[], "Typer"]) -> None:
 
         warn(str(error))
         sys.exit(error.status)
+    except MemoryError:
+        # Written directly, since there may be no memory left for an import.
+        sys.stderr.write("diagnose: there is not enough memory; give a shorter window or fewer series\n")
+        sys.exit(1)
     except (KeyboardInterrupt, Exception) as error:
         # Python wraps a Ctrl-C that arrives while a class is being created.
         if not isinstance(error.__cause__ or error, KeyboardInterrupt):

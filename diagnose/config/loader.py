@@ -54,14 +54,6 @@ class Settings(NamedTuple):
     """The sources that a Python caller passed in."""
 
     @property
-    def keys(self) -> Config:
-        return self.config
-
-    @property
-    def tables(self) -> RawConfig:
-        return self.raw
-
-    @property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(self.raw, sort_keys=True, default=str).encode()).hexdigest()[:12]
 

@@ -1,14 +1,14 @@
 """Step 2 of a run: reads all sources at once, and returns the evidence."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from diagnose.config.loader import ConfiguredSource
+from diagnose.pipeline.concurrently import map_concurrently
 from diagnose.pipeline.enrich import enrich_deployments
-from diagnose.pipeline.plan import Plan, plan_for  # noqa: F401
+from diagnose.pipeline.plan import Plan
 from diagnose.pipeline.read_source import read_role, read_source, redacted
 from rules.domain.evidence import Evidence, Gate
 from rules.domain.results import Available, Role, SourceResult, Unavailable, value_of
@@ -36,16 +36,11 @@ async def collect(plan: Plan, seconds: float, progress: Progress = lambda role, 
             result = source
         return await enrich_deployments(result, plan, deadline) if role == "deployments" else result
 
-    async with asyncio.TaskGroup() as group:
-        tasks = {role: group.create_task(read(role)) for role in plan.sources}
-    results = {role: task.result() for role, task in tasks.items()}
+    results = dict(zip(plan.sources, await map_concurrently(read, plan.sources), strict=True))
     _use_access_log(results, plan)
     _note_unread_files(results, plan)
     gate = Gate(plan.request.deployed_version, plan.timing.waiting_since)
     return Evidence(plan.request.service, plan.timing.window, **results, dependencies=dependencies, gate=gate)
-
-
-gather = collect
 
 
 def _use_access_log(results: dict[Role, SourceResult[Any]], plan: Plan) -> None:

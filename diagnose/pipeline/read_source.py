@@ -10,10 +10,10 @@ from typing import Any, TypeVar, cast
 
 from adapters.source import NotSetUpError, Query, Source, SourceError
 from diagnose.config.loader import ConfiguredSource, Reader
+from diagnose.pipeline.concurrently import map_concurrently
 from diagnose.pipeline.merge import MERGE_VALUES, merge_results
 from rules.domain.logs import Logs
 from rules.domain.results import Available, Role, SourceResult, Unavailable
-from rules.measure.traffic import Point, labelled
 from rules.text.times import span
 
 T = TypeVar("T")
@@ -25,12 +25,8 @@ async def read_role(
     role: Role, source: ConfiguredSource, query: Query, time_left: float
 ) -> SourceResult[Any]:
     """The merged result of all of a role's backends, which are read at once."""
-
-    async def read(backend: Source[Any]) -> Available[Any]:
-        result = await backend.read(query)
-        return replace(result, value=labelled(result.value)) if role == "metrics" else result
-
-    return merge_results(await ask_each(source, read, query, time_left), MERGE_VALUES[role], query)
+    results = await ask_each(source, lambda backend: backend.read(query), query, time_left)
+    return merge_results(results, MERGE_VALUES[role], query)
 
 
 async def ask_each(
@@ -46,9 +42,7 @@ async def ask_each(
         result = await _within(seconds, ask(reader.source), query, reader.is_companion)
         return replace(result, backend=reader.backend)
 
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(result_of(reader)) for reader in source.readers]
-    return [task.result() for task in tasks]
+    return await map_concurrently(result_of, source.readers)
 
 
 async def read_source(source: Source[T], query: Query, time_left: float = math.inf) -> SourceResult[T]:
@@ -92,7 +86,7 @@ def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
         return value  # Its collector had to redact before it shortened.
     if isinstance(value, dict):
         return {key: _redacted(item, redact) for key, item in value.items()}
-    if isinstance(value, tuple) and value and not isinstance(value[0], Point | float | int):
+    if isinstance(value, tuple) and value and not isinstance(value[0], float | int):
         items = [_redacted(item, redact) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
     if is_dataclass(value) and not isinstance(value, type):

@@ -1,6 +1,5 @@
 """Lists the services that the sources know."""
 
-import asyncio
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import Any
 from adapters.source import Source
 from diagnose.config.loader import Settings
 from diagnose.errors import SettingsError
+from diagnose.pipeline.concurrently import map_concurrently
 from diagnose.pipeline.merge import merge_items, merge_results
 from diagnose.pipeline.plan import plan_for
 from diagnose.pipeline.read_source import ask_each
@@ -73,6 +73,5 @@ async def list_services(settings: Settings, seconds: float = math.inf) -> Listin
 
         return merge_results(await ask_each(source, names, query, seconds), merge_items, query)
 
-    async with asyncio.TaskGroup() as group:
-        tasks = {role: group.create_task(ask(role)) for role in plan.sources}
-    return Listing({role: task.result() for role, task in tasks.items()}, plan.timing.window.end, aliases)
+    results = dict(zip(plan.sources, await map_concurrently(ask, plan.sources), strict=True))
+    return Listing(results, plan.timing.window.end, aliases)

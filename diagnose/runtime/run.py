@@ -26,7 +26,6 @@ class ToolCall(NamedTuple, Generic[A_co]):
 
 
 Approval = Literal[Event.APPROVED, Event.DECLINED, Event.TAKEN_OVER]
-Answer = Approval
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,12 +90,11 @@ class Run:
         """Why the run is in its state."""
         return self.steps[-1].detail if self.steps else ""
 
-    async def call(self, tool: Tool[A, T], service: str, argument: A = None, key: str = "") -> T:  # type: ignore[assignment]
+    async def call(self, tool: Tool[A, T], service: str, argument: A, key: str = "") -> T:
         """The tool's result. Raises `RunEndedError` if the call is refused, fails or exceeds the budget."""
         self._check_budget()
-        tool = next((one for one in self._grant.tools if one.name == tool), tool)  # type: ignore
         if tool not in self._grant.tools:
-            self.refuse_tool(getattr(tool, "name", str(tool)))
+            self.refuse_tool(tool.name)
         if self._grant.services is not None and service not in self._grant.services:
             self._end(Event.OUTSIDE_GRANT, f"grant: this run may not touch {service}")
         call = ToolCall(service, argument, key or f"{self.id}-{self._calls}")

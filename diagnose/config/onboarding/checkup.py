@@ -15,13 +15,15 @@ from diagnose.config.onboarding.sources import listing_probe, source_probes
 from diagnose.errors import SettingsError
 from diagnose.pipeline.categorize import model_consent
 from diagnose.pipeline.collect import Progress, collect
+from diagnose.pipeline.concurrently import map_concurrently
 from diagnose.pipeline.plan import plan_for
 from diagnose.pipeline.request import Request
 from diagnose.pipeline.sections import check_section_names, unknown_sections
 from diagnose.pipeline.services import ANY_SERVICE, list_services
+from diagnose.rollback.executor import executor_for
 from diagnose.store.home import home
 from rules.domain.base import Frozen
-from rules.measure.facts import measure
+from rules.policy.facts import facts_of
 from rules.text.names import is_one_slip
 from rules.text.redaction import Redactor
 
@@ -95,16 +97,15 @@ async def _probe_services(
                 errors.append(error)
                 return {"sources": Probe(status="failed", text=" ".join(str(error).split()))}
 
-    async with asyncio.TaskGroup() as group:
-        tasks = {name: group.create_task(probe(name)) for name in names}
+    probes = await map_concurrently(probe, names)
     if len(errors) == len(names):
         raise errors[0]
-    return {name: task.result() for name, task in tasks.items()}
+    return dict(zip(names, probes, strict=True))
 
 
 async def _probe_service(settings: Settings, service: str, seconds: float, progress: Progress) -> Probes:
     evidence = await collect(await plan_for(Request(service), settings), seconds, progress)
-    facts = measure(evidence, settings.config.policy)
+    facts = facts_of(evidence, settings.config.policy)
     return source_probes(evidence, facts) | {
         "migrations": await migration_probe(settings, facts),
         "rollback": await _rollback_probe(settings, service),
@@ -142,7 +143,7 @@ def _first_few(items: list[str], limit: int = 5) -> str:
 
 
 async def _rollback_probe(settings: Settings, service: str) -> Probe:
-    executor = settings.backend("rollback")
+    executor = executor_for(settings)
     if executor is None:
         return Probe(status="off", text="advice only; a [rollback] section lets `diagnose rollback` act")
     if refusal := settings.distrust("rollback"):

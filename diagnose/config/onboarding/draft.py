@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import tomli_w
 
-from adapters.deployments.kubernetes import ANNOTATION
+from adapters.kubernetes.history import MIGRATION_ANNOTATION
 from adapters.registry import SECTIONS
 from diagnose.config.backends import backend_of, settings_class, tables_in
 from diagnose.config.file import RawConfig
@@ -60,15 +60,15 @@ class Draft:
             yield f"# unused = [{absent}]  # so that they are not reported as missing"
 
     def _rollback_hint(self) -> Iterator[str]:
-        if table := kubernetes_table(self.defaults):
+        if kubernetes_table(self.defaults):
             yield "# To let `diagnose rollback` act, once a person approves:"
-            # A namespace is letters, digits and dashes.
-            yield from (f"# {line}" for line in _toml({"rollback": table}).split("\n"))
+            yield "# [rollback]"
+            yield '# backend = "kubernetes"'
 
     def _migration_hint(self) -> Iterator[str]:
         yield "# A rollback is advised only when the migration state is known. It comes from:"
         if kubernetes_table(self.defaults):
-            yield f"# - the pod template's annotation {ANNOTATION}:"
+            yield f"# - the pod template's annotation {MIGRATION_ANNOTATION}:"
             yield "#   none, compatible or breaking, set on every release;"
         yield "# - git, given [migrations] with the repository;"
         yield '# - migration = "none" in the section of a service without a database.'

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from datetime import UTC
 
-from adapters.deployments.kubernetes import ANNOTATION
+from adapters.kubernetes.history import MIGRATION_ANNOTATION
 from adapters.source import Query
 from diagnose.config.loader import Settings
 from diagnose.config.onboarding.draft import kubernetes_table
 from diagnose.config.onboarding.probe import Probe
 from rules.domain.changes import Deployment, Rollouts
-from rules.measure.facts import Facts
+from rules.policy.facts import Facts
 from rules.text.redaction import Redactor
 
 
@@ -54,7 +54,9 @@ async def _git_fault(settings: Settings, latest: Deployment, facts: Facts) -> st
 
 
 def _unknown(settings: Settings, service: str) -> Probe:
-    ways = [f"annotate the pod template with {ANNOTATION}"] if kubernetes_table(settings.raw) else []
+    ways = (
+        [f"annotate the pod template with {MIGRATION_ANNOTATION}"] if kubernetes_table(settings.raw) else []
+    )
     ways += ["add [migrations] with a git repository"]
     text = (
         f"unknown, so every rise is an escalation. To supply it, {', '.join(ways)}, "

@@ -168,6 +168,6 @@ def _with_paths_from(folder: Path, sources: RawConfig) -> RawConfig:
 
     if "from" in sources:
         sources = sources | {"from": moved(sources["from"])}
-    if git := sources.get("migrations"):
+    if (git := sources.get("migrations")) and git["backend"] == "git":
         sources = sources | {"migrations": git | {"repository": moved(git["repository"])}}
     return sources

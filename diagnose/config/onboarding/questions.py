@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from adapters.deployments.kubernetes import ANNOTATION
+from adapters.kubernetes.history import MIGRATION_ANNOTATION
 from adapters.registry import backends_for
 from adapters.source import suggest
 from diagnose.config.backends import build
@@ -21,7 +21,7 @@ from rules.domain.results import ROLES
 T = TypeVar("T")
 
 _WAYS = {
-    "annotation": f"each release sets {ANNOTATION} on its pod template",
+    "annotation": f"each release sets {MIGRATION_ANNOTATION} on its pod template",
     "git": "see whether a release changed migration files, in a clone",
     "later": "until then, a rise in errors is an escalation",
 }

@@ -6,9 +6,8 @@ from adapters.registry import BUILT_IN
 from diagnose.config.onboarding.probe import Probe
 from rules.domain.evidence import Evidence
 from rules.domain.results import ROLES, Available, Role, SourceResult, value_of
-from rules.measure.counts import total
-from rules.measure.coverage import Coverage, coverage_of
-from rules.measure.facts import Facts
+from rules.policy.coverage import Coverage, coverage_of
+from rules.policy.facts import Facts
 from rules.text.times import span
 
 _COST_OF_ABSENCE = {"metrics": "every run escalates", "deployments": "a rollback needs --deployed-at"}
@@ -59,13 +58,14 @@ def _absent(role: str) -> Probe:
 def _found(evidence: Evidence, facts: Facts) -> dict[str, str]:
     """A summary of each source, so that the user can see whether it is the right service's data."""
     window, latest = f"in {span(facts.window.end - facts.window.since)}", facts.timeline.latest
-    counts = total(facts.measured.points if facts.measured else ())
+    rates = facts.detector.whole("errors").rates
+    counts = rates.unweighted_total(rates.between())
     logs, traces = value_of(evidence.logs), value_of(evidence.traces)
     groups = [group for group in (logs.groups if logs else ()) if group.service == facts.service]
     events = sum(group.untimed + sum(count for _, count in group.counts) for group in groups)
     calls = sum(point.calls for call in (traces.calls if traces else ()) for point in call.points)
     return {
-        "metrics": f"{_count(counts.requests, 'request')}, {_count(counts.errors, 'error')} {window}",
+        "metrics": f"{_count(counts.exposure, 'request')}, {_count(counts.events, 'error')} {window}",
         "deployments": f"the latest is {latest.version}" if latest else "none of this service",
         "flags": f"{_count(len(facts.flags), 'change')} {window}",
         "logs": f"{_count(events, 'event')} {window}",

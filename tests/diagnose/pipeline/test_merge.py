@@ -3,6 +3,7 @@
 import pytest
 
 from adapters import registry
+from adapters.logs.files import LogFiles
 from adapters.metrics.files import MetricsFile
 from adapters.registry import Backend
 from adapters.source import NotSetUpError, Source, SourceError
@@ -68,12 +69,12 @@ def test_another_service_s_metrics_may_come_from_another_backend(tmp_path):
 
 
 def test_log_lines_that_both_backends_hold_count_once(tmp_path):
-    alone = diagnose_service_incident("checkout", START, end_time=END, evidence=write_folder(tmp_path / "c"))
-    (merged,), (single,) = assess(tmp_path, "logs").log_findings, alone.log_findings
-    assert merged.model_dump(exclude={"event_ids", "evidence_ids"}) == single.model_dump(
-        exclude={"event_ids", "evidence_ids"}
-    )
-    assert len(assess(tmp_path, "logs", log=log_text("permission denied for token")).log_findings) == 2
+    first = read(LogFiles(folder=write_folder(tmp_path / "a"))).value
+    second = read(LogFiles(folder=write_folder(tmp_path / "b", log=log_text("permission denied")))).value
+    groups = MERGE_VALUES["logs"](first, second, query())[0].groups
+    totals = sorted((group.level, sum(count for _, count in group.counts)) for group in groups)
+    assert totals == [("error", 45), ("error", 45), ("info", 105)]
+    assert len({group.id for group in groups}) == 3
 
 
 class Companion(Source[Rollouts]):

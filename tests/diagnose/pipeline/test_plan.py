@@ -1,6 +1,9 @@
 import asyncio
 from itertools import pairwise
 
+import pytest
+
+from diagnose import SettingsError, diagnose_service_incident
 from diagnose.config.loader import load_config
 from diagnose.pipeline.plan import plan_for
 from diagnose.pipeline.request import Request
@@ -27,3 +30,8 @@ def test_metrics_cover_a_long_baseline_with_a_fine_step_only_near_the_incident(t
     spans = [*window.history, (window.since, window.end)]
     assert spans[0][0] <= START - 7 * 24 * HOUR
     assert all(earlier[1] == later[0] for earlier, later in pairwise(spans))
+
+
+def test_a_settings_error_while_the_sources_are_read_is_raised_as_itself(tmp_path):
+    with pytest.raises(SettingsError, match="repository is missing"):
+        diagnose_service_incident("checkout", evidence=write_folder(tmp_path), settings={"migrations": {}})

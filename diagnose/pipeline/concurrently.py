@@ -1,0 +1,19 @@
+"""Runs coroutines at the same time."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from typing import TypeVar
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+
+async def map_concurrently(work: Callable[[K], Coroutine[object, object, T]], items: Iterable[K]) -> list[T]:
+    """The result of `work` for each item, in order. The first exception cancels the rest, and is raised."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(work(item)) for item in items]
+    except ExceptionGroup as errors:
+        # Callers catch errors such as `SettingsError`, which a group would hide from them.
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]
