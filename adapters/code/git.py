@@ -11,7 +11,7 @@ from adapters.service_names import PLACEHOLDER, with_service
 from adapters.source import SettingsPath, SourceError
 from adapters.transport.process import CommandFailedError, run_command
 from rules.cause.commits.diffs import CommitDiff, FileDiff, ReleaseDiff
-from rules.cause.commits.paths import is_deployed, service_folder
+from rules.cause.commits.paths import is_deployed, lists_dependencies, service_folder
 
 MAX_COMMITS = 1000
 MAX_PATHS = 3000
@@ -78,7 +78,7 @@ class GitRepository(Repository):
             paths=tuple(path for path in tree if path.startswith(folder)),
             link=web and f"{web}/compare/{old}...{new}",
             gap="; ".join(filter(None, gaps)),
-            is_complete=newest == commits and not history_gap,
+            is_complete=newest == commits and not (history_gap or _holds_code(unread)),
         )
 
     async def read_files(self, commit: str, paths: Sequence[str], service: str) -> dict[str, str]:
@@ -141,7 +141,10 @@ class _Clone(NamedTuple):
     async def readable(self, objects: Iterable[str]) -> dict[str, int]:
         """The size of each blob that the clone has and that is small enough."""
         names = list(objects)
-        answers = await self.text("cat-file", "--batch-check=%(objecttype) %(objectsize)", given=names)
+        try:
+            answers = await self.text("cat-file", "--batch-check=%(objecttype) %(objectsize)", given=names)
+        except CommandFailedError:
+            return {}  # In a partial clone, git gives up at the first blob that it may not fetch.
         blobs = zip(names, answers.split("\n"), strict=False)
         sizes = {name: int(answer[5:]) for name, answer in blobs if re.fullmatch(r"blob \d+", answer)}
         return {name: size for name, size in sizes.items() if size <= MAX_FILE_BYTES}
@@ -180,3 +183,8 @@ def _file_diffs(patch: str) -> Iterator[FileDiff]:
 
 def _some(paths: Sequence[str]) -> str:
     return paths[0] + (f" and {len(paths) - 1:,} more files" if paths[1:] else "")
+
+
+def _holds_code(paths: Iterable[str]) -> bool:
+    """A large lock file that was left out is no reason to doubt the ranking."""
+    return not all(map(lists_dependencies, paths))

@@ -77,28 +77,25 @@ class GitHubRepository(Repository, GitHub):
         return with_service(self.repository, quote(service, safe=""))
 
     async def resolve(self, revision: str, service: str) -> str | None:
-        path = f"commits/{quote(revision.removeprefix('refs/'))}"
         async with self.connect() as client:
             try:
+                path = f"/commits/{quote(revision.removeprefix('refs/'))}"
                 return (await self._get(client, service, path, _Object)).sha
             except StatusError as error:
-                if error.reply.status == 422:
-                    return None
+                if error.reply.status not in (404, 422):
+                    raise
                 if error.reply.status == 404:
-                    raise SourceError(
-                        f"{self.name(service)} does not exist or is private; check the name, and that the "
-                        f"token in {self.token_env or self.token_variable} may read its contents"
-                    ) from error
-                raise
+                    await self._check_exists(client, service)
+                return None
 
     async def changed_paths(self, old: str | None, new: str, service: str) -> list[str]:
         async with self.connect() as client:
             if old is None:
                 return await self._tree(client, service, new)
-            comparisons = [await self._get(client, service, f"compare/{old}...{new}", _Comparison)]
+            comparisons = [await self._get(client, service, f"/compare/{old}...{new}", _Comparison)]
             # A comparison starts at the merge base, so it hides what only the old version has.
             if comparisons[0].status in ("behind", "diverged"):
-                comparisons.append(await self._get(client, service, f"compare/{new}...{old}", _Comparison))
+                comparisons.append(await self._get(client, service, f"/compare/{new}...{old}", _Comparison))
         if any(one.files is None or len(one.files) >= MAX_FILES for one in comparisons):
             raise SourceError(f"GitHub lists at most {MAX_FILES} changed files; use a clone")
         files = (file for one in comparisons for file in one.files or ())
@@ -108,7 +105,7 @@ class GitHubRepository(Repository, GitHub):
         web = self.web_url or ("https://github.com" if self.url == PUBLIC_API else "")
         web = web and f"{web}/{self.name(service)}"
         async with self.connect() as client:
-            comparison = await self._get(client, service, f"compare/{old}...{new}", _Comparison)
+            comparison = await self._get(client, service, f"/compare/{old}...{new}", _Comparison)
             if comparison.status == "behind":
                 raise SourceError("the later version is behind the earlier one, so it adds no commit")
             tree = await self._tree(client, service, new)
@@ -141,9 +138,18 @@ class GitHubRepository(Repository, GitHub):
         async with self.connect() as client:
             for path in paths:
                 with suppress(StatusError, ValueError):
-                    file = await self._get(client, service, f"contents/{quote(path)}", _Content, ref=commit)
+                    file = await self._get(client, service, f"/contents/{quote(path)}", _Content, ref=commit)
                     texts[path] = base64.b64decode(file.content).decode(errors="replace")
         return texts
+
+    async def _check_exists(self, client: Client, service: str) -> None:
+        try:
+            await self._get(client, service, "/commits", list[_Object], per_page="1")
+        except StatusError as error:
+            raise SourceError(
+                f"{self.name(service)} does not exist or is private; check the name, and that the token in "
+                f"{self.token_env or self.token_variable} may read its contents"
+            ) from error
 
     async def _files_of(self, client: Client, service: str, shas: Sequence[str]) -> dict[str, list[_File]]:
         """The files of as many commits as can be read in time."""
@@ -152,7 +158,7 @@ class GitHubRepository(Repository, GitHub):
         async def work() -> None:
             for sha in waiting:
                 if client.time_left > min(_SPARE_SECONDS, self.timeout / 2):
-                    files[sha] = (await self._get(client, service, f"commits/{sha}", _Commit)).files
+                    files[sha] = (await self._get(client, service, f"/commits/{sha}", _Commit)).files
 
         # A worker stops at its first failure, such as a rate limit. The commits left count as not read.
         for result in await asyncio.gather(*(work() for _ in range(_AT_ONCE)), return_exceptions=True):
@@ -161,13 +167,13 @@ class GitHubRepository(Repository, GitHub):
         return files
 
     async def _tree(self, client: Client, service: str, commit: str) -> list[str]:
-        tree = await self._get(client, service, f"git/trees/{commit}", _Tree, recursive="1")
+        tree = await self._get(client, service, f"/git/trees/{commit}", _Tree, recursive="1")
         if tree.truncated:
             raise SourceError("the repository has more files than GitHub lists; use a clone")
         return [entry.path for entry in tree.tree if entry.type == "blob"]
 
     async def _get(self, client: Client, service: str, path: str, shape: type[T], **params: str) -> T:
-        reply = await client.get(f"/repos/{self.name(service)}/{path}", params)
+        reply = await client.get(f"/repos/{self.name(service)}{path}", params)
         return parse_as(shape, reply.json())
 
 

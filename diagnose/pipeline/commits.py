@@ -11,6 +11,7 @@ from adapters.source import SourceError
 from adapters.transport.threads import in_thread
 from diagnose.config.loader import Settings
 from diagnose.errors import SettingsError
+from diagnose.pipeline.enrich import repository_section
 from diagnose.pipeline.log_report import read_log
 from rules.cause.commits.question import LoggedError, Question, errors_of
 from rules.cause.commits.ranking import CommitRanker
@@ -23,9 +24,10 @@ from rules.text.times import span
 async def commits_in_incident(question: Question, settings: Settings, seconds: float) -> CommitReport:
     """Never raises: what could not be read is the release's gap."""
     redact = Redactor(settings.config.redact)
-    if refusal := settings.distrust("migrations"):
+    section = repository_section(settings)
+    if refusal := settings.distrust(section):
         return unread(question, refusal, redact)
-    repository: Repository = settings.backend("migrations")
+    repository = _repository(settings, section)
     try:
         return await _ranked(
             question, repository, repository.commit_of, redact, min(seconds, repository.timeout)
@@ -59,6 +61,15 @@ async def commits_in_log(
     except SourceError as error:
         raise SettingsError(redact(str(error))) from error
     return report, question.errors
+
+
+def _repository(settings: Settings, section: str) -> Repository:
+    backend = settings.backend(section)
+    if isinstance(backend, Repository):
+        return backend
+    from adapters.code.github import GitHubRepository  # A clone needs no HTTP client.
+
+    return GitHubRepository(**dict(backend))
 
 
 async def _ranked(

@@ -3,6 +3,8 @@
 import time
 from dataclasses import replace
 
+from diagnose.config.backends import backend_name, tables_in
+from diagnose.config.loader import Settings
 from diagnose.pipeline.plan import Plan
 from diagnose.pipeline.read_source import redacted
 from rules.changes.stated import with_deployment, with_migration, with_warning
@@ -34,3 +36,11 @@ async def enrich_deployments(
         rollouts = with_migration(rollouts, query.service, settings.config.migration, "settings")
     rollouts = with_warning(rollouts, query.service, plan.request.migration)
     return replace(result, value=redacted(rollouts, query.redact))
+
+
+def repository_section(settings: Settings) -> str:
+    """The section of the settings that names the repository with the commits. Empty if there is none."""
+    if "migrations" in settings.raw:
+        return "migrations"
+    first = tables_in(settings.raw.get("deployments"))[:1]
+    return "deployments" if first and backend_name("deployments", first[0]) == "github" else ""

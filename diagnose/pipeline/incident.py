@@ -9,6 +9,7 @@ from diagnose.config.loader import ConfigLoader
 from diagnose.errors import RecordingError
 from diagnose.pipeline.categorize import categorize_with_model, model_consent, preload_sdk
 from diagnose.pipeline.collect import collect
+from diagnose.pipeline.enrich import repository_section
 from diagnose.pipeline.plan import Plan, plan_for
 from diagnose.pipeline.request import Request
 from diagnose.pipeline.sections import check_section_names
@@ -150,7 +151,7 @@ class _IncidentRun:
         return await collect(call.argument, self._time_left, self._observer.source)
 
     async def _commits(self, analysis: Analysis, context: Context) -> CommitReport:
-        question = commit_question(analysis) if "migrations" in self._settings.raw else None
+        question = commit_question(analysis) if repository_section(self._settings) else None
         if not question or self._time_left <= 0:
             return CommitReport()
         show_verdict = asyncio.get_running_loop().call_later(

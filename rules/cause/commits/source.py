@@ -6,6 +6,7 @@ Lines are matched by their text, not by `git blame`, so this needs no clone and 
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from rules.cause.commits.diffs import FileDiff, Hunk, normalized
@@ -16,6 +17,7 @@ _NEIGHBOURS = 3
 _MAX_REPEATS = 50
 """A line that a file holds more often, such as `}`, says nothing about where a hunk is."""
 _DISTINCT_CHARS = 12
+_MIN_LIKENESS = 0.8
 _DEFINITION = re.compile(
     r"\b(?:defp?|func|function|fn|fun)\b|=> *\{?$"
     r"|^\s*(?!(?:if|else|for|foreach|while|switch|catch|try|using|return|with|elif|except|class)\b)"
@@ -27,9 +29,9 @@ class Changes(NamedTuple):
     """Line numbers at the deployed version."""
 
     written: set[int]
-    """Lines that the commit added, and that still stand."""
+    """Lines that the commit added, and that still stand or were changed only a little."""
     touched: set[int]
-    """Those, and the places where it removed or moved lines, or wrote lines that were changed again."""
+    """Those, and the places where it removed or moved lines."""
 
 
 class SourceFile:
@@ -73,8 +75,10 @@ class SourceFile:
             for line in hunk.lines:
                 if line.sign != " " and (place := _nearest(places, at)) is not None:
                     changes.touched.add(place + 1)
-                    if line.sign == "+" and places[at] is not None and kept[at] not in removed:
-                        changes.written.add(place + 1)
+                    if line.sign == "+" and kept[at] not in removed:
+                        changes.written.update(
+                            [place + 1] if places[at] is not None else self._like(kept[at], place)
+                        )
                 at += line.sign != "-"
         return changes
 
@@ -94,6 +98,12 @@ class SourceFile:
         best = max(candidates, key=lambda place: (agreement(place), -abs(place + 1 - hunk.start - at)))
         is_distinct = len(candidates) == 1 and len(keys[at]) >= _DISTINCT_CHARS
         return best if is_distinct or agreement(best) >= min(2, len(keys)) else None
+
+    def _like(self, key: str, place: int) -> list[int]:
+        """The number of the line near a place that a later commit made of this one, if there is one."""
+        near = range(max(place - _NEIGHBOURS, 0), min(place + _NEIGHBOURS + 1, len(self._keys)))
+        likeness, index = max((SequenceMatcher(None, key, self._keys[at]).ratio(), at) for at in near)
+        return [index + 1] if likeness >= _MIN_LIKENESS else []
 
     def _block(self, start: int) -> range:
         depth, last = _indent(self.line(start)), start

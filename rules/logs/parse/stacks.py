@@ -135,7 +135,8 @@ class Trace(Generic[T]):
         if role in (Role.EXCEPTION, Role.NAME) and self.in_python:
             return True
         if headed:
-            among_frames = self.last_role in (Role.FRAME, Role.INDENTED)
+            in_trace = self.has_frames or self._raised
+            among_frames = in_trace and self.last_role in (Role.FRAME, Role.INDENTED)
             return role in (Role.INDENTED, Role.NAME) and among_frames
         return role is Role.INDENTED or self._continues_text(role)
 

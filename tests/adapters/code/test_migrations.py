@@ -2,35 +2,18 @@
 
 import asyncio
 import os
-import subprocess
 
 import pytest
 
 from adapters.code.git import GitRepository
 from rules.domain.changes import Deployment, Rollouts
 from tests.support.queries import START, query
+from tests.support.repositories import Clone
 
 
-class Repository:
-    def __init__(self, folder):
-        self.folder = folder
-        folder.mkdir()
-        self.git("init")
-
-    def git(self, *arguments):
-        words = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *arguments]
-        plain = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull}
-        done = subprocess.run(words, cwd=self.folder, env=plain, check=True, capture_output=True, text=True)
-        return done.stdout.strip()
-
+class Repository(Clone):
     def release(self, tag, *files):
-        for name in files:
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).write_text(tag)
-        self.git("add", ".")
-        self.git("commit", "--allow-empty", "-m", tag)
-        self.git("tag", "-a", "-m", tag, tag)
-        return self.git("rev-parse", "HEAD")
+        return self.commit(tag, dict.fromkeys(files, tag), tag)
 
 
 @pytest.fixture

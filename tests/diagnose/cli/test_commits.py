@@ -1,0 +1,127 @@
+"""Suspect commits, in `diagnose commits` and in a diagnosis."""
+
+import json
+
+import pytest
+
+from tests.support.cli import diagnose, incident
+from tests.support.fake_http import Response, serve
+from tests.support.folders import at, healthy_folder, log_text, write_folder
+from tests.support.queries import START
+from tests.support.repositories import TRACEBACK, github_serving, shop
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    return shop(tmp_path_factory.mktemp("commits") / "shop")
+
+
+def failing(minutes=range(15), trace=TRACEBACK):
+    return "".join(f"{at(minute)} ERROR request failed\n{trace}\n" * 5 for minute in minutes)
+
+
+def evidence(folder, **files):
+    return write_folder(folder, **{"log": log_text("") + failing()} | files)
+
+
+def suspects(done):
+    return [(one["subject"], one["confidence"]) for one in done.json["suspect_commits"]]
+
+
+def test_a_pasted_log_shows_the_exception_the_line_and_the_commit(clone):
+    done = diagnose("commits", "v1..HEAD", "--log", "-", stdin=TRACEBACK, cwd=clone.folder)
+    assert done.out.split("\n")[:6] == [
+        "error     KeyError: 'coupon'",
+        "          at /app/shop/totals.py:5 in discount",
+        "release   v1..HEAD has 3 commits",
+        "",
+        f"likely    {clone.guilty[:7]}  Simplify coupons (#7) · Test",
+        "          it wrote shop/totals.py:5",
+    ]
+
+
+def test_a_log_without_errors_lists_the_commits(clone):
+    done = diagnose("commits", "v1..v2", "--git", clone.folder, "--log", "-", stdin="all is well")
+    assert ("none is tied to an error" in done.out, "Raise the tax" in done.out) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("versions", "message"), [("v1", "PREVIOUS..BAD"), ("v1..v9", "v9 is no tag"), ("v2..v1", "behind")]
+)
+def test_bad_versions_are_a_clear_error(clone, versions, message):
+    done = diagnose("commits", versions, "--git", clone.folder, "--log", "-", stdin=TRACEBACK)
+    assert (done.status, message in done.err) == (2, True)
+
+
+def test_a_subject_is_redacted_and_cannot_control_the_terminal(tmp_path):
+    clone = shop(tmp_path / "shop")
+    clone.commit("Use password=hunter2 \x1b[2J", {"shop/a.py": "a = 1\n"}, "v3")
+    done = diagnose("commits", "v2..v3", "--git", clone.folder, "--log", "-", stdin="well")
+    assert "Use password=[redacted] \\x1b[2J" in done.out
+
+
+def test_a_diagnosis_names_the_commit_and_replays_it_without_the_clone(tmp_path):
+    clone, recording = shop(tmp_path / "shop"), tmp_path / "run.json"
+    done = incident(evidence(tmp_path / "evidence"), "--git", clone.folder, "--json", "--record", recording)
+    assert suspects(done)[0] == ("Simplify coupons (#7)", "likely")
+    assert (
+        done.json["log_findings"][0]["summary"] == "KeyError: 'coupon' at /app/shop/totals.py:5 in discount"
+    )
+    clone.folder.rename(tmp_path / "gone")
+    assert diagnose("replay", recording, "--json").json["suspect_commits"] == done.json["suspect_commits"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"log": log_text("") + failing([-60]) + failing()},
+        {"log": log_text("") + failing([-60], TRACEBACK.replace("discount", "old_name")) + failing()},
+        {"flags": f"time,flag,service,old,new\n{at(-1)},new-prices,checkout,off,on\n"},
+    ],
+    ids=["old error", "old error in a renamed function", "rival"],
+)
+def test_no_commit_is_likely_if_the_error_is_old_or_has_another_cause(clone, tmp_path, files):
+    done = incident(evidence(tmp_path, **files), "--git", clone.folder, "--json")
+    assert suspects(done)[0] == ("Simplify coupons (#7)", "possible")
+
+
+def test_a_span_event_stands_in_for_a_log(clone, tmp_path):
+    stack = {"key": "exception.stacktrace", "value": {"stringValue": TRACEBACK}}
+    times = {
+        "startTimeUnixNano": f"{START + 60:.0f}000000000",
+        "endTimeUnixNano": f"{START + 61:.0f}000000000",
+    }
+    span = {"traceId": "a" * 32, "spanId": "b" * 16, "name": "POST /pay", "status": {"code": 2}} | times
+    span["events"] = [{"name": "exception", "attributes": [stack]}]
+    resource = {"attributes": [{"key": "service.name", "value": {"stringValue": "checkout"}}]}
+    batch = {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": [span]}]}]}
+    (write_folder(tmp_path, log=None) / "traces.jsonl").write_text(json.dumps(batch))
+    done = incident(tmp_path, "--git", clone.folder, "--json")
+    [cited] = done.json["log_findings"][0]["event_ids"]
+    assert (suspects(done)[0][1], done.json["evidence"][cited]["source"]) == ("likely", "traces")
+
+
+def test_a_healthy_service_has_no_commits_read(clone, tmp_path):
+    assert incident(healthy_folder(tmp_path), "--git", clone.folder, "--json").json["release"] is None
+
+
+def test_a_repository_that_cannot_be_read_leaves_the_verdict_and_says_why(tmp_path):
+    found = incident(evidence(tmp_path), "--git", tmp_path / "nowhere", "--json").json
+    assert (found["recommended_action"], found["release"]["commit_count"]) == ("rollback", None)
+    assert "nowhere" in found["release"]["gap"]
+
+
+def on_github(answer, tmp_path, more=""):
+    with serve(answer) as server:
+        settings = f'[migrations]\nbackend = "github"\nrepository = "acme/shop"\nurl = "{server.url}"\n{more}'
+        (tmp_path / "diagnose.toml").write_text(settings)
+        return incident(evidence(tmp_path), "--config", tmp_path / "diagnose.toml", "--json")
+
+
+def test_github_serves_in_place_of_a_clone(clone, tmp_path):
+    assert suspects(on_github(github_serving(clone), tmp_path))[0] == ("Simplify coupons (#7)", "likely")
+
+
+def test_a_host_that_hangs_costs_only_its_timeout(tmp_path):
+    found = on_github(lambda _: Response(hang=True), tmp_path, 'timeout = "0.2s"').json
+    assert (found["recommended_action"], "not read in" in found["release"]["gap"]) == ("rollback", True)
