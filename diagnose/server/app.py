@@ -20,7 +20,7 @@ from diagnose.pipeline.alert import parse_webhook
 from diagnose.server.alerts import AlertQueue
 from diagnose.server.jobs import JobResult, Jobs, is_service_name, no_verdict
 from diagnose.server.telemetry import BUSY_GATES, REGISTRY, REQUESTS, log, log_warning
-from rules.policy.check import Action
+from rules.domain.verdict import Action
 
 MAX_ALERT_BYTES = 4 * 2**20
 MAX_HOOK_BYTES = 64 * 2**10

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from diagnose.config.layers import overlay
 from diagnose.config.loader import ConfigLoader
 from diagnose.config.schema import ServeSettings
 from diagnose.pipeline.alert import known_services
@@ -20,7 +19,7 @@ from diagnose.server.workers import JobError, in_worker
 from diagnose.store.expiry import expire_runs
 from rules.assess.similar import Trigger
 from rules.domain.assessment import IncidentAssessment
-from rules.policy.check import Action
+from rules.domain.verdict import Action
 
 SHARE_FOR_SOURCES = 0.7
 """Of a job's time. The rest is for the analysis, so that a source that hangs still leaves a verdict."""
@@ -75,7 +74,7 @@ class Jobs:
 
     async def gate(self, service: str, version: str) -> JobResult:
         seconds = self.settings.gate_timeout
-        loader = self._loader_for(service, seconds, policy={"gate": True})
+        loader = self._loader_for(service, seconds)
         mode = self.mode._replace(trigger="gate", use_model=False)  # A gate shows no findings.
         return await _run(partial(_gate, service, version, loader, mode), service, "gate", seconds)
 
@@ -85,10 +84,9 @@ class Jobs:
     async def expire(self) -> int:
         return await in_worker(partial(_expire, time.time() - self.settings.keep_runs), self.settings.timeout)
 
-    def _loader_for(self, service: str, seconds: float, **options: object) -> ConfigLoader:
+    def _loader_for(self, service: str, seconds: float) -> ConfigLoader:
         deadline = min(self.loader.for_service(service).config.deadline, seconds * SHARE_FOR_SOURCES)
-        options["deadline"] = f"{deadline:.3f}s"
-        return replace(self.loader, options=overlay(self.loader.options, options))
+        return replace(self.loader, options=self.loader.options | {"deadline": f"{deadline:.3f}s"})
 
 
 async def _run(
@@ -120,7 +118,7 @@ async def _diagnose(request: Request, loader: ConfigLoader, mode: Mode) -> JobRe
 
 
 async def _gate(service: str, version: str, loader: ConfigLoader, mode: Mode) -> JobResult:
-    return await _diagnose(Request(service, deployed_version=version), loader, mode)
+    return await _diagnose(Request(service, deployed_version=version, gate=True), loader, mode)
 
 
 async def _scan(request: Request, loader: ConfigLoader, mode: Mode) -> JobResult:

@@ -9,7 +9,7 @@ from diagnose.store.recording import Recording
 from diagnose.store.scoring.layer import Layer, share
 from rules.assess.similar import Review
 from rules.domain.assessment import IncidentAssessment
-from rules.policy.check import Action
+from rules.domain.verdict import Action
 
 LEAST_AGREEMENT = 0.95
 

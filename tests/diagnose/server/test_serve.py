@@ -2,18 +2,22 @@
 
 import json
 import os
+import re
 import signal
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import datetime
 
 import httpx
 import pytest
 
 from evals.processes import wait_until
+from rules.text.times import rfc3339
 from tests.support.cli import diagnose
 from tests.support.fake_http import serve
-from tests.support.folders import write_folder
+from tests.support.folders import END, deployments_csv, metrics_csv, write_folder
 from tests.support.server import TOKEN, alert, is_running, served, webhook
 
 pytestmark = pytest.mark.slow
@@ -24,6 +28,12 @@ gate_workers = 1
 gate_timeout = "60s"
 [services.checkout]
 from = "evidence"
+[services.good]
+from = "good"
+[services.bad]
+from = "bad"
+[services.migrated]
+from = "migrated"
 [services.slow.metrics]
 command = ["{sys.executable}", "slow.py"]
 timeout = "10m"
@@ -39,11 +49,20 @@ while not os.path.exists("go"):
 
 @contextmanager
 def server_in(folder, slack, settings=SETTINGS):
-    write_folder(folder / "evidence")
+    for name in ("evidence", "good", "bad", "migrated"):
+        write_folder(folder / name)
     (folder / "slow.py").write_text(SLOW_SOURCE)
     (folder / "settings.toml").write_text(settings)
     with served(folder, "--config", "settings.toml", SLACK_WEBHOOK_URL=f"{slack.url}/secret-hook") as server:
         yield server
+
+
+def ending_now(table):
+    """A gate reads the real clock, so the table's times are moved up to it."""
+    shift = time.time() // 60 * 60 - END
+    return re.sub(
+        r"(?m)^\S{19}Z", lambda old: rfc3339(datetime.fromisoformat(old[0]).timestamp() + shift), table
+    )
 
 
 def slow_source(folder):
@@ -131,6 +150,34 @@ def test_a_slow_gate_blocks_nothing_and_one_past_the_capacity_is_unsettled(serve
     assert (slow.result().status_code, answer["verdict"], bool(answer["run_id"])) == (200, "escalate", True)
 
 
+@pytest.mark.parametrize(
+    ("service", "version", "verdict", "settled", "passing"),
+    [
+        ("good", "v2", "hold", True, "confirm-promotion"),
+        ("good", "v3", "escalate", False, None),
+        ("bad", "", "rollback", True, "rollback"),
+        ("migrated", "v2", "escalate", True, None),
+    ],
+)
+def test_the_gates_agree_with_the_verdict(server, service, version, verdict, settled, passing):
+    folder = write_folder(
+        server.log.parent / service,
+        metrics=ending_now(metrics_csv(4 if service == "good" else 60, service)),
+        deployments=ending_now(deployments_csv("breaking" if service == "migrated" else "none", service)),
+        log=None,
+    )
+    answer = server.client.get(f"/gate/{folder.name}", params={"version": version}).json()
+    assert (answer["verdict"], answer["settled"]) == (verdict, settled)
+    assert list(answer) == ["verdict", "settled", "summary", "run_id"]
+    hook = {"name": "canary", "metadata": {"token": TOKEN, "service": service, "version": version}}
+    for kind in ("confirm-promotion", "rollback"):
+        reply = httpx.post(f"{server.url}/flagger/{kind}", json=hook, timeout=120)
+        assert (reply.status_code, reply.text[:20]) == (
+            200 if kind == passing else 409,
+            answer["summary"][:20],
+        )
+
+
 def test_a_service_with_no_source_gets_an_escalation_and_no_error(server):
     reply = server.client.get("/gate/other")
     assert (reply.status_code, reply.json()["verdict"], reply.json()["run_id"]) == (200, "escalate", None)
@@ -142,7 +189,10 @@ def test_a_full_queue_refuses_and_an_accepted_alert_survives_a_stop(tmp_path, st
     with serve(lambda request: "ok") as slack:
         with server_in(tmp_path, slack, settings) as server:
             replies = [
-                server.client.post("/alerts", json=webhook(alert(service=name))) for name in ("slow", "b")
+                server.client.post(
+                    "/alerts", json=webhook(alert(service=name) | {"startsAt": rfc3339(time.time())})
+                )
+                for name in ("slow", "b")
             ]
             assert [reply.status_code for reply in replies] == [202, 503]
             source = slow_source(tmp_path)
