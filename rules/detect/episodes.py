@@ -83,6 +83,12 @@ class Timeline:
     def past(self, episode: Episode, factor: float) -> list[Segment]:
         return [one for one in episode.segments if self.is_past(one.counts, episode.usual, factor)]
 
+    def outliers_before(self, time: float) -> list[Segment]:
+        """The segments that stand out from all before this time, also those too early to begin an episode."""
+        earlier = [one for one in self.segments if self.began_in_incident_until <= one.since < time]
+        usual = self._median_rate(earlier)
+        return [one for one in earlier if self.is_past(one.counts, usual, self.criteria.factor)]
+
     def _is_stray(self, counts: Counts) -> bool:
         t = self.context.thresholds
         match self.criteria.signal:

@@ -15,6 +15,7 @@ LIKELY = 0.99
 """The confidence at which something looks worse, though it is not yet sure."""
 _ONSETS_TRIED = 10
 """The search for the onset is worth about this many tests."""
+_PLENTY = 10
 _UNLIKELY_BY_CHANCE = 0.02
 _NOTICEABLE = 5.0
 """This many expected events, all missing, show that something has stopped."""
@@ -123,7 +124,11 @@ def _excuse(anomaly: Anomaly, doubt: Doubt | None, timeline: Timeline, subject: 
     t = timeline.context.thresholds
     if doubt is None:
         return None
-    if anomaly.z_score < z_needed(LIKELY, subject.tries * _ONSETS_TRIED):
+    # A large rise on many events has only drift to doubt it, which the search for the onset does not inflate.
+    plain = (
+        doubt == "chance" and anomaly.past_ratio and _events(anomaly) >= _PLENTY * anomaly.criteria.min_events
+    )
+    if anomaly.z_score < z_needed(LIKELY, subject.tries * (1 if plain else _ONSETS_TRIED)):
         return "few_events" if doubt == "few_events" else "chance"
     if anomaly.signal == "restarts":
         return None if _events(anomaly) >= anomaly.criteria.min_events / 2 else "few_events"

@@ -2,36 +2,43 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rules.detect.context import Context
 from rules.detect.episodes import Timeline
 from rules.detect.rates import Rates
+from rules.detect.restarts import counted_restarts
 from rules.detect.screening import may_be_worse
 from rules.detect.signals import Criteria
-from rules.detect.slices import Traffic
+from rules.detect.slices import Traffic, endpoint_of
 from rules.domain.anomaly import AnomalySignal
 from rules.domain.series import Labels, Series
 from rules.domain.window import TimeSpan
 
 
 class LookBack:
-    def __init__(self, history: Iterable[Series], context: Context) -> None:
+    def __init__(self, history: Sequence[Series], context: Context) -> None:
         window, self._context = context.window, context
         oldest = window.history[0][0] if window.history else window.since
         self._traffic = Traffic(history, oldest, window.since, math.inf)
+        self._restarts = counted_restarts(history, oldest, window.since)
 
     def history(self, signal: AnomalySignal, labels: Labels) -> Rates | None:
         """The earlier rates of the slice's endpoint, or of the whole service if it names none."""
-        endpoint = {name: value for name, value in labels.items() if name == "endpoint"}
-        return self._traffic.rates_of(signal, endpoint)
+        if signal == "restarts":
+            return self._restarts
+        return self._traffic.rates_of(signal, endpoint_of(labels))
+
+    def continued(self, fine: Rates, signal: AnomalySignal, labels: Labels, end: float) -> Rates:
+        """The history followed by the fine rates, all at the coarse step."""
+        history = self.history(signal, labels)
+        rates = _coarse(fine, history.step if history else self._context.thresholds.min_observation, end)
+        return rates.after(history) if history else rates
 
     def timeline(self, fine: Rates, criteria: Criteria, labels: Labels, end: float) -> Timeline | None:
-        """The history and the fine rates together. None if nothing in them can be an anomaly."""
-        t, history = self._context.thresholds, self.history(criteria.signal, labels)
-        rates = _coarse(fine, max(fine.step, history.step if history else t.min_observation), end)
-        rates = rates.after(history) if history else rates
+        """The timeline of the continued history. None for a slice that the screening finds well."""
+        t, rates = self._context.thresholds, self.continued(fine, criteria.signal, labels, end)
         # So far back, only what is `ratio` times worse counts, however slowly it got there.
         far = criteria._replace(factor=max(t.ratio, criteria.factor), creep=None, old_onsets=True)
         return (

@@ -35,6 +35,7 @@ def reference_before(timeline: Timeline, onset: float, least_drift: float = 0.0)
     innocent = [one for one in earlier if context.is_usual(one.since, one.until - one.since)]
     bursts = _recurring(timeline, innocent)
     in_episodes, in_bursts = ({i for one in side for i in one.indexes} for side in (earlier, bursts))
+    in_episodes.update(index for one in timeline.outliers_before(onset) for index in one.indexes)
     quiet = [index for index in usual if index not in in_episodes]
     noise = noise_of([rates.events[i] for i in quiet], [rates.exposure[i] for i in quiet])
     # A lone hiccup is no part of the reference, but a rise like it would be its recurrence.

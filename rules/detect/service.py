@@ -14,9 +14,10 @@ from rules.detect.judge import Subject, latest_anomaly
 from rules.detect.look_back import LookBack, ended_incidents
 from rules.detect.rates import Rates
 from rules.detect.reference import reference_before
+from rules.detect.restarts import restart_rates
 from rules.detect.screening import may_be_worse
 from rules.detect.signals import criteria_for
-from rules.detect.slices import Slice, Traffic
+from rules.detect.slices import Slice, Traffic, endpoint_of
 from rules.detect.successes import gained_elsewhere, judged_fall, replaces_successes
 from rules.detect.versions import Versions, beside_old, with_old_as_past
 from rules.domain.anomaly import AnomalySignal
@@ -103,7 +104,7 @@ class Detector:
         name = self.versions.old_beside(part.labels["version"]) if "version" in part.labels else None
         old = self.traffic.rates_of(signal, {**part.labels, "version": name}) if name else None
         rates = self._with_past(signal, part.labels, own)
-        if old and name and not self._has_past(rates, part.labels["version"]):
+        if old and name and self._needs_old_as_past(rates, part.labels["version"]):
             rates = with_old_as_past(own, old)
         fine, coarse = self._timelines(signal, part.labels, rates)
         yield from self._tested(fine, coarse, subject, (name, old) if name and old else None)
@@ -112,17 +113,27 @@ class Detector:
         series, window = self.metrics.series, self.context.window
         percentiles = gauges.percentile_rates(self.traffic, series) if self.traffic.times else []
         tested: list[tuple[AnomalySignal, Labels, Rates | None]] = [
-            ("restarts", {}, gauges.restart_rates(series, self._crashes, window)),
+            ("restarts", {}, restart_rates(series, self._crashes, self.context)),
             ("reporting", {}, gauges.reporting_rates(self.traffic, series, window)),
             *(("latency_p99", labels, rates) for labels, rates in percentiles),
         ]
         for signal, labels, rates in tested:
-            criteria = criteria_for(signal, self.context.thresholds)
-            if rates and may_be_worse(rates, criteria, self.context):
-                subject = Subject(self.metrics.service, labels, rates.end)
-                if signal == "latency_p99":
-                    subject = subject._replace(end=self.traffic.end, tries=len(percentiles))
-                yield from self._tested(Timeline(rates, criteria, self.context), None, subject)
+            if not rates:
+                continue
+            criteria, subject = (
+                criteria_for(signal, self.context.thresholds),
+                Subject(self.metrics.service, labels, rates.end),
+            )
+            if signal == "latency_p99":
+                subject = subject._replace(end=self.traffic.end, tries=len(percentiles))
+            fine = (
+                Timeline(rates, criteria, self.context)
+                if may_be_worse(rates, criteria, self.context)
+                else None
+            )
+            looks_back = signal == "restarts" and any(rates.events) and self._look_back.history(signal, {})
+            coarse = self._look_back.timeline(rates, criteria, {}, rates.end) if looks_back else None
+            yield from self._tested(fine, coarse, subject)
 
     def _whole_timelines(self, signal: AnomalySignal) -> tuple[Timeline, Timeline | None]:
         fine, coarse = self._timelines(signal, {}, self.traffic.rates(signal, self.traffic.whole))
@@ -168,7 +179,7 @@ class Detector:
         if own.times[0] <= self.traffic.times[0]:
             return own
         if labels.keys() != {"endpoint"}:
-            endpoint = {name: value for name, value in labels.items() if name == "endpoint"}
+            endpoint = endpoint_of(labels)
             parent = self.traffic.rates_of(signal, endpoint) if endpoint else self.whole(signal).rates
             return own.after(parent) if parent else own
         history = self._look_back.history(signal, labels) if signal == "errors" else None
@@ -177,21 +188,21 @@ class Detector:
         )
         return own.after(self.whole(signal).rates) if signal == "errors" and not always_failed else own
 
-    def _has_past(self, rates: Rates, version: str) -> bool:
-        """Whether the rates reach back to before the version came, and the version came within them."""
-        return rates.times[0] < self.versions.served[version].since - self.context.thresholds.recent
+    def _needs_old_as_past(self, rates: Rates, version: str) -> bool:
+        """Whether the version came lately, and the metrics have little or nothing from before it."""
+        context, came = self.context, self.versions.served[version].since
+        lately = came >= context.earliest_onset or context.is_at_change(came, rates.step)
+        return lately and rates.times[0] >= came - context.thresholds.recent
 
     def _excused(self, anomaly: Anomaly) -> Anomaly:
-        if (
-            anomaly.excuse
-            or anomaly.old_version
-            or anomaly.signal in ("restarts", "reporting", "latency_p99")
-        ):
+        if anomaly.excuse or anomaly.old_version or anomaly.signal in ("reporting", "latency_p99"):
             return anomaly
         history = self._look_back.history(anomaly.signal, anomaly.labels)
         if history and happens_daily(anomaly, history, self.context):
             return replace(anomaly, excuse="daily")
-        if anomaly.signal == "rejections" and not replaces_successes(anomaly, self.traffic, self.context):
+        if anomaly.signal == "rejections" and not replaces_successes(
+            anomaly, self._successes(anomaly), self.context
+        ):
             return replace(anomaly, excuse="added_traffic")
         if anomaly.signal != "successes":
             return anomaly
@@ -202,3 +213,10 @@ class Detector:
             return replace(anomaly, excuse="moved_traffic")
         yesterday = history and history.between(anomaly.onset - DAY - history.step, anomaly.ended - DAY)
         return judged_fall(anomaly, bool(yesterday), self.context)
+
+    def _successes(self, anomaly: Anomaly) -> Rates:
+        """Those of the anomaly's endpoint or service, at the step at which it was found."""
+        labels = endpoint_of(anomaly.labels)
+        fine = self.traffic.rates("successes", self.traffic.select(labels))
+        is_fine = anomaly.rates.times[0] >= self.context.window.since
+        return fine if is_fine else self._look_back.continued(fine, "successes", labels, self.traffic.end)

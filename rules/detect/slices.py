@@ -183,5 +183,10 @@ class Traffic:
         return [own * weighted / plain if plain else 0.0 for own, weighted, plain in whole]
 
 
+def endpoint_of(labels: Labels) -> Labels:
+    """The labels of the slice's endpoint, or of the whole service if it names none."""
+    return {name: value for name, value in labels.items() if name == "endpoint"}
+
+
 def _added(columns: Sequence[Column]) -> Column:
     return columns[0] if len(columns) == 1 else list(map(sum, zip(*columns, strict=True)))

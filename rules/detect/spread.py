@@ -1,7 +1,7 @@
 """How far an anomaly has spread: to an old version, and over instances and zones."""
 
 from rules.detect.anomaly import Anomaly
-from rules.detect.gauges import restarts_by
+from rules.detect.restarts import Restarts, restarts_by
 from rules.detect.service import Detector
 from rules.detect.slices import Slice
 from rules.domain.series import Labels
@@ -66,21 +66,14 @@ def _restarting(detector: Detector, anomaly: Anomaly, label: str, released: floa
     restarts = restarts_by(label, detector.metrics.series, anomaly.onset)
     if len(restarts) < 2:
         return []
-    worst = max(restarts, key=lambda name: restarts[name].total)
-    it = restarts[worst]
-    peers = [
-        one
-        for name, one in restarts.items()
-        if name != worst
-        and one.until >= it.until
-        and one.version == it.version
-        and (
-            it.version
-            or one.since >= min(it.since, released - anomaly.rates.step)
-            or it.since < released - anomaly.rates.step
-        )
-    ]
-    return [worst] if peers and it.total >= _MOST * sum(one.total for one in restarts.values()) else []
+    name = max(restarts, key=lambda one: restarts[one].total)
+    worst = restarts.pop(name)
+
+    def release(one: Restarts) -> tuple[str, bool]:
+        return one.version, not one.version and one.since + anomaly.rates.step > released
+
+    has_peers = any(release(one) == release(worst) and one.until >= worst.until for one in restarts.values())
+    return [name] if has_peers and worst.total >= _MOST * anomaly.counts.events else []
 
 
 def _change(detector: Detector, anomaly: Anomaly, part: Slice) -> Comparison | None:

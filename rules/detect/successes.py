@@ -50,11 +50,11 @@ def gained_elsewhere(traffic: Traffic, onset: float, context: Context) -> float:
     return math.fsum(one.current.rate - one.reference.rate for one in clear)
 
 
-def replaces_successes(anomaly: Anomaly, traffic: Traffic, context: Context) -> bool:
+def replaces_successes(anomaly: Anomaly, successes: Rates, context: Context) -> bool:
     """Whether rejections came in place of successes, and were not merely added, as by a scanner."""
-    labels = {name: value for name, value in anomaly.labels.items() if name == "endpoint"}
-    change = around(traffic.rates("successes", traffic.select(labels)), anomaly.onset, anomaly.ended, context)
+    until = min(anomaly.ended, anomaly.onset + context.thresholds.baseline / 2)
+    change = around(successes, anomaly.onset, until, context)
     # Clients retry what was rejected, so there can be far more rejections than lost successes.
     expected = change.current.events - change.excess
-    least = min(anomaly.comparison.excess / 2, context.thresholds.rejected_share * expected)
+    least = min(anomaly.part(anomaly.onset, until).excess / 2, context.thresholds.rejected_share * expected)
     return -change.excess >= least and change.reversed().z_score > _DEVIATIONS / 2

@@ -28,10 +28,13 @@ class Versions:
                 self.requests[part.labels["version"]] = math.fsum(requests)
         order = {version: place for place, version in enumerate(dict.fromkeys(deployed))}
         known = order.keys() >= self.served.keys()
-        self._oldest_first = sorted(
-            self.served,
-            key=lambda one: (order[one] if known else self.served[one].since, -self.requests[one]),
-        )
+
+        def age(version: str) -> tuple[bool, float, float]:
+            # Of two that have both served all along, the one with less traffic is on trial.
+            since = order[version] if known else self.served[version].since
+            return version == "canary", since, -self.requests[version]
+
+        self._oldest_first = sorted(self.served, key=age)
 
     @property
     def serving(self) -> list[str]:

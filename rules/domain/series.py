@@ -1,6 +1,6 @@
 """Metrics as every source gives them: series, each a signal, labels and points."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -74,3 +74,9 @@ class Metrics:
 
     def of(self, service: str) -> ServiceMetrics | None:
         return next((one for one in self.services if one.service == service), None)
+
+
+def one_breakdown(series: Iterable[Series], signal: Signal, having: str = "") -> list[Series]:
+    """The signal's series of one breakdown, which add up to the whole. It must have the label `having`."""
+    found = [one for one in series if one.signal == signal and (not having or one.labels.get(having))]
+    return [one for one in found if one.labels.keys() == found[0].labels.keys()]

@@ -3,7 +3,7 @@
 from rules.detect.anomaly import Anomaly
 from rules.domain.series import Labels
 from rules.stats.comparison import Comparison
-from rules.text.figures import milliseconds, percent, times
+from rules.text.figures import amount, percent, times
 from rules.text.times import clock, moment
 
 
@@ -37,11 +37,11 @@ def describe(anomaly: Anomaly) -> str:
             return f"{percent(now)} of requests{of} fail{'' if anomaly.going_on else 'ed'}{was}"
         case "latency" | "latency_p99":
             what = "latency" if anomaly.signal == "latency" else "p99 latency"
-            return f"{what}{of} {is_} {milliseconds(now)}, against {milliseconds(usual)} {beside}"
+            return f"{what}{of} {is_} {amount(now)} ms, against {amount(usual)} ms {beside}"
         case "rejections":
             return f"{percent(now)} of requests{of} {are} rejected, against {percent(usual)} {beside}"
         case "successes":
-            return f"successful requests{of} fell from {usual:,.0f} to {now:,.0f} a minute"
+            return f"successful requests{of} fell from {amount(usual)} to {amount(now)} a minute"
         case "restarts":
             return f"it restarted {now:,.0f} times"
         case "reporting":

@@ -8,6 +8,7 @@ from statistics import NormalDist, median
 from typing import NamedTuple
 
 _MIN_EVENTS_FOR_DRIFT = 20
+_MIN_EVENTS_FOR_STEPS = 5
 _MEDIAN_OF_CHI_SQUARED = 0.455
 
 
@@ -114,9 +115,12 @@ def noise_of(events: Sequence[float], exposure: Sequence[float]) -> Noise:
 
 def robust_dispersion(events: Sequence[float], exposure: Sequence[float]) -> float:
     """The dispersion, from the steps between neighbouring intervals, which an incident hardly moves."""
+    # Among a few events an interval, steps say little, and a clump shows as a change anyway.
+    if len(events) < 4 or median(events) < _MIN_EVENTS_FOR_STEPS:
+        return 1.0
     counts = [Counts(*pair) for pair in zip(events, exposure, strict=True)]
     gains = [2 * split_gain(left, right) for left, right in pairwise(counts)]
-    return max(1.0, median(gains) / _MEDIAN_OF_CHI_SQUARED) if len(gains) > 2 else 1.0
+    return max(1.0, median(gains) / _MEDIAN_OF_CHI_SQUARED)
 
 
 def binomial_tail(hits: int, tries: int, chance: float) -> float:

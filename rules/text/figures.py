@@ -13,8 +13,9 @@ def times(ratio: float) -> str:
     return f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.1f}×"
 
 
-def milliseconds(duration: float) -> str:
-    return f"{duration:,.0f} ms" if duration >= 10 else f"{duration:.1f} ms"
+def amount(figure: float) -> str:
+    """With a decimal only where it is small."""
+    return f"{figure:,.0f}" if figure >= 10 or figure == round(figure) else f"{figure:.1f}"
 
 
 def out_of(counts: Counts) -> str:

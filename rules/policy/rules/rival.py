@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from rules.detect.anomaly import Anomaly
 from rules.detect.judge import LIKELY
+from rules.detect.slices import endpoint_of
 from rules.detect.spread import change_in, confined_to
 from rules.detect.successes import around
 from rules.domain.changes import release_of
@@ -118,8 +119,7 @@ def old_version_is_well(anomaly: Anomaly, facts: Facts) -> RuleResult:
         target and release_of(target.version)
     }
     for old in (one for one in olds if one not in undone):
-        labels = {name: value for name, value in anomaly.labels.items() if name == "endpoint"}
-        change = change_in(facts.detector, anomaly, {**labels, "version": old})
+        change = change_in(facts.detector, anomaly, {**endpoint_of(anomaly.labels), "version": old})
         if change is None:
             continue
         far_better = old not in versions.serving and not change.exceeds(

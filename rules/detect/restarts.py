@@ -1,0 +1,85 @@
+"""Restarts as rates, from the metrics or from the pods' own status."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rules.detect.context import Context
+from rules.detect.rates import Rates
+from rules.domain.changes import Crash
+from rules.domain.series import Series, one_breakdown
+from rules.domain.window import Window
+
+_LOOPING = ("CrashLoopBackOff", "OOMKilled")
+_LONGEST_BACK_OFF = 300.0
+"""Kubernetes waits no longer than this to restart a container."""
+_MOST_RESTARTS = 500
+
+
+class Restarts(NamedTuple):
+    """Those of one instance or zone since an onset, and when it was seen."""
+
+    total: float
+    version: str
+    since: float
+    until: float
+
+
+def restart_rates(series: Sequence[Series], crashes: Sequence[Crash], context: Context) -> Rates | None:
+    """From whichever of the two shows more restarts. None if neither knows of restarts."""
+    counted = counted_restarts(series, context.window.since, context.window.end)
+    times = [time for crash in crashes for time in _restart_times(crash, context.window)]
+    more = sum(time >= context.window.since for time in times) > (math.fsum(counted.events) if counted else 0)
+    return _of_times(times, context) if more else counted
+
+
+def counted_restarts(series: Sequence[Series], since: float, until: float) -> Rates | None:
+    """The metrics' restarts in the finished intervals of this span, summed over the service."""
+    counted = one_breakdown(series, "restarts")
+    restarts: defaultdict[float, float] = defaultdict(float)
+    for one in counted:
+        for time, value in zip(one.times, one.values, strict=True):
+            if since <= time <= until - one.step + 0.001:
+                restarts[time] += value
+    return _per_minute(counted[0].step, dict(sorted(restarts.items()))) if restarts else None
+
+
+def restarts_by(label: str, series: Sequence[Series], onset: float) -> dict[str, Restarts]:
+    """By the label's value, for those that were seen since the onset."""
+    found: dict[str, Restarts] = {}
+    for one in one_breakdown(series, "restarts", having=label):
+        if one.times and one.times[-1] >= onset:
+            name, version = one.labels[label], one.labels.get("version", "")
+            total = math.fsum(
+                value for time, value in zip(one.times, one.values, strict=True) if time >= onset
+            )
+            total += found[name].total if name in found else 0.0
+            found[name] = Restarts(total, version, one.times[0], one.times[-1])
+    return found
+
+
+def _restart_times(crash: Crash, window: Window) -> Iterator[float]:
+    """A pod tells only its last restart's time. In a loop the others came just before; else evenly."""
+    age = crash.time - (window.since if crash.since is None else crash.since)
+    pause, earliest = max(age, 0) / max(crash.restarts, 1), window.since
+    if crash.reason in _LOOPING:
+        pause, earliest = min(pause, _LONGEST_BACK_OFF), -math.inf
+    for number in range(min(crash.restarts, _MOST_RESTARTS)):
+        if earliest <= (time := crash.time - number * pause) <= window.end:
+            yield time
+
+
+def _of_times(times: Sequence[float], context: Context) -> Rates:
+    """A loop that is older than the window is still preceded by quiet time, so it never becomes the usual."""
+    window, step = context.window, context.window.resolution
+    counts = Counter(math.floor((time - window.start) / step) for time in times)
+    since = window.since if min(times) >= window.since else min(times) - 2 * context.thresholds.baseline
+    first, last = (math.floor((time - window.start) / step) for time in (since, window.end - step))
+    return _per_minute(
+        step, {window.start + n * step: counts[n] for n in range(first, max(last, *counts) + 1)}
+    )
+
+
+def _per_minute(step: float, restarts: dict[float, float]) -> Rates:
+    return Rates.of(step, list(restarts), list(restarts.values()), [step / 60] * len(restarts))
