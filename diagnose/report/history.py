@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from diagnose.rollback.ledger import Entry
+from diagnose.rollback.ledger import LedgerEntry
 from diagnose.store.incidents import Incident
 from rules.assess.similar import Digest
 from rules.text.times import rfc3339
@@ -17,7 +17,7 @@ _ROLLBACK_STATES = {
 _ROLLBACK_KEYS = {"run_id", "state", "from_version", "to_version", "approved_by", "approved_at"}
 
 
-def incident_json(incident: Incident, rollbacks: Sequence[Entry]) -> dict[str, Any]:
+def incident_json(incident: Incident, rollbacks: Sequence[LedgerEntry]) -> dict[str, Any]:
     return {
         "service": incident.service,
         "time": rfc3339(incident.time.timestamp()),
@@ -29,7 +29,7 @@ def incident_json(incident: Incident, rollbacks: Sequence[Entry]) -> dict[str, A
     }
 
 
-def incident_lines(incident: Incident, rollbacks: Sequence[Entry]) -> Iterator[str]:
+def incident_lines(incident: Incident, rollbacks: Sequence[LedgerEntry]) -> Iterator[str]:
     """Yields a heading, then the rollbacks, then the runs. A run that repeats a later one is only counted."""
     count = len(incident.runs)
     yield f"{incident.service}  since {incident.time:%Y-%m-%d %H:%M}Z  {count} run{'s' * (count > 1)}"
@@ -48,6 +48,6 @@ def _kind(run: Digest) -> object:
     return run.run_id if run.trigger == "user" or run.review or run.rolled_back else (run.action, run.reason)
 
 
-def _own(incident: Incident, rollbacks: Sequence[Entry]) -> list[Entry]:
+def _own(incident: Incident, rollbacks: Sequence[LedgerEntry]) -> list[LedgerEntry]:
     run_ids = {run.run_id for run in incident.runs}
     return [one for one in rollbacks if one.run_id in run_ids]

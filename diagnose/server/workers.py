@@ -11,7 +11,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from adapters.transport.threads import in_thread
 from diagnose.errors import DiagnoseError
@@ -52,7 +52,7 @@ def stop_workers() -> None:
 
 
 def _supervise(job: Callable[[], Awaitable[T]], deadline: float, cancelled: threading.Event) -> T:
-    result: T | JobError
+
     try:
         receiver, sender = _CONTEXT.Pipe(duplex=False)
         process = _CONTEXT.Process(target=_work, args=(job, sender))
@@ -74,7 +74,7 @@ def _supervise(job: Callable[[], Awaitable[T]], deadline: float, cancelled: thre
         threading.Thread(target=_stop, args=(process,), daemon=True).start()  # The answer does not wait.
     if isinstance(result, JobError):
         raise result
-    return result
+    return cast(T, result)
 
 
 def _stop(process: multiprocessing.process.BaseProcess) -> None:

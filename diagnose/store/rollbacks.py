@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from diagnose.errors import RecordingError
-from diagnose.rollback.ledger import Entry, entry_path, read_entry
+from diagnose.rollback.ledger import LedgerEntry, entry_path, read_entry
 
 
-def attempted_rollbacks() -> list[Entry]:
+def attempted_rollbacks() -> list[LedgerEntry]:
     """Returns the entries that can be read, the oldest first."""
     entries = []
     for path in entry_path("any").parent.glob("*.json"):
