@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from adapters.deployments.history import distinct_versions, interpreted, recent
+from adapters.deployments.history import distinct_versions, mark_rollbacks, recent
 from adapters.kubernetes.objects import Container
 from adapters.metrics.prometheus import labels, promql
 from adapters.metrics.prometheus.api import Api
@@ -155,7 +155,7 @@ def _history(service: str, pods: Sequence[Pod], since: float, now: float) -> lis
             survivor = max(range(index), key=lambda earlier: revisions[earlier].last)
             ended = revision.last
             history.append(Deployment(f"{service}-{ended:.0f}", service, versions[survivor], ended, ended))
-    return interpreted(history)
+    return mark_rollbacks(history)
 
 
 def _stuck(revision: _Revision, now: float) -> str:

@@ -79,6 +79,7 @@ class Api:
     window: Window
     metrics: frozenset[str] | None = None
     """The names of all the server's metrics, if it lists them."""
+    labels: frozenset[str] | None = None
     spelling: Spelling = field(default_factory=Spelling)
     warnings: list[str] = field(default_factory=list)
     """What the server said was missing from its replies."""
@@ -86,13 +87,14 @@ class Api:
     @classmethod
     async def open(cls, client: Client, window: Window) -> "Api":
         api = cls(client, window)
-        try:
-            names = await api._list("/api/v1/label/__name__/values")
-        except StatusError:
-            return api  # A proxy may pass queries and nothing else.
-        api.metrics = frozenset(map(underscored, names))
-        if any("." in name for name in names):
-            api.spelling = Spelling.of(names, await api._list("/api/v1/labels"), await api._reads_quotes())
+        metrics, labels = await together(
+            api._names("/api/v1/label/__name__/values"), api._names("/api/v1/labels")
+        )
+        api.metrics, api.labels = (
+            None if each is None else frozenset(map(underscored, each)) for each in (metrics, labels)
+        )
+        if metrics and any("." in name for name in metrics):
+            api.spelling = Spelling.of(metrics, labels or (), await api._reads_quotes())
         return api
 
     @property
@@ -105,6 +107,10 @@ class Api:
 
     def has(self, metric: str) -> bool:
         return self.metrics is None or metric in self.metrics
+
+    def existing(self, labels: Iterable[str]) -> tuple[str, ...]:
+        """Those of these labels that some series has."""
+        return tuple(label for label in labels if self.labels is None or label in self.labels)
 
     def steps(self, step: int) -> Steps:
         return Steps.within(self.window.since, self.end, step)
@@ -126,6 +132,12 @@ class Api:
         """From the index alone, so that no sample is read."""
         matches = [self.spelling.query(each) for each in selectors]
         return await self._list(f"/api/v1/label/{label}/values", matches) if matches else []
+
+    async def _names(self, path: str) -> list[str] | None:
+        try:
+            return await self._list(path)
+        except StatusError:
+            return None  # A proxy may pass queries and nothing else.
 
     async def _list(self, path: str, selectors: Sequence[str] = ()) -> list[str]:
         params: Fields = {"match[]": selectors, "start": self.end - self.span, "end": self.end}

@@ -1,5 +1,6 @@
 """The request counters of common libraries and proxies, one entry each."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -135,6 +136,7 @@ CONVENTIONS = (
     _rails("Rails", "ruby_http_requests_total", "ruby_http_request_duration_seconds"),
     Convention("Ruby client", "http_server_requests_total", "http_server_request_duration_seconds"),
     Convention("Gin", "gin_requests_total", "gin_request_duration_seconds", endpoint_labels=("url", "path")),
+    Convention("Echo", "echo_requests_total", "echo_request_duration_seconds"),
     _rpc("gRPC", "grpc_server_handled_total", "grpc_server_handling_seconds", "grpc_method"),
     *_histogram(
         replace(
@@ -210,6 +212,16 @@ def convention_of(metric: str, name: str) -> Convention:
     """The convention that has this counter, or else one of this name with the usual labels."""
     family = metric.removesuffix("_count") if metric.endswith("_count") else ""
     return next((each for each in CONVENTIONS if each.metric == metric), Convention(name, metric, family))
+
+
+def without_suffixes(convention: Convention) -> Convention:
+    """As stored by an OTLP intake that adds neither `_total` nor units."""
+    return replace(
+        convention,
+        metric=convention.metric.removesuffix("_total"),
+        latency=re.sub("_(milli)?seconds$", "", convention.latency),
+        unit_ms=convention.milliseconds_per_unit,
+    )
 
 
 def as_native(convention: Convention) -> Convention:

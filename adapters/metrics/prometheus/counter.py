@@ -48,7 +48,7 @@ class RequestCounter:
 
     def values_of(self, label: str) -> set[str]:
         """Istio writes `unknown` where it has no value."""
-        return {row.labels.get(label, "") for row in (*self.traffic, *self.targets)} - {"", "unknown"}
+        return self._values.get(label, set()) - {"unknown"}
 
     def first_label(self, names: Iterable[str]) -> str:
         return next((label for label in names if self.values_of(label)), "")
@@ -70,7 +70,7 @@ class RequestCounter:
     def requests(self) -> float:
         return sum(row.value for row in self.real_traffic)
 
-    @property
+    @cached_property
     def errors(self) -> float:
         return sum(row.value for row in self.real_traffic if self.outcomes.of(row.labels) == "errors")
 
@@ -80,15 +80,23 @@ class RequestCounter:
         return RECENT / max((row.value for row in self.targets), default=1)
 
     @cached_property
+    def process_label(self) -> str:
+        """Tells the scraped processes apart, which for a proxy are not the service's."""
+        return next((each for each in labels.INSTANCE if all(each in row.labels for row in self.targets)), "")
+
+    @cached_property
     def copies(self) -> tuple[str, ...]:
         """The labels in which several series of one process count the same requests."""
-        process = self.first_label(labels.INSTANCE)
-        return tuple(
-            label
-            for label in self.convention.copy_labels
-            if process
-            and _varies((row.labels for row in self.targets if process in row.labels), label, [process])
+        rows = [row.labels for row in self.targets] if self.process_label else []
+        varying = tuple(
+            each for each in self.convention.copy_labels if _varies(rows, each, [self.process_label])
         )
+        # Two Kubernetes Services of one workload share a word, unlike the parts that a process serves.
+        if varying == ("service",) and not set.intersection(
+            *(set(each.split("-")) for each in self.values_of("service"))
+        ):
+            return ()
+        return varying
 
     @cached_property
     def endpoint_label(self) -> str:
@@ -114,6 +122,14 @@ class RequestCounter:
         # Counted by a caller or a gateway, a series has the labels of that one's pod.
         elsewhere = any(side.value in ("source", "waypoint") for side in self.side)
         return "" if elsewhere else self.first_label(self.convention.instance_labels)
+
+    @cached_property
+    def _values(self) -> dict[str, set[str]]:
+        values = defaultdict(set)
+        for row in (*self.traffic, *self.targets):
+            for label, value in row.labels.items():
+                values[label].add(value)
+        return values
 
     def _may_be_version(self, label: str) -> bool:
         return label != self.label or any(re.search("-(primary|canary)", value) for value in self.values)

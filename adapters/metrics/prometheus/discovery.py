@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from adapters.metrics.prometheus import inference, promql
 from adapters.metrics.prometheus.api import Api, together
-from adapters.metrics.prometheus.conventions import CONVENTIONS, Convention, as_native
+from adapters.metrics.prometheus.conventions import CONVENTIONS, Convention, as_native, without_suffixes
 from adapters.metrics.prometheus.counter import RequestCounter
 from adapters.metrics.prometheus.names import parse_name
 from adapters.metrics.prometheus.promql import Matchers
@@ -34,6 +34,8 @@ class Discovery:
             chosen = inference.template_for(self.metric)
             return [self.adjust(replace(chosen, name=chosen.name or "from the settings"))]
         classic = [each for each in CONVENTIONS if self.api.has(each.metric)]
+        bare = (without_suffixes(each) for each in CONVENTIONS if each.metric.endswith("_total"))
+        classic += [each for each in bare if each.metric in (self.api.metrics or ())]
         native = [as_native(each) for each in CONVENTIONS if self._is_native(each)]
         return [self.adjust(each) for each in (*classic, *native)]
 
@@ -65,7 +67,7 @@ class Discovery:
         unknown = map(self.adjust, map(inference.template_for, self._unknown_counters()))
         alike: dict[tuple[str, tuple[str, ...]], list[Convention]] = {}
         for each in (*self.conventions(), *unknown):
-            for label in each.service_labels:
+            for label in self.api.existing(each.service_labels):
                 alike.setdefault((label, each.name_formats), []).append(each)
 
         async def named_by(label: str, conventions: list[Convention]) -> list[str]:
@@ -96,13 +98,14 @@ class Discovery:
         return list(map(self.adjust, found))
 
     async def _inferred(self, name: str, known: Sequence[RequestCounter]) -> list[RequestCounter]:
-        metrics = [self.metric] if self.metric else inference.counters_among(await self._metrics_of(name))
+        metrics = (
+            [self.metric] if self.metric else inference.counters_among(await self._metrics_of(name), name)
+        )
         taken = {each.convention.metric for each in known}
         conventions = await self._infer([metric for metric in metrics if metric not in taken], name)
         counters = (await self.survey([name], conventions)).counters(name)
-        counters = [
-            each for each in counters if inference.INCOMING.search(each.convention.metric)
-        ] or counters
+        ranks = [inference.likelihood(each.convention.metric, name) for each in counters]
+        counters = [each for each, rank in zip(counters, ranks, strict=True) if rank == max(ranks)]
         busy = [each for each in counters if each.requests]
         # Counters with the same traffic count the same requests, so either will do.
         if not known and busy and min(c.requests for c in busy) < 0.9 * max(c.requests for c in busy):
@@ -118,7 +121,7 @@ class Discovery:
         if self.api.warnings:
             return SourceError(f"{missing} in a partial reply ({self.api.warnings[0]}); try again")
         own, known = await together(self._metrics_of(name), replace(self, selector=()).service_names())
-        if counters := [metric for metric in inference.counters_among(own) if metric != self.metric]:
+        if counters := [metric for metric in inference.counters_among(own, name) if metric != self.metric]:
             how = (
                 "" if self.metric else ", and say which requests failed, as in errors = 'result=\"failure\"'"
             )

@@ -20,8 +20,9 @@ def _words(words: str) -> re.Pattern[str]:
 
 
 REQUESTS = _words("request|req|response|call|http|grpc|rpc|api|handled|served")
-INCOMING = _words("server|inbound|incoming|received|handled|served|handler")
-_COUNTER = re.compile(r"_(total|count|counter|requests|responses|calls)$")
+_INCOMING = _words("server|inbound|incoming|received|handled|served|handler")
+_PLAIN = _words("total|count|counter|app|web|service|duration|latency|second|millisecond|by|status|code")
+_COUNTER = r"\w+_(total|count|counter|requests|responses|calls|handled)"
 _OUTGOING = _words(
     r"\w*client|outbound|outgoing|upstream|external|egress|backend|dependency|remote|downstream|sent|fetch"
     "|webhook|proxy|feign|faraday|okhttp|sdk|db|sql|redis|s3|elasticsearch|third_party|vendor|provider|partner"
@@ -35,28 +36,37 @@ _NOT_REQUESTS = _words(
 _PEER_LABEL = _words(
     "peer|target|upstream|remote|dependency|provider|vendor|backend|destination|host|server_address|client_name"
 )
+_ROUTE_LABELS = {"route", "http_route", "handler", "view"}
 _ENDPOINT_LABELS = ("operation", "op", "view", "action", "resource", "rpc", "procedure", "grpc_method")
 
 
-def counters_among(metrics: Iterable[str]) -> list[str]:
-    """The names that may count incoming requests, the likeliest first."""
+def counters_among(metrics: Iterable[str], service: str = "") -> list[str]:
+    """The names that may count a service's incoming requests, the likeliest first."""
     names = (
         name
         for name in metrics
-        if _COUNTER.search(name)
-        and re.fullmatch(r"\w+", name, re.ASCII)
-        and not _OUTGOING.search(name)
-        and not _NOT_REQUESTS.search(name)
+        if re.fullmatch(_COUNTER, name, re.ASCII)
+        and not any(words.search(_without(service, name)) for words in (_OUTGOING, _NOT_REQUESTS))
     )
-    return sorted(names, key=lambda name: (not INCOMING.search(name), not REQUESTS.search(name), name))[
-        :MAX_CANDIDATES
-    ]
+    return sorted(names, key=lambda name: (-likelihood(name, service), name))[:MAX_CANDIDATES]
+
+
+def likelihood(metric: str, service: str) -> int:
+    """How plainly a name says that it counts incoming requests. `shop_bank_calls_total` may not."""
+    name = _without(service, metric)
+    is_plain = all(REQUESTS.search(word) or _PLAIN.search(word) for word in name.split("_") if word)
+    return 3 if _INCOMING.search(name) else bool(REQUESTS.search(name)) * (1 + is_plain)
+
+
+def _without(service: str, metric: str) -> str:
+    return re.sub(f"(^|_){re.escape(service.replace('-', '_'))}_", "_", metric) if service else metric
 
 
 async def metrics_of(api: Api, template: Convention, name: str, selector: Matchers) -> list[str]:
     """The names of all the metrics that a service has."""
     selectors = [
-        promql.select("", (naming(template, label, [name]), *selector)) for label in template.service_labels
+        promql.select("", (naming(template, label, [name]), *selector))
+        for label in api.existing(template.service_labels)
     ]
     return list(map(underscored, await api.label_values("__name__", selectors)))
 
@@ -70,9 +80,11 @@ async def infer(
     """
 
     def shapes(each: Convention) -> str:
-        names = [(naming(each, label, [name]),) for label in each.service_labels] if name else [()]
+        names = (
+            [(naming(each, label, [name]),) for label in api.existing(each.service_labels)] if name else [()]
+        )
         series = (promql.level(promql.select(each.metric, (*n, *selector)), api.span) for n in names)
-        return f"count without (instance,pod) ({' or '.join(series)})"
+        return f"count without (instance,pod) ({' or '.join(series)})" if names else ""
 
     found = []
     for template, samples in zip(templates, await api.instant(list(map(shapes, templates))), strict=True):
@@ -125,7 +137,7 @@ def _is_outgoing(metric: str, rows: Sequence[Labels]) -> bool:
     ):
         return True
     names = {label for row in rows for label in row} - {"http_target"}
-    return not INCOMING.search(metric) and any(map(_PEER_LABEL.search, names))
+    return not (_INCOMING.search(metric) or names & _ROUTE_LABELS) and any(map(_PEER_LABEL.search, names))
 
 
 def _is_time(family: str) -> bool:

@@ -3,6 +3,7 @@
 SERVICE = (
     *("exported_job", "service_name", "job", "service"),
     *("app", "application", "app_kubernetes_io_name", "app_name"),
+    *("exported_service", "k8s_deployment_name", "kubernetes_name"),
 )
 ENDPOINT = (
     *("http_route", "route", "handler", "uri", "path_template", "url_rule", "path", "http_target", "url"),
@@ -19,7 +20,7 @@ INSTANCE = (
     *("pod", "kubernetes_pod_name", "pod_name", "instance"),
 )
 ZONE = ("zone", "availability_zone", "topology_kubernetes_io_zone", "cloud_availability_zone")
-SCRAPE = ("job", "service", "kubernetes_name", "prometheus", "prometheus_replica")
+SCRAPE = ("job", "service", "kubernetes_name", "prometheus", "prometheus_replica", "replica")
 """Those that differ when one process is scraped more than once."""
 
 PLACE = {

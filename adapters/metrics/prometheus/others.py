@@ -14,7 +14,7 @@ from adapters.metrics.prometheus.places import Place
 from adapters.metrics.prometheus.promql import Matchers
 from adapters.metrics.prometheus.resources import read_resources
 from adapters.metrics.prometheus.selection import Grid
-from adapters.metrics.prometheus.survey import Survey, choose
+from adapters.metrics.prometheus.survey import NoStatusError, Survey, choose
 from adapters.metrics.prometheus.totals import read_totals
 from adapters.service_names import with_service
 from adapters.source import Query, SourceError
@@ -106,23 +106,23 @@ class OthersReader:
     def _counters(
         self, survey: Survey, names: Mapping[str, str], near: Place | None = None
     ) -> dict[str, RequestCounter]:
-        counters, unclear, absent = {}, [], []
+        counters, without_status, scattered, absent = {}, [], [], []
         for service, name in names.items():
             try:
                 if found := survey.counters(name, near):
                     counters[service] = choose(found)
                 else:
                     absent.append(service)
+            except NoStatusError:
+                without_status.append(service)
             except SourceError:
-                unclear.append(service)
-        self._note("no metrics for", absent)
-        self._note("left out for having no status label or several places:", unclear)
+                scattered.append(service)
+        self.remarks.notes += _listing("no metrics for", absent)
+        self.remarks.notes += _listing("left out for having no status label:", without_status)
+        # A scan claims to have read every service.
+        remarks = self.remarks.gaps if near is None else self.remarks.notes
+        remarks += _listing("left out until --selector chooses one of their places:", scattered)
         return counters
-
-    def _note(self, words: str, services: list[str]) -> None:
-        more = f" and {len(services) - MAX_LISTED} more" if len(services) > MAX_LISTED else ""
-        if services:
-            self.remarks.notes.append(f"{words} {', '.join(services[:MAX_LISTED])}{more}")
 
     async def _services(
         self, counters: Mapping[str, RequestCounter], totals: Mapping[str, list[Series]]
@@ -136,6 +136,11 @@ class OthersReader:
         return tuple(
             ServiceMetrics(name, (*each, *(resources or {}).get(name, ()))) for name, each in totals.items()
         )
+
+
+def _listing(words: str, services: Sequence[str]) -> list[str]:
+    more = f" and {len(services) - MAX_LISTED} more" if len(services) > MAX_LISTED else ""
+    return [f"{words} {', '.join(services[:MAX_LISTED])}{more}"] if services else []
 
 
 def _aliases(counter: RequestCounter) -> set[str]:

@@ -105,10 +105,15 @@ def increments(selector: str, step: int) -> str:
 def lost_in_resets(selector: str, step: int) -> str:
     """What each counter that fell by over a tenth held when it did. This makes up for the fall."""
     lowest, highest = (over(function, selector, step) for function in ("min_over_time", "max_over_time"))
-    # Arithmetic between series is what costs the server, so those that never fell are dropped first.
-    fallen = f"({lowest} and resets({selector}[{3 * step}s]) > 0)"
-    before = f"({_before(selector, step, 2)} > {_ALIKE} (({fallen} + 1) / 0.9))"
-    return f"{highest} > {_ALIKE} {before} > {_ALIKE} {level(selector, step)} or {_ALIKE} {before}"
+    last = level(selector, step)
+
+    def far_above(high: str, low: str) -> str:
+        # Arithmetic between series is what costs the server, so those that never fell are dropped first.
+        return f"({high} > {_ALIKE} ((({low} and {_ALIKE} resets({selector}[{3 * step}s]) > 0) + 1) / 0.9))"
+
+    before = far_above(_before(selector, step, 2), lowest)
+    peak = far_above(highest, last)
+    return f"{peak} > {_ALIKE} {before} or {_ALIKE} {before} or {_ALIKE} {peak}"
 
 
 def arrivals(selector: str, step: int) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from adapters.metrics.prometheus import labels, promql
@@ -97,6 +98,21 @@ async def read_resources(
             if own and len({row.labels.get("namespace") for row in own}) == 1:
                 found[name].setdefault(resource.signal, list(_series(resource, own, grid.step, by_instance)))
     return {name: [each for series in signals.values() for each in series] for name, signals in found.items()}
+
+
+def with_versions(resources: Sequence[Series], requests: Sequence[Series]) -> Iterator[Series]:
+    """Gives each instance the version of its requests. A pod that served none has that of its ReplicaSet."""
+    known = {
+        each.labels["instance"]: each.labels["version"] for each in requests if "instance" in each.labels
+    }
+    by_hash = {parse_pod(instance)[1]: version for instance, version in known.items()} | {"": ""}
+    for each in resources:
+        if (instance := each.labels.get("instance")) is None:
+            yield each
+        else:
+            template_hash = parse_pod(instance)[1]
+            version = known.get(instance, by_hash.get(template_hash, template_hash))
+            yield replace(each, labels={"instance": instance, "version": version})
 
 
 def _owner(name: str, counter: RequestCounter, of_pods: bool) -> _Owner | None:

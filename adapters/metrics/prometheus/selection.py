@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from adapters.metrics.prometheus import labels, promql
+from adapters.metrics.prometheus import promql
 from adapters.metrics.prometheus.api import Api
 from adapters.metrics.prometheus.conventions import Convention
 from adapters.metrics.prometheus.counter import RequestCounter
@@ -31,8 +31,9 @@ class Grid(NamedTuple):
 class Selection:
     convention: Convention
     matchers: Matchers
-    copies: tuple[str, ...] = ()
-    endpoints: Endpoints | None = None
+    process_label: str
+    copies: tuple[str, ...]
+    endpoints: Endpoints | None
 
     @classmethod
     def of(
@@ -45,6 +46,7 @@ class Selection:
         return cls(
             first.convention,
             (named, *first.side, *first.scope, *selector, *not_probes),
+            first.process_label,
             first.copies,
             endpoints,
         )
@@ -54,10 +56,10 @@ class Selection:
 
     def sum(self, expression: str, by: Sequence[str]) -> str:
         if self.copies:
-            process = (*by, *labels.INSTANCE)
-            each_copy = promql.aggregate("sum", (*process, *self.copies), expression)
+            kept = (*by, self.process_label)
+            each_copy = promql.aggregate("sum", (*kept, *self.copies), expression)
             expression = promql.aggregate(
-                "max", (label for label in process if label not in self.copies), each_copy
+                "max", (label for label in kept if label not in self.copies), each_copy
             )
         total = promql.aggregate("sum", by, expression)
         return self.endpoints.merged(total, by) if self.endpoints and self.endpoints.label in by else total

@@ -16,7 +16,7 @@ from adapters.metrics.prometheus.detail import DetailReader
 from adapters.metrics.prometheus.discovery import Discovery
 from adapters.metrics.prometheus.optional import Remarks
 from adapters.metrics.prometheus.others import OthersReader
-from adapters.metrics.prometheus.resources import read_resources
+from adapters.metrics.prometheus.resources import read_resources, with_versions
 from adapters.metrics.prometheus.server import MatcherText, PrometheusServer
 from adapters.metrics.prometheus.spelling import underscored
 from adapters.service_names import PLACEHOLDER, with_service
@@ -70,11 +70,13 @@ class Prometheus(PrometheusServer[Metrics]):
         metrics = await OthersReader(discovery, self.step, remarks).everything()
         if not metrics.services:
             advice = "; ".join(
-                [*remarks.notes, "check the time and --selector, or name the counter with --metric"]
+                [
+                    *remarks.gaps,
+                    *remarks.notes,
+                    "check the time and --selector, or name the counter with --metric",
+                ]
             )
             raise SourceError(f"no service has a request metric that can be read; {advice}")
-        if metrics.known_services:
-            remarks.gaps.append("not every service could be read; choose one place with --selector")
         return metrics, ""
 
     async def _read_one(self, discovery: Discovery, query: Query, remarks: Remarks) -> tuple[Metrics, str]:
@@ -101,7 +103,7 @@ class Prometheus(PrometheusServer[Metrics]):
                 detail.query,
             )
         remarks.notes[:0] = [_choice(counter, own, unused), *self._absent_labels(counter)]
-        own = replace(own, series=(*own.series, *(resources or {}).get(name, ())))
+        own = replace(own, series=(*own.series, *with_versions((resources or {}).get(name, []), own.series)))
         return replace(others, services=(own, *others.services)), detail.query
 
     def _discovery(self, api: Api) -> Discovery:
@@ -151,6 +153,6 @@ def _choice(counter: RequestCounter, own: ServiceMetrics, unused: Sequence[Reque
         words.append("no latency")
     if counter.copies:
         words.append(f"series that differ only in {' and '.join(counter.copies)} count once")
-    if other := next((each for each in unused if each.convention.rpc != counter.convention.rpc), None):
-        words.append(f"chosen over {other.convention.metric} by its traffic and errors")
+    if other := next((each for each in unused if each.convention != counter.convention), None):
+        words.append(f"chosen over {other.convention.metric}")
     return ", ".join(words)

@@ -58,6 +58,7 @@ STATUSES = (
     *(StatusLabel(label, *GRPC_NAMES) for label in _GRPC_LABELS),
     StatusLabel("error_type", "", ".+"),
     StatusLabel("exception", "", ".+"),
+    StatusLabel("error", "", "(?i)true|.*(exception|error|timeout).*"),
 )
 
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from adapters.metrics.prometheus import labels, places, promql
@@ -21,6 +21,8 @@ NAMES_PER_QUERY = 20
 ENOUGH_TRAFFIC = 0.25
 """The share of the busiest counter's requests that a better convention needs in order to be chosen."""
 MANY_ERRORS = 10
+NOTABLE_ERROR_RATE = 0.002
+"""Over the whole window, of which an incident is a small part."""
 
 
 class NoStatusError(SourceError):
@@ -48,19 +50,17 @@ class _Rows:
                 for label in sample.labels.keys() & self.convention.service_labels:
                     self.by_value.setdefault((label, sample.labels[label]), []).append((sample, is_target))
 
-    def named(self, name: str) -> "_Candidate":
-        """By the label that gives the name to most traffic, since a canary often has a job of its own."""
+    def named(self, name: str) -> list["_Candidate"]:
+        """One for each side, by the label that names the most traffic: a canary often has its own job."""
         by_label: dict[str, list[_Row]] = {label: [] for label in self.convention.service_labels}
         for (label, value), rows in self.by_value.items():
             if name in value and (found := parse_name(self.convention, label, value, name)):
                 by_label[label] += [
                     _Row(*row, places.place_of(row[0].labels, label, found.area)) for row in rows
                 ]
-        candidates = (_Candidate(self.convention, *each).on_one_side() for each in by_label.items())
-        best = max(
-            candidates, key=lambda each: (sum(row.value for row in each.samples(False)), len(each.rows))
-        )
-        return best.without_longer_names()
+        candidates = [_Candidate(self.convention, *each) for each in by_label.items() if each[1]]
+        best = max(candidates, key=lambda each: sum(row.value for row in each.samples(False)), default=None)
+        return best.without_longer_names().sides() if best else []
 
     def services(self) -> Iterator[str]:
         """One name for each service. A job that holds several is split by the label that tells most apart."""
@@ -87,11 +87,12 @@ class _Candidate(NamedTuple):
     def samples(self, of_targets: bool) -> list[Sample]:
         return [row.sample for row in self.rows if row.is_target == of_targets]
 
-    def on_one_side(self) -> "_Candidate":
-        for side in self.convention.sides:
-            if rows := [row for row in self.rows if side.holds(row.sample.labels)]:
-                return self._replace(rows=rows, side=(side,))
-        return self._replace(rows=[]) if self.convention.sides else self
+    def sides(self) -> list["_Candidate"]:
+        return [
+            self._replace(rows=rows, side=side)
+            for side in [(each,) for each in self.convention.sides] or [()]
+            if (rows := [row for row in self.rows if all(each.holds(row.sample.labels) for each in side)])
+        ]
 
     def without_longer_names(self) -> "_Candidate":
         """Beside `shop-api-80`, `shop-user-api-80` is another service, not `api` in the area `shop-user`."""
@@ -124,14 +125,18 @@ class Survey:
 
     def counters(self, name: str, near: Place | None = None) -> list[RequestCounter]:
         """A service's counters, best convention first. Of several places, the one `near` is taken."""
-        found = [candidate for rows in self.found if (candidate := rows.named(name)).rows]
+        found = [candidate for rows in self.found for candidate in rows.named(name)]
         for kind, area in (near or {}).items():
             there = (
                 each._replace(rows=[r for r in each.rows if places.is_in(r.place, kind, area)])
                 for each in found
             )
             found = [each for each in there if each.rows] or found
-        places.require_one_place(name, ([row.place for row in each.rows] for each in found), self.selector)
+        # The other sides carry the labels of the callers' pods.
+        first_sides = {each.convention: each for each in reversed(found)}.values()
+        places.require_one_place(
+            name, ([row.place for row in each.rows] for each in first_sides), self.selector
+        )
         counters = [counter for each in found if (counter := each.counter(self.probe_pattern))]
         if found and not counters:
             raise NoStatusError(_no_status(found[0].convention, [row.sample.labels for row in found[0].rows]))
@@ -139,7 +144,7 @@ class Survey:
 
 
 def choose(counters: Sequence[RequestCounter]) -> RequestCounter:
-    """The counter that has the real traffic. Two are never added, since they may count the same requests."""
+    """The counter with the real traffic, unless another shows far more errors. Two are never added."""
     current = [each for each in counters if each.targets] or counters
     protocols = ([each for each in current if each.convention.rpc == rpc] for rpc in (False, True))
     best = [
@@ -147,8 +152,10 @@ def choose(counters: Sequence[RequestCounter]) -> RequestCounter:
         for group in protocols
         if group
     ]
-    # HTTP and RPC counters count different requests, so the busier must not hide the other's failures.
-    return max(best, key=lambda each: (each.errors // MANY_ERRORS, each.requests))
+    preferred, failing = max(best, key=lambda each: each.requests), max(current, key=lambda each: each.errors)
+    # A proxy sees the requests that never arrived, and an RPC counter those that the HTTP one does not count.
+    notable = max(2 * preferred.errors + MANY_ERRORS, NOTABLE_ERROR_RATE * failing.requests)
+    return failing if failing.errors >= notable else preferred
 
 
 async def survey(
@@ -160,10 +167,16 @@ async def survey(
 ) -> Survey:
     """Without `names`, of every service. The server sums over pods, or else over endpoints and statuses."""
     groups = [None] if names is None else batches(names)
-    asked = [(each, _selectors(each, group, selector)) for each in conventions for group in groups]
+    conventions = [replace(each, service_labels=api.existing(each.service_labels)) for each in conventions]
+    asked = [
+        (each, _selectors(each, group, selector))
+        for each in conventions
+        if each.service_labels
+        for group in groups
+    ]
     traffic, targets = await together(
-        api.instant([_traffic(*each, api.span) for each in asked]),
-        api.instant([_targets(*each) for each in asked]),
+        api.instant([_traffic(api, *each) for each in asked]),
+        api.instant([_targets(api, *each) for each in asked]),
     )
 
     def of(convention: Convention, parts: list[list[Sample]]) -> list[Sample]:
@@ -197,23 +210,24 @@ def _identity(convention: Convention) -> list[str]:
     return ["job", *convention.service_labels, *place, *(side.label for side in convention.sides)]
 
 
-def _traffic(convention: Convention, selectors: Sequence[str], seconds: int) -> str:
-    by = (
+def _traffic(api: Api, convention: Convention, selectors: Sequence[str]) -> str:
+    wanted = (
         *_identity(convention),
         *(each.label for each in (*STATUSES, *convention.statuses)),
         *(each.label for each in convention.errors),
         *(*convention.endpoint_labels, *convention.method_labels, *convention.probe_labels),
         *convention.version_labels,
     )
-    gains = " or ".join(f"increase({each}[{seconds}s])" for each in selectors)
+    by = api.existing(wanted)
+    gains = " or ".join(f"increase({each}[{api.span}s])" for each in selectors)
     # A series with one sample has no increase, but it may be the only one that shows an error.
     present = " or ".join(f"count_over_time({each}[{RECENT}s])" for each in selectors)
     gained = promql.aggregate("sum", by, f"histogram_count({gains})" if convention.native else gains)
     return f"{gained} or 0 * {promql.aggregate('sum', by, present)}"
 
 
-def _targets(convention: Convention, selectors: Sequence[str]) -> str:
-    by = (*_identity(convention), *labels.INSTANCE, *labels.ZONE, *convention.copy_labels)
+def _targets(api: Api, convention: Convention, selectors: Sequence[str]) -> str:
+    by = api.existing((*_identity(convention), *labels.INSTANCE, *labels.ZONE, *convention.copy_labels))
     return promql.aggregate(
         "max", by, " or ".join(f"count_over_time({each}[{RECENT}s])" for each in selectors)
     )

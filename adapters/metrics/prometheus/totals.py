@@ -38,7 +38,15 @@ def _groups(counters: Mapping[str, RequestCounter]) -> list[Group]:
     for name, each in counters.items():
         # The largest of several copies is taken, which must not be that of another service.
         own = name if each.label in each.copies else ""
-        groups = alike[each.convention, each.label, each.side, each.scope, each.copies, own]
+        groups = alike[
+            each.convention,
+            each.label,
+            each.side,
+            each.scope,
+            each.copies,
+            each.copies and each.process_label,
+            own,
+        ]
         if len(groups[-1]) == SERVICES_PER_QUERY:
             groups.append({})
         groups[-1][name] = each

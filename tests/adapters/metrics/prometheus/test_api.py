@@ -17,8 +17,8 @@ LABELS = {"job": "checkout", "code": "200", "diagnose_part": "0"}
 def healthy(request, **more):
     """A service with 100 requests a step, behind a query frontend that moves steps onto their multiples."""
     asked = request.params
-    if request.path.endswith("/values"):
-        data = ["http_requests_total"] if "__name__" in request.path else []
+    if "/label" in request.path:
+        data = {"__name__": ["http_requests_total"], "v1": list(LABELS)}.get(request.path.split("/")[-2], [])
     elif request.path.endswith("/query"):
         data = {"result": [{"metric": LABELS, "value": [START, "20"]}]}
     else:

@@ -160,6 +160,12 @@ EXAMPLES = {
         {"job": "*", "url": "/pay", "handler": "main.pay", "method": "POST"},
         *codes("code"),
     ),
+    "echo": Example(
+        "echo_requests_total",
+        "echo_request_duration_seconds",
+        {"job": "*", "url": "/pay", "host": "shop", "method": "POST"},
+        *codes("code"),
+    ),
     "grpc-canceled": Example(
         "grpc_server_handled_total",
         "grpc_server_handling_seconds",

@@ -271,7 +271,8 @@ def test_a_neighbour_without_usable_metrics_is_a_note(url):
     )
     assert (list(latest(result)), result.gap) == (["checkout"], "")
     assert "no metrics for postgres" in result.note
-    assert "search, statusless" in result.note
+    assert "no status label: statusless" in result.note
+    assert "one of their places: search" in result.note
 
 
 @pytest.mark.parametrize(
