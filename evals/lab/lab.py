@@ -8,7 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self
@@ -32,7 +32,7 @@ _FIRST_RELEASE = 40
 
 
 class Lab:
-    def __init__(self, folder: Path, stack: ExitStack, rate: float) -> None:
+    def __init__(self, folder: Path, stack: ExitStack, rate: float, alerting: Mapping[str, object]) -> None:
         self.folder = folder
         self.deployments: list[dict[str, str]] = []
         """The rows of deployments.csv."""
@@ -45,7 +45,7 @@ class Lab:
         self._releases = {service: itertools.count(_FIRST_RELEASE) for service in SERVICES}
         self._monitoring = stack.enter_context(ExitStack())
         ports = {service: fleet.ports for service, fleet in self._fleets.items()}
-        self._url = self._monitoring.enter_context(prometheus.scraping(ports, folder))
+        self._url = self._monitoring.enter_context(prometheus.scraping(ports, folder, alerting))
         self.start_time = time.time()
         """When the staged trouble began."""
 
@@ -193,10 +193,12 @@ class Lab:
 
 
 @contextmanager
-def open_lab(folder: Path, rate: float = USUAL_RATE) -> Iterator[Lab]:
+def open_lab(
+    folder: Path, rate: float = USUAL_RATE, alerting: Mapping[str, object] | None = None
+) -> Iterator[Lab]:
     """A healthy shop with a baseline behind it, in an empty folder. All of it is stopped on exit."""
     with ExitStack() as stack:
-        yield Lab(folder, stack, rate).open()
+        yield Lab(folder, stack, rate, alerting or {}).open()
 
 
 def _stamp(seconds: float) -> str:

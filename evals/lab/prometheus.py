@@ -11,13 +11,15 @@ from evals.processes import answers, find_program, free_port, running, wait_unti
 
 
 @contextmanager
-def scraping(ports: Mapping[str, Sequence[int]], folder: Path) -> Iterator[str]:
-    """The address of a Prometheus with a job for each service."""
+def scraping(
+    ports: Mapping[str, Sequence[int]], folder: Path, alerting: Mapping[str, object]
+) -> Iterator[str]:
+    """The address of a Prometheus with a job for each service. `alerting` adds to its settings."""
     jobs = [
         {"job_name": service, "static_configs": [{"targets": [f"127.0.0.1:{port}" for port in targets]}]}
         for service, targets in ports.items()
     ]
-    settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": jobs}
+    settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": jobs, **alerting}
     (folder / "prometheus.yml").write_text(json.dumps(settings))
     address = f"127.0.0.1:{free_port()}"
     words = [
