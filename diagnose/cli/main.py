@@ -1,6 +1,7 @@
 """The two console scripts. Slow imports happen inside `_run`, where Ctrl-C is caught."""
 
 import atexit
+import errno
 import gc
 import os
 import sys
@@ -96,7 +97,9 @@ def _run(build_app: Callable[[], "Typer"]) -> None:
 
         warn(str(error))
         sys.exit(error.status)
-    except MemoryError:
+    except (MemoryError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.ENOMEM:
+            raise
         # Written directly, since there may be no memory left for an import.
         sys.stderr.write("diagnose: there is not enough memory; give a shorter window or fewer series\n")
         sys.exit(1)

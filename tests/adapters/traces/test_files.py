@@ -53,10 +53,10 @@ def holding(folder, name, content):
 )
 def test_a_real_export_is_read(tmp_path, exported, name, pack):
     source = holding(tmp_path, name, pack(exported))
-    seen = read(source)
-    assert not seen.gap
-    assert began_to_fail(seen.value, START) == (Call("checkout", "postgresql"),)
-    assert seen.value.calls[-1].message == "ConnectionError: refused"
+    result = read(source)
+    assert not result.gap
+    assert began_to_fail(result.value, START) == (Call("checkout", "postgresql"),)
+    assert result.value.calls[-1].message == "ConnectionError: refused"
     assert source.newest(UTC) == pytest.approx(START + 19)
 
 
@@ -66,9 +66,9 @@ def test_without_a_file_there_are_no_traces_to_read(tmp_path):
 
 
 def test_an_archive_that_is_cut_short_is_partial(tmp_path, exported):
-    seen = read(holding(tmp_path, "traces.jsonl.gz", gzip.compress(exported)[:-200]))
-    assert seen.value.calls
-    assert seen.gap
+    result = read(holding(tmp_path, "traces.jsonl.gz", gzip.compress(exported)[:-200]))
+    assert result.value.calls
+    assert result.gap
 
 
 def test_a_broken_archive_fails_with_a_cause(tmp_path):

@@ -27,10 +27,10 @@ def server():
 
 
 def test_a_failure_downstream_is_found_in_a_sample_that_is_alike_on_both_sides(server):
-    seen = read(Jaeger(url=server.url, limit=100))
-    assert sides(seen.value, START) == [(50, 0), (50, 50)]
-    assert began_to_fail(seen.value, START) == (Call("checkout", "payments"),)
-    assert (seen.gap, seen.note) == (
+    result = read(Jaeger(url=server.url, limit=100))
+    assert sides(result.value, START) == [(50, 0), (50, 50)]
+    assert began_to_fail(result.value, START) == (Call("checkout", "payments"),)
+    assert (result.gap, result.note) == (
         "",
         "a sample of 100 traces, drawn alike before and after the start time",
     )
@@ -50,9 +50,9 @@ def test_a_name_is_sent_as_it_is(server):
 
 def test_names_in_the_store_become_the_users_names(server):
     source = Jaeger(url=server.url, name="{service}.shop", web_url=server.url)
-    seen = read(source, query("cart"))
-    assert set(seen.value.by_edge()) == {Call("", "cart"), Call("cart", "stock")}
-    assert seen.link.startswith(f"{server.url}/search?service=cart.shop&start=1772359200000000")
+    result = read(source, query("cart"))
+    assert set(result.value.by_edge()) == {Call("", "cart"), Call("cart", "stock")}
+    assert result.link.startswith(f"{server.url}/search?service=cart.shop&start=1772359200000000")
     assert {"cart", "checkout"} <= set(asyncio.run(source.services(query())))
 
 
@@ -93,8 +93,8 @@ def current_jaeger(times):
 @pytest.mark.parametrize(("times", "expected"), [(TIMES, [(50, 0), (50, 50)]), ([], [(0, 0), (0, 0)])])
 def test_a_current_server_is_read_through_v3_where_404_can_mean_empty(times, expected):
     with serve(current_jaeger(times)) as fake:
-        seen = read(Jaeger(url=fake.url, limit=100, tenant="shop"))
-    assert (sides(seen.value, START), seen.gap) == (expected, "")
+        result = read(Jaeger(url=fake.url, limit=100, tenant="shop"))
+    assert (sides(result.value, START), result.gap) == (expected, "")
 
 
 def test_any_other_404_is_a_failure():

@@ -65,9 +65,9 @@ def look(fake, service="checkout", **settings):
 
 @pytest.mark.parametrize("has_v2", [True, False])
 def test_the_sample_is_alike_on_both_sides(has_v2):
-    seen = look(Fake(has_v2=has_v2))
-    assert (sides(seen.value, START), seen.gap) == ([(10, 0), (10, 10)], "")
-    assert {len(call.slowest_trace) for call in seen.value.calls} == {32}
+    result = look(Fake(has_v2=has_v2))
+    assert (sides(result.value, START), result.gap) == ([(10, 0), (10, 10)], "")
+    assert {len(call.slowest_trace) for call in result.value.calls} == {32}
 
 
 def test_a_misspelt_service_is_not_a_quiet_one():
@@ -91,10 +91,10 @@ def test_a_name_cannot_change_the_query():
     ],
 )
 def test_a_trace_that_cannot_be_read_is_a_gap_and_the_rest_are_kept(reply, cause):
-    seen = look(Fake(first_trace=reply))
-    assert sides(seen.value, START) == [(10, 0), (9, 9)]
-    assert seen.gap.startswith("1 of 20 traces were not read")
-    assert cause in seen.gap
+    result = look(Fake(first_trace=reply))
+    assert sides(result.value, START) == [(10, 0), (9, 9)]
+    assert result.gap.startswith("1 of 20 traces were not read")
+    assert cause in result.gap
 
 
 def test_a_search_that_stopped_short_of_its_limit_is_a_gap():
@@ -107,7 +107,7 @@ def test_services_are_listed():
 
 
 def test_the_link_opens_the_query_in_grafana():
-    seen = look(Fake(), web_url="https://grafana.example.com", datasource="traces")
-    (pane,) = json.loads(parse_qs(urlsplit(seen.link).query)["panes"][0]).values()
-    assert (pane["datasource"], pane["queries"][0]["query"]) == ("traces", seen.query)
+    result = look(Fake(), web_url="https://grafana.example.com", datasource="traces")
+    (pane,) = json.loads(parse_qs(urlsplit(result.link).query)["panes"][0]).values()
+    assert (pane["datasource"], pane["queries"][0]["query"]) == ("traces", result.query)
     assert pane["range"]["to"] == "1772360100000"
