@@ -38,6 +38,11 @@ class LogGroup:
     exception: RootException | None = None
     """From the stack trace of its first sample."""
 
+    @property
+    def example(self) -> str:
+        """The text that stands for the group. A sample keeps the ports and causes that a template masks."""
+        return self.samples[0].text if self.samples else self.template
+
 
 @dataclass(frozen=True)
 class Logs:

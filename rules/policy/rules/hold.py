@@ -126,7 +126,9 @@ def release_started(facts: Facts) -> RuleResult:
         )
     if last and last.stuck and last.status != "rolled_back":
         return failed(
-            "release_failed", f"{last.version} cannot start: {last.stuck}", "Fix or undo that release."
+            "release_failed",
+            f"the release of {last.version} is stuck: {last.stuck}",
+            "Fix or undo that release.",
         )
     if gate and last and last.status in ("failed", "rolled_back"):
         state = "failed" if last.status == "failed" else "was rolled back"

@@ -10,8 +10,8 @@ from rules.detect.spread import change_in, confined_to
 from rules.detect.successes import around
 from rules.domain.changes import release_of
 from rules.domain.results import Available, value_of
-from rules.logs.classify.explain import example_of
 from rules.logs.classify.signatures import says_unreachable
+from rules.logs.classify.unusual import Unusual
 from rules.policy import neighbours
 from rules.policy.facts import Facts
 from rules.policy.rule import RuleGroup, RuleResult, failed, not_checked, passed
@@ -21,6 +21,7 @@ from rules.text.figures import times
 from rules.text.times import clock
 
 RIVAL = RuleGroup("rival")
+_STRAYS = 0.02
 _MANY = 0.1
 """Among many services a few always fail together, so it takes this share of them."""
 
@@ -73,30 +74,29 @@ def no_dependency_change(anomaly: Anomaly, facts: Facts) -> RuleResult:
 
 
 @RIVAL.rule("hosts_reachable", "dependencies well", quiet=True)
-@_of_incident
-def hosts_reachable(_: Anomaly, facts: Facts) -> RuleResult:
-    related, t = facts.timeline.related, facts.thresholds
-    for item in facts.unusual_logs if related else ():
-        group = item.group
-        if (
-            group.service != facts.service
-            or item.during < t.few_errors
-            or not says_unreachable(example_of(group))
-        ):
-            continue
-        first = (
-            next((time for time, _ in group.counts if time + facts.window.resolution > related.time), None)
-            if related
-            else None
-        )
-        if (
-            _had_served_well(facts)
-            and related
-            and (item.change == "surging" or first is None or first >= related.time + t.min_rise)
-        ):
-            text = f"its logs say that a host cannot be reached, after {related.version} had served well"
-            return failed("host_unreachable", text, "Check that host first.", group.id)
+def hosts_reachable(facts: Facts) -> RuleResult:
+    related = facts.timeline.related
+    if related and _had_served_well(facts):
+        for item in facts.unusual_logs:
+            if _began_after(item, related.time, facts) and says_unreachable(item.group.example):
+                text = f"its logs say that a host cannot be reached, after {related.version} had served well"
+                return failed("host_unreachable", text, "Check that host first.", item.group.id)
     return passed("no new log error says that a host went away")
+
+
+def _began_after(item: Unusual, released: float, facts: Facts) -> bool:
+    """Whether these log errors are the service's own, and were not there from the release's first moment."""
+    t, group = facts.thresholds, item.group
+    at_first = sum(
+        count
+        for time, count in group.counts
+        if released - facts.window.resolution < time < released + t.min_rise
+    )
+    return (
+        group.service == facts.service
+        and item.during >= t.few_errors
+        and at_first < max(t.few_errors, _STRAYS * item.during)
+    )
 
 
 def _had_served_well(facts: Facts) -> bool:
@@ -205,7 +205,8 @@ def not_climbing_before(anomaly: Anomaly, facts: Facts) -> RuleResult:
     before = anomaly.part(until - max(t.min_observation, anomaly.rates.step), until + 0.001)
     usual = facts.detector.context.is_usual(until - t.min_observation, t.min_observation)
     jumped = Comparison(before.current, anomaly.comparison.current).exceeds(2 * t.ratio)
-    if usual and not jumped and _is_clearly_raised(before, anomaly):
+    unbroken = anomaly.part(until, related.time).exceeds(anomaly.criteria.raised)
+    if usual and unbroken and not jumped and _is_clearly_raised(before, anomaly):
         text = f"it was already climbing before {related.version}"
         return failed("began_earlier", text, "Look for a cause that is older than the release.", before.ratio)
     return passed(f"it was well before {related.version}", before.ratio)
