@@ -31,7 +31,7 @@ incidents: .venv/has-tools
 	$(BIN)/python -m evals.lab record
 
 bench: .venv/has-tools .venv-drain3/has-drain3
-	$(BIN)/python -m evals.bench .venv-drain3/bin/python
+	$(BIN)/python -m evals.bench .venv-drain3/bin/python $(LOGS)
 
 fuzz: .venv/has-tools
 	$(INSTALL) atheris

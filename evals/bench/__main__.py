@@ -1,6 +1,6 @@
 """`make bench`: every speed that the docs claim, as a ratio within this one run.
 
-python -m evals.bench [PYTHON_WITH_DRAIN3]
+python -m evals.bench [PYTHON_WITH_DRAIN3 [REAL_LOG...]]
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from adapters.source import Query, Source, SourceError
 from diagnose import diagnose_service_incident
 from evals.bench.folders import ARGUMENTS, write_folder
-from evals.bench.logs import speed_against_drain3
+from evals.bench.logs import Speed, speed_by_ids, speed_by_layout, speed_on_real_logs
 from evals.bench.processes import COMMAND, Words, cost_of, costs_of
 from evals.bench.sdk import sdk_wait
 from rules.domain.results import ROLES, Available
@@ -110,17 +110,30 @@ def model_sdk(scratch: Path) -> Iterator[Result]:
     yield Result("The model's wait with a slow source, over its SDK's import", added / importing, 0.5, detail)
 
 
-def against_drain3(scratch: Path, python: str) -> Iterator[Result]:
-    for layout, ours, theirs in speed_against_drain3(scratch, python):
-        detail = f"{ours:,.0f} against {theirs:,.0f}"
-        yield Result(f"Lines a second over drain3's: {layout}", ours / theirs, 2, detail, at_least=True)
+def against_drain3(scratch: Path, python: str, real_logs: list[Path]) -> Iterator[Result]:
+    for speed in speed_by_layout(scratch, python):
+        yield _over_drain3(speed, 2)
+    numbers, *with_letters = speed_by_ids(scratch, python)
+    for speed in with_letters:
+        yield _over_drain3(speed._replace(name=f"ids of {speed.name}"), 1)
+        yield Result(f"Cost over that of numbers: ids of {speed.name}", numbers.ours / speed.ours, 3)
+    for speed in speed_on_real_logs(scratch, python, real_logs):
+        yield _over_drain3(speed, 1.5)
+
+
+def _over_drain3(speed: Speed, limit: float) -> Result:
+    what, detail = (
+        f"Lines a second over drain3's: {speed.name}",
+        f"{speed.ours:,.0f} against {speed.drain3:,.0f}",
+    )
+    return Result(what, speed.ours / speed.drain3, limit, detail, at_least=True)
 
 
 def main() -> int:
     print("| Measure | Figure | Target | |\n|---|---|---|---|")
     missed = 0
     with tempfile.TemporaryDirectory() as name:
-        rivals = (against_drain3(Path(name), python) for python in sys.argv[1:])
+        rivals = (against_drain3(Path(name), python, [*map(Path, sys.argv[2:])]) for python in sys.argv[1:2])
         for results in (
             start_up(Path(name)),
             six_slow_sources(),

@@ -30,7 +30,8 @@ class LogFormat(Frozen):
     @classmethod
     def _is_readable(cls, time_format: str) -> str:
         example = datetime.fromisoformat("2026-03-01T10:00:00Z")
-        if time_format and not standard_time(example.strftime(time_format), time_format):
+        is_readable = "%" in time_format and standard_time(example.strftime(time_format), time_format)
+        if time_format and not is_readable:
             raise ValueError(f"{time_format!r} is not a strptime format, such as '%d.%m.%Y %H:%M:%S'")
         return time_format
 

@@ -31,26 +31,30 @@ _NUMBERS: dict[Scale, dict[Level, str]] = {
     "python": {"debug": "10", "info": "20", "warning": "30", "error": "40", "fatal": "50"},
 }
 
-_FAILURES = r"(?i:errors?|exceptions?|fail(?:s|ed|ing|ures?)?|rejected|denied|killed|timed out|timeouts?)"
+_FAILURES = r"(?i:errors?|exceptions?|fail(?:s|ed|ing|ures?)?|rejected|denied|killed|timed out|timeouts)"
 _NOUN = r"(?:(?:with|had|were|[a-z]+s) )?"
+_NUMBERED_THINGS = "worker node shard partition task job attempt replica instance process thread stage step"
 
 
 def failure_count(number: str) -> str:
     """A pattern for a count of failures, as in `3 jobs failed` and `errors: 3`. Its group is the number."""
-    return rf"(?<![\w.:/-])({number}) {_NOUN}{_FAILURES}\b|\b{_FAILURES}(?: count)?: ?({number})(?![\w]|\.\d)"
+    return rf"(?<![\w.:/=-])({number}) {_NOUN}{_FAILURES}\b|\b{_FAILURES}(?: count)?: ?({number})(?!\w|\.\d)"
 
 
-_NOT_TROUBLE = re.compile(
-    failure_count("0|[Nn]o|zero|without|none") + r"|(?<=\w\.)(?<!socket\.)error\b|\berror(?=\.[a-z])"
+_HARMLESS = re.compile(
+    "".join(f"(?<!{thing} )" for thing in _NUMBERED_THINGS.split())
+    + f"(?:{failure_count('0|no|zero|without|none')})"
+    + r"|(?<=\w\.)(?<!socket\.)(?<!lang\.)error\b|\berror(?=\.[a-z])"
 )
-"""A count of zero, and names such as `uvicorn.error` and `error.log`."""
+"""A count of zero, unlike `worker 0 failed`; and names such as `uvicorn.error` and `error.log`."""
 _TROUBLE = re.compile(
     r"(?:(?:error|exception)\b(?![=:] ?(?:<nil>|null|nil|none|false))"
     r"|\b(?:fail(?:s|ed|ing|ure)?|fatal|panic|traceback|refused|denied|reject(?:ed|ing)|unavailable"
     r"|unreachable|unauthori[sz]ed|forbidden|timed out|timeout(?! ?[=:]| <\*>)|exceeded|exhausted|cannot"
-    r"|can't|could not|couldn't|unable to|out of memory|oom\w*|killed|crash\w*|segfault|deadlock"
-    r"|segmentation fault|no such|no space|too many|reset by peer|broken pipe|no healthy|econn[a-z]+"
-    r"|etimedout|enotfound|5\d\d|429)\b)(?!=<\*>)"
+    r"|can't|could not|couldn't|unable to|out of memory|oom(?:_\w+|kill\w*)?|killed|crash\w*|segfault"
+    r"|deadlock|segmentation fault|no such|no space|too many|reset by peer|broken pipe|no healthy"
+    r"|econn[a-z]+|etimedout|enotfound|5\d\d|429)\b)(?!=<\*>)"
+    r"|(?<!=)<\*> (?:errors|failures)\b|\b(?:errors|failures): ?<\*>"
 )
 
 
@@ -66,14 +70,13 @@ def level_named(name: str, scale: Scale = "usual") -> Level:
 
 def is_trouble(level: Level, template: str) -> bool:
     """Whether an event reports that something went wrong. Services report failures at every level."""
-    if level in ("warning", "error", "fatal"):
-        return True
-    if _TROUBLE.search(template.lower()) and _TROUBLE.search(_NOT_TROUBLE.sub(" ", template).lower()):
-        return True
-    return level == "unknown" and _has_signature(template)
+    return level in ("warning", "error", "fatal") or _says_trouble(level, template)
 
 
 @lru_cache(maxsize=1024)
-def _has_signature(template: str) -> bool:
-    """A line such as `database is locked` has neither a level nor a word of failure."""
-    return signature_of(template) is not None
+def _says_trouble(level: Level, template: str) -> bool:
+    words = template.lower()
+    if _TROUBLE.search(words) and _TROUBLE.search(_HARMLESS.sub(" ", words)):
+        return True
+    # A line such as `database is locked` has neither a level nor a word of failure.
+    return level == "unknown" and signature_of(template) is not None

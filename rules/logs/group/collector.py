@@ -1,6 +1,7 @@
 """Collects the logs of an incident into groups, in memory that does not grow with their length."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import tzinfo
@@ -39,7 +40,9 @@ class LogCollector:
         self._table = GroupTable()
         self._services: set[str] = set()
         self._counts_requests = count_requests
-        self._requests: dict[str, RequestCounter] = {}
+        self._requests: defaultdict[str, RequestCounter] = defaultdict(
+            lambda: RequestCounter(window or _ALL_TIME)
+        )
         self.outside = 0
         """How many events were left out for their time."""
 
@@ -116,16 +119,20 @@ class LogCollector:
             self._table.tallies,
             self._counts_requests,
         )
+        since, end, resolution = window.since, window.end, window.resolution
         previous: float | None = None
         interval: float | None = None
         in_incident = True
         for number, time, kind, text in events:
             if time != previous:
-                if time is not None and not window.since <= time <= window.end:
+                if time is None:
+                    interval, in_incident = None, True
+                elif not since <= time <= end:
                     self.outside += 1
                     continue
-                previous, interval = time, None if time is None else window.interval_of(time)
-                in_incident = time is None or time >= window.start
+                elif interval is None or not 0 <= time - interval < resolution:
+                    interval, in_incident = window.interval_of(time), time >= window.start
+                previous = time
             key = service, kind.level, kind.template
             tally = tallies.get(key) or self._table.add(key)
             tally.counts[interval] += weight
@@ -136,7 +143,5 @@ class LogCollector:
             if not tally.kept or (in_incident and tally.wants_samples and tally.should_examine(kind)):
                 tally.offer(text, time, place(number), in_incident, self._redact)
             if counts_requests and kind.request and time and (request := request_of(text, kind.request)):
-                if service not in self._requests:
-                    self._requests[service] = RequestCounter(window)
                 self._requests[service].add(request, time, weight)
         return previous

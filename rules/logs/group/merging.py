@@ -1,13 +1,14 @@
-"""Finding the words that are values, such as user names, by comparing templates with each other."""
+"""Finds the words that are values, such as user names, by comparing templates with each other."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from rules.logs.classify.severity import is_trouble
 from rules.logs.group.masking import ANY
 
 _MANY = 4
-_MANY_IN_TROUBLE = 12
+MANY_IN_TROUBLE = 12
 """How many different words in one place make it a value. A new failure must not hide in an old one."""
 
 _WORD = re.compile(r"((?:<\*>|[\w$*])(?:<\*>|[\w$./+*@'-])*(?<![.'])|(?<==)(?=[\s,]|$))")
@@ -17,10 +18,10 @@ _DECISIVE = re.compile(
     r"|complete|lost|full|hit|miss|sent|done|\w*(?:error|exception))"
     r"|\d+|GET|POST|PUT|PATCH|DELETE"
 )
-"""Words that tell what happened: outcomes, exceptions, status codes and HTTP methods."""
+"""Words that say what happened: outcomes, exceptions, status codes and HTTP methods."""
 _VERB_OR_ERRNO = re.compile(r"[A-Za-z]{3,}(?:ed|ing|ED|ING)|E[A-Z]{4,}")
 _CROWD = 100
-"""Among this many different words, some look like verbs by chance."""
+"""Among this many different words, some look like verbs by chance. Fewer do if the rest were masked."""
 _OUTCOME_KEY = re.compile(
     r"(?i:status|state|result|outcome|reason|cause|err(?:or)?|code|success|ok|healthy|msg)$"
 )
@@ -28,6 +29,8 @@ _NAME_KEY = re.compile(
     r"(?i:user(?:_?name)?|login|account|customer|tenant|owner|\bid|_id|(?:password|key) for)$"
 )
 _SURE_NAME_KEY = re.compile(r"(?i:(?:for|by|invalid|unknown) user)")
+_RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{5}|[a-z][A-Z]{2}[a-z]?[A-Z]|[A-Z][a-z][A-Z][a-z]?[A-Z]")
+"""Letters in an order that words do not have: one of the few random ids that happen to lack a digit."""
 _SIGN = re.compile(r"""[=(]|:|["']$""")
 _LITERALS = frozenset(("true", "false", "True", "False", "null", "None", "nil", ANY))
 
@@ -50,9 +53,14 @@ def merge_templates(templates: Iterable[str], trouble: bool) -> dict[str, str]:
     return merged
 
 
+def is_decisive(word: str) -> bool:
+    """Whether a word may say what happened, so that it must never be taken for an id."""
+    return bool(_DECISIVE.fullmatch(word) or _VERB_OR_ERRNO.fullmatch(word)) or is_trouble("info", word)
+
+
 def _families(rows: list[Row], trouble: bool) -> Iterator[list[Row]]:
     """Splits on the most word-like column until only values differ."""
-    many = _MANY_IN_TROUBLE if trouble else _MANY
+    many = MANY_IN_TROUBLE if trouble else _MANY
     waiting = [rows]
     while waiting:
         rows = waiting.pop()
@@ -90,13 +98,16 @@ def _meaning(row: Row, index: int, column: set[str]) -> str | None:
             return word
         if word in _LITERALS:
             return None
-    is_verb = len(column) < _CROWD and _VERB_OR_ERRNO.fullmatch(word)
+    is_crowd = len(column) >= (MANY_IN_TROUBLE if ANY in column else _CROWD)
+    is_verb = not is_crowd and _VERB_OR_ERRNO.fullmatch(word)
     return word if not word or is_verb or _DECISIVE.fullmatch(word) else None
 
 
 def _is_value(row: Row, index: int, words: set[str], trouble: bool) -> bool:
     """Whether a column holds values however few they are."""
     if words <= _LITERALS or _SURE_NAME_KEY.fullmatch(_words_before(row, index)):
+        return True
+    if ANY in words and all(_RANDOM.search(word) for word in words - {ANY}):
         return True
     if _NAME_KEY.search(_words_before(row, index)):
         # `user alice from` names someone, while `load user profile` may not.

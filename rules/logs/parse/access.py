@@ -68,6 +68,7 @@ _FORMATS = (
 _HAS_METHOD = re.compile(f"{_METHOD} ")
 _OUTGOING = re.compile(r"://|(?<![^ ])[A-Za-z][a-z]+ [a-z]{2,}[ :,]")
 """A URL or a sentence before the request shows a call that the service made, or a message about one."""
+_BRACES = re.compile(r"\{[^{}]*+\}")
 _MAX_CHARS = 4000
 
 # The last part of a structured line's key, without `_` and `-`.
@@ -108,7 +109,7 @@ def find_request(text: str, message_start: int) -> HttpRequest | None:
         return None
     for access_format in _FORMATS:
         if match := _compiled(access_format.pattern).search(text, 0, _MAX_CHARS):
-            is_outgoing = _OUTGOING.search(text, message_start, match.start() + 1)
+            is_outgoing = _OUTGOING.search(_BRACES.sub("", text[message_start : match.start() + 1]))
             return None if is_outgoing else _request_of(match, access_format)
     return None
 

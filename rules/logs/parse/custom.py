@@ -20,7 +20,7 @@ class FormatTranslator:
         """How the format failed to fit the lines, if it did."""
         if self._unmatched and not self._matched:
             return "no line matches log_format.pattern; correct it in the settings"
-        return f"{self._bad_times:,} times do not fit log_format.time_format" if self._bad_times else ""
+        return f"times that do not fit log_format.time_format: {self._bad_times:,}" if self._bad_times else ""
 
     def translate(self, text: str) -> str:
         payload, stamp, _ = unwrap(without_colour(text))

@@ -17,6 +17,7 @@ from rules.logs.parse.wrappers import unwrap, without_colour
 MAX_LINE_CHARS = 2**20
 MAX_SAMPLE_CHARS = 1200
 _NEIGHBOUR_SECONDS = 60
+_SECONDS = {f"{second:02}": second for second in range(100)}
 _STAMP_SHIFT = 12
 """How much later a time may stand than in a like line, as numbers before it vary in width."""
 
@@ -45,7 +46,7 @@ class EventReader:
     def numbered_events(self, numbered: NumberedLines) -> Iterator[Event]:
         """This loop runs for every line of every log, so its common path makes few calls."""
         read = self._lines.read
-        message = Role.MESSAGE
+        message, name = Role.MESSAGE, Role.NAME
         event: Event | None = None
         joined: Text | None = None
         # The same second is written many times running, and is read once.
@@ -54,7 +55,7 @@ class EventReader:
             if "\x1b" in text or len(text) > MAX_LINE_CHARS:
                 text = self._clean(text)
             kind = read(text)
-            if kind.role is not message or not kind.headed or joined:
+            if (kind.role is not message and kind.role is not name) or not kind.headed or joined:
                 if kind.role is Role.PIECE:
                     text = self._clean(_rejoined(text, numbered))
                     kind = read(text)
@@ -67,7 +68,7 @@ class EventReader:
                     continue
             stamp, earlier = kind.stamp, time
             if stamp and not (second in (lead := text[: stamp.end + _STAMP_SHIFT]) and zone in lead):
-                second, zone, time = self._time(text, kind)
+                second, zone, time = self._next_time(text, kind, second, zone, time)
             if event and type(event[3]) is str:
                 yield event
             elif event:
@@ -93,6 +94,14 @@ class EventReader:
             if time is None and earlier and later and 0 <= later - earlier <= _NEIGHBOUR_SECONDS:
                 time = later
             yield number, time, self._joiner.kind_of(head, trace), trace
+
+    def _next_time(self, text: str, kind: Kind, second: str, zone: str, time: float | None) -> _Written:
+        """Within the minute of the line before, only the seconds need reading."""
+        if time and (stamp := kind.stamp) and text[stamp.zone] == zone:
+            written = text[stamp.second]
+            if written[:-2] == second[:-2] and written[-2:] in _SECONDS:
+                return written, zone, time + _SECONDS[written[-2:]] - _SECONDS.get(second[-2:], 0)
+        return self._time(text, kind)
 
     def _time(self, text: str, kind: Kind) -> _Written:
         stamp = kind.stamp_in(text)

@@ -13,6 +13,7 @@ from rules.logs.parse.wrappers import unwrap, without_colour
 _MAX_DEPTH = 4
 """How many lines may be nested in each other, as a service's within journald's within a download's."""
 _MAX_COLUMNS_CHARS = 200
+_RECORD_START = re.compile(r'(?<=\s)(?:\{"|(?:time|ts|t|level|lvl|at)=)')
 
 
 @dataclass(slots=True)
@@ -56,8 +57,7 @@ def _parse(text: str, depth: int) -> Line:
         inner.level_digits += " " + header.level_digits
         inner.headed = True
         return inner
-    if header.level == "unknown" and (inner := _record_after_columns(message, depth)):
-        inner.stamp = _better_stamp(text, header.stamp, message, inner.stamp)
+    if header.level == "unknown" and (inner := _record_after_columns(text, header.stamp, depth)):
         return inner
     line = Line(message, header.level, header.stamp, header.end > 0, level_digits=header.level_digits)
     if header.level != "debug" and (request := find_request(text, header.end)):
@@ -77,15 +77,16 @@ def _inner_line(message: str, depth: int, may_be_plain: bool) -> Line | None:
     return inner if inner.headed and (inner.stamp or inner.level != "unknown" or inner.rest) else None
 
 
-def _record_after_columns(text: str, depth: int) -> Line | None:
-    """A JSON line behind a prefix that no wrapper's entry knows, such as a host's name."""
-    start = text.find('{"', 1, _MAX_COLUMNS_CHARS)
-    if start < 0 or not text[start - 1].isspace() or not are_columns(text[:start]):
+def _record_after_columns(text: str, stamp: Stamp | None, depth: int) -> Line | None:
+    """A structured line behind a prefix that no wrapper's entry knows, such as a host's name."""
+    found = _RECORD_START.search(text, 0, _MAX_COLUMNS_CHARS)
+    if not found or not are_columns(text[: found.start()]):
         return None
-    line = _inner_line(text[start:], depth, may_be_plain=False)
+    record = text[found.start() :]
+    line = _inner_line(record, depth, may_be_plain=False)
     if not line or line.level == "unknown":
         return None
-    line.stamp = _better_stamp(text, None, text[start:], line.stamp)
+    line.stamp = _better_stamp(text, stamp, record, line.stamp)
     return line
 
 
@@ -102,7 +103,7 @@ def _parse_record(text: str, depth: int) -> Line | None:
     line.stamp = _better_stamp(text, stamp, message, line.stamp)
     line.level = record.level if line.level == "unknown" else line.level
     line.level_digits += " " + record.level_digits
-    line.headed |= not record.is_envelope or "\n" in message
+    line.headed |= not record.is_envelope or record.level != "unknown" or "\n" in message
     if request and not (message or record.errors or record.stack):
         line.summary = request.summary
     line.request = line.request or request

@@ -10,7 +10,6 @@ from rules.logs.parse.lines import parse_line
 from rules.logs.parse.reader import Kind
 from rules.logs.parse.shapes import outline
 from rules.logs.parse.stacks import TRACEBACK_START, Role, Trace, awaits, own_frame_label
-from rules.logs.parse.wrappers import unwrap
 
 _MAX_FRAME_CHARS = 20_000
 _MAX_CACHED_TRACES = 500
@@ -87,6 +86,4 @@ def _header_of(text: str, kind: Kind) -> str:
 def all_lines(trace: JoinedLines) -> str:
     """The trace without its headers."""
     lines = (line for line in trace.lines() if len(line[0]) <= _MAX_FRAME_CHARS)
-    return "\n".join(
-        parse_line(text).message if kind.headed else unwrap(text)[0].rstrip() for text, kind in lines
-    )
+    return "\n".join(parse_line(text).message for text, _ in lines)

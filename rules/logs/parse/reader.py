@@ -1,24 +1,32 @@
-"""Reading lines fast: one that differs from an earlier one only in its numbers and ids is not parsed."""
+"""Reads lines fast: one that differs from an earlier one only in its numbers and ids is not parsed again."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import filterfalse
 from operator import itemgetter
 from struct import Struct
 
 from rules.domain.logs import Level
 from rules.logs.group.masking import ANY, rough_template, template_of
+from rules.logs.group.merging import MANY_IN_TROUBLE, is_decisive, merge_templates
 from rules.logs.parse.access import HttpRequest
 from rules.logs.parse.lines import Line, parse_line
 from rules.logs.parse.shapes import (
     DIGITS,
     HEX_AS_ZEROS,
+    HEX_DIGITS,
     ZEROS,
+    as_written,
     field_at,
     fields_of,
+    id_widths,
     offset_of,
     outline,
+    punctuation_of,
+    significant_fields,
     stencil_of,
-    telling_fields,
     words_of,
 )
 from rules.logs.parse.stacks import RAISED, Role, role_of, summary_lines
@@ -27,11 +35,16 @@ from rules.logs.parse.stamps import Stamp, find_stamp
 _MAX_REMEMBERED_BYTES = 8 * 2**20
 _ENTRY_BYTES = 300
 """About what an entry takes besides its text."""
+_WORD_BYTES = 80
 _MAX_SHAPE_BYTES = 16_000
-_MAX_SPELLINGS = 64
+_MAX_SPELLINGS = 24
 """A shape with more holds random ids, which never come again."""
-_MAX_LAYOUTS = 256
+_MAX_LAYOUTS = 96
 _NO_LAYOUT = (None, None, None)
+_MAX_NEW_WORDS = 3
+_LONG_ID = 8
+"""Where a dozen ids of just this width or more have stood, the next is no word of failure."""
+_TRIAL_LINES = MANY_IN_TROUBLE + 1
 
 
 @dataclass(slots=True)
@@ -61,24 +74,55 @@ class Kind:
 
 @dataclass(slots=True)
 class _Shape:
+    """Lines with the same punctuation and the same words."""
+
     pick: Callable[[list[bytes]], object] | None
     """Takes the fields that matter although they have digits."""
-    kinds: dict[object, Kind]
+    kinds: dict[object, Kind] = field(default_factory=dict)
     """By those fields."""
     spellings: int = 0
     layouts: int = 0
+    last: bytes = b""
+    """The last such line that was spelt in a new way."""
+    id_widths: set[int] = field(default_factory=set)
+    """Of the fields whose letters keep changing."""
+
+    def key_of(self, data: bytes) -> object:
+        return self.pick(fields_of(data)) if self.pick else None
+
+    def kind_of(self, data: bytes) -> Kind | None:
+        return self.kinds.get(self.key_of(data))
+
+
+@dataclass(slots=True)
+class _Trial:
+    """Lines that are alike but for words that never came before, which may be ids without a digit."""
+
+    templates: list[str] = field(default_factory=list)
+    has_ids: bool = False
+    shape: _Shape | None = None
+
+    def add(self, kind: Kind) -> None:
+        """The words count as ids once grouping would join these lines anyway."""
+        self.templates.append(f"{kind.level} {kind.role.value} {kind.template}")
+        if len(self.templates) == _TRIAL_LINES:
+            general = merge_templates(set(self.templates), trouble=True)
+            groups = Counter(general.get(template, template) for template in self.templates)
+            self.has_ids, self.templates = max(groups.values()) >= MANY_IN_TROUBLE, []
 
 
 class LineReader:
-    """Tells each line's kind, in bounded memory."""
+    """Gives each line's kind, in bounded memory."""
 
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact = redact
-        # Four ways to know a line again, from the quickest to the most general.
+        # Five ways to know a line again, from the quickest to the most general.
         self._by_spelling: dict[bytes, _Shape] = {}
         self._by_layout: dict[bytes, tuple[Struct, tuple[bytes, ...], _Shape]] = {}
         self._by_words: dict[bytes, _Shape] = {}
+        self._by_known_words: dict[tuple[bytes, tuple[int, ...]], _Trial] = {}
         self._templates: dict[str, str] = {}
+        self._known_words: set[bytes] = set()
         self._bytes = 0
 
     def read(self, text: str) -> Kind:
@@ -88,24 +132,32 @@ class LineReader:
             # Hex ids differ in their letters too, but keep their width. So the rest can be compared in place.
             stencil, rest, shape = self._by_layout.get(data.translate(HEX_AS_ZEROS), _NO_LAYOUT)
             if not stencil or stencil.unpack(data.translate(ZEROS)) != rest:
-                shape = self._shape_by_words(data)
+                words = words_of(data)
+                shape = self._by_words.get(punctuation_of(data) + b" ".join(words))
+                if not shape:
+                    return self._read_new_shape(text, data, words)
+                if shape.layouts < _MAX_LAYOUTS:
+                    self._remember_spelling(data, shape)
         if shape and (kind := shape.kinds.get(shape.pick(fields_of(data)) if shape.pick else None)):
             return kind
-        return self._learn(text, data, shape)
+        return self._parse(text, data, shape)[0]
 
-    def _shape_by_words(self, data: bytes) -> _Shape | None:
-        shape = self._by_words.get(words_of(data))
-        if not shape or len(data) > _MAX_SHAPE_BYTES:
-            return shape
+    def _remember_spelling(self, data: bytes, shape: _Shape) -> None:
+        if len(data) > _MAX_SHAPE_BYTES:
+            return
+        earlier, shape.last = shape.last, data
         if shape.spellings < _MAX_SPELLINGS:
             shape.spellings += 1
             self._make_room(len(data))
             self._by_spelling[data.translate(None, DIGITS)] = shape
+            if shape.spellings > _MAX_SPELLINGS - 3:
+                shape.id_widths |= id_widths(data, earlier)
             # The new letters may be a new host's.
             for kind in shape.kinds.values():
                 kind.sampled = False
-        elif shape.layouts < _MAX_LAYOUTS:
-            shape.layouts += 1
+            return
+        shape.layouts += 1
+        if data.translate(None, HEX_DIGITS) == earlier.translate(None, HEX_DIGITS):
             self._make_room(3 * len(data))
             stencil = stencil_of(data)
             self._by_layout[data.translate(HEX_AS_ZEROS)] = (
@@ -113,13 +165,56 @@ class LineReader:
                 stencil.unpack(data.translate(ZEROS)),
                 shape,
             )
-        return shape
 
-    def _learn(self, text: str, data: bytes, shape: _Shape | None) -> Kind:
+    def _read_new_shape(self, text: str, data: bytes, words: list[bytes]) -> Kind:
+        """Words that never came before may be random ids that have no digit."""
+        punctuation, new = punctuation_of(data), list(filterfalse(self._known_words.__contains__, words))
+        if not 0 < len(new) <= _MAX_NEW_WORDS or len(data) > _MAX_SHAPE_BYTES:
+            return self._learn(text, data, punctuation, words)
+        key, widths = (
+            punctuation + b" ".join(filter(self._known_words.__contains__, words)),
+            (*map(len, new),),
+        )
+        trial = self._by_known_words.get((key, widths))
+        if trial and trial.shape and min(widths) >= _LONG_ID and (kind := trial.shape.kind_of(data)):
+            return kind
+        ids = as_written(new, data)
+        if any(map(is_decisive, ids)):
+            return self._learn(text, data, punctuation, words)
+        usual = self._by_words.get(key)
+        if usual and usual.id_widths.issuperset(widths) and (kind := usual.kind_of(data)):
+            return kind
+        trial = trial or self._new_trial(key, widths)
+        if not trial.has_ids:
+            trial.add(kind := self._learn(text, data, punctuation, words))
+        elif not (kind := trial.shape and trial.shape.kind_of(data)):
+            kind, trial.shape = self._parse(text, data, trial.shape, ids)
+        return kind
+
+    def _learn(self, text: str, data: bytes, punctuation: bytes, words: list[bytes]) -> Kind:
+        kind, shape = self._parse(text, data, None)
+        if len(data) <= _MAX_SHAPE_BYTES:
+            new = set(words) - self._known_words
+            self._make_room(sum(map(len, new)) + _WORD_BYTES * len(new))
+            self._known_words |= new
+        if shape:
+            self._by_words[punctuation + b" ".join(words)] = shape
+        return kind
+
+    def _new_trial(self, key: bytes, widths: tuple[int, ...]) -> _Trial:
+        self._make_room(3 * len(key))
+        return self._by_known_words.setdefault((key, widths), _Trial())
+
+    def _parse(
+        self, text: str, data: bytes, shape: _Shape | None, ids: Sequence[str] = ()
+    ) -> tuple[Kind, _Shape | None]:
+        """The line's kind, and a shape that holds it if it is worth remembering."""
         line = parse_line(text)
         if line.unfinished:
-            return Kind("unknown", "", Role.PIECE, headed=False)
+            return Kind("unknown", "", Role.PIECE, headed=False), shape
         message = line.summary or line.message
+        for word in ids:
+            message = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", "0", message)
         rough = " | ".join(map(rough_template, summary_lines(message)))
         known = self._templates.get(rough)
         kind = _kind_of(text, line, known or self._new_template(rough, message))
@@ -128,10 +223,10 @@ class LineReader:
         if known is not None and len(data) <= _MAX_SHAPE_BYTES and (line.headed or known not in ("", ANY)):
             self._make_room(2 * len(data))
             if not shape:
-                fields = telling_fields(text, line, rough)
-                shape = self._by_words[words_of(data)] = _Shape(itemgetter(*fields) if fields else None, {})
-            shape.kinds[shape.pick(fields_of(data)) if shape.pick else None] = kind
-        return kind
+                fields = significant_fields(text, line, rough)
+                shape = _Shape(itemgetter(*fields) if fields else None)
+            shape.kinds[shape.key_of(data)] = kind
+        return kind, shape
 
     def _new_template(self, rough: str, message: str) -> str:
         self._make_room(2 * len(rough))
@@ -141,8 +236,10 @@ class LineReader:
     def _make_room(self, size: int) -> None:
         self._bytes += size + _ENTRY_BYTES
         if self._bytes > _MAX_REMEMBERED_BYTES:
-            for memory in (self._by_spelling, self._by_layout, self._by_words, self._templates):
+            for memory in (self._by_spelling, self._by_layout, self._by_words, self._by_known_words):
                 memory.clear()
+            self._templates.clear()
+            self._known_words.clear()
             self._bytes = 0
 
 

@@ -52,7 +52,7 @@ _STACK = (
 _OUTCOME = re.compile(r"(?:status|status_?code|response_?code|(?:^|[._])code|result|outcome|success)$")
 _BOILERPLATE = re.compile(
     r"^(?:pid|v|hostname|stream|endofbatch|ingestiontime|eventid|insertid|receivetimestamp|tsns|@ptr)$"
-    r"|^(?:_|thread|logger|logging\.|instant\.|kubernetes\.|level\.|resource\.|syslog_)"
+    r"|^(?:_|level$|levelno$|thread|logger|logging\.|instant\.|kubernetes\.|level\.|resource\.|syslog_)"
 )
 _PAIR = re.compile(r'([\w.@/-]++)=(?:"((?:[^"\\]|\\.)*+)"|(\S*+))\s*+')
 _ESCAPE = re.compile(r'\\([n"t\\])')
@@ -154,6 +154,7 @@ def read_record(fields: Fields) -> Record:
     fields.pop(time_key, None)
     level, digits = _take_level(fields)
     message = fields.pop(message_key, "").rstrip()
+    is_envelope |= message_key in ("message", "body") and level == "unknown" and not fields
     stack = fields.pop(_first(fields, _STACK), "")
     errors = [fields.pop(key) for key in _ERROR if key in fields]
     rest = {key: value for key, value in fields.items() if not _BOILERPLATE.search(key)}

@@ -1,7 +1,8 @@
-"""What lines that differ only in their numbers and ids have in common, worked out on bytes for speed."""
+"""Finds what lines that differ only in their numbers and ids have in common. It works on bytes, for speed."""
 
 import re
 import string
+from collections.abc import Iterable
 from struct import Struct
 
 from rules.logs.classify.severity import failure_count
@@ -18,11 +19,13 @@ _PART_AND_SPELL = bytes(
     for byte in _PART
 )
 ZEROS = bytes.maketrans(DIGITS, b"0" * 10)
-HEX_AS_ZEROS = bytes.maketrans(string.hexdigits.encode(), b"0" * len(string.hexdigits))
+HEX_DIGITS = string.hexdigits.encode()
+HEX_AS_ZEROS = bytes.maketrans(HEX_DIGITS, b"0" * len(HEX_DIGITS))
 _LONE_NUMBER = re.compile(r"(?<![\w.])(?<!\d[:/-])\d++(?!\w|[.:/-]\d)", re.ASCII)
 _WITH_LEVEL = re.compile(rb"^[IWEF]\d{4,8}$|\.[A-Z]{4,9}$|^[VDIWEF]/")
 _FAILURE_COUNT = re.compile(failure_count(r"\d++"))
 _FIRST_MARK = 100
+_SHORT_ID_WIDTH = 5
 _ID_WIDTH = 8
 """A shorter field of hex letters may be a word."""
 
@@ -31,10 +34,28 @@ def fields_of(data: bytes) -> list[bytes]:
     return data.translate(_PART).split(b" ")
 
 
-def words_of(data: bytes) -> bytes:
-    """The line's punctuation, and those of its fields that have no digit."""
-    words = filter(bytes.isalpha, data.translate(_PART_AND_SPELL).split())
-    return data.translate(None, _IN_FIELDS) + b" ".join(words)
+def punctuation_of(data: bytes) -> bytes:
+    return data.translate(None, _IN_FIELDS)
+
+
+def words_of(data: bytes) -> list[bytes]:
+    """The fields that have no digit, with a letter in place of every other sign."""
+    return list(filter(bytes.isalpha, data.translate(_PART_AND_SPELL).split()))
+
+
+def as_written(words: Iterable[bytes], data: bytes) -> list[str]:
+    """Results of `words_of` as the line has them."""
+    spelt = b" %b " % data.translate(_PART_AND_SPELL)
+    return [data[(at := spelt.find(b" %b " % word)) : at + len(word)].decode() for word in words]
+
+
+def id_widths(data: bytes, other: bytes) -> set[int]:
+    """The widths of the long fields whose letters differ between two lines of one shape."""
+    return {
+        len(one)
+        for one, another in zip(fields_of(data), fields_of(other), strict=False)
+        if len(one) >= _SHORT_ID_WIDTH and one.translate(None, DIGITS) != another.translate(None, DIGITS)
+    }
 
 
 def stencil_of(data: bytes) -> Struct:
@@ -58,7 +79,7 @@ def offset_of(text: str, field: int) -> int:
     return len(text) - len(data.translate(_PART).split(b" ", field)[-1].decode())
 
 
-def telling_fields(text: str, line: Line, rough: str) -> list[int]:
+def significant_fields(text: str, line: Line, rough: str) -> list[int]:
     """The fields that matter although they have digits, such as a status code or a numeric level."""
     in_template = set(fields_of(rough.encode("utf-8", "replace")))
     named = [

@@ -1,9 +1,11 @@
 import json
 import tracemalloc
+from datetime import UTC
 
 import pytest
 
 from rules.logs.group import table
+from rules.logs.group.collector import LogCollector
 from rules.logs.group.table import OTHER
 from rules.logs.parse import reader
 from rules.text.times import rfc3339
@@ -32,7 +34,7 @@ def test_events_are_counted_by_interval_within_the_window():
     assert group.untimed == 1
 
 
-def test_a_service_with_an_empty_log_was_still_looked_at():
+def test_a_service_with_an_empty_log_still_counts_as_read():
     collecting = collector()
     collecting.add_lines("quiet", [], "quiet.log")
     assert (collecting.logs().services, collecting.logs().groups, collecting.gap) == (("quiet",), (), "")
@@ -99,9 +101,12 @@ def test_many_names_in_one_message_do_not_hit_the_limit():
 def test_memory_does_not_grow_with_lines_that_all_differ():
     def peak(count):
         tracemalloc.start()
-        groups_of(unlike(count, "ERROR"))
+        # Few words in ever new orders, since the caches of words have limits of their own.
+        lines = (at(1, f"ERROR {word(n % 41)} {word(n % 43)} {word(n % 47)}") for n in range(count))
+        LogCollector(WINDOW, str, UTC).add_lines("shop", lines, "shop.log")
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size
 
+    peak(300)
     assert peak(300) * 1.5 > peak(1500)

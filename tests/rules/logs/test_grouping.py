@@ -1,4 +1,6 @@
 import json
+import random
+import string
 from random import Random
 
 import pytest
@@ -6,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rules.logs.group.masking import template_of
+from rules.logs.parse import reader
+from rules.logs.parse.lines import parse_line
 from rules.logs.parse.reader import LineReader
 from rules.text.redaction import Redactor
 from tests.support.log_lines import group_log, grouped_lines, word
@@ -138,3 +142,17 @@ def test_words_of_hex_letters_stay_apart_among_random_ids():
         state, code = random.choice(["dead", "deaf", "1234"]), random.choice([200, 503])
         line = f"ERROR job 0{random.getrandbits(128):032x} is {state} with status {code}"
         assert reader.read(line).template == f"job <*> is {state.replace('1234', '<*>')} with status {code}"
+
+
+@pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits, string.ascii_lowercase])
+def test_random_ids_are_not_parsed_one_by_one_and_hide_no_failure(alphabet, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(reader, "parse_line", lambda text: parsed.append(text) or parse_line(text))
+    rng = random.Random(1)
+    lines = [f"INFO job {''.join(rng.choices(alphabet, k=11))} for the shop" for _ in range(2000)]
+    groups = grouped_lines([*lines, "INFO job crashed for the shop"])
+    assert {template: len(numbers) for template, numbers in groups.items()} == {
+        "job <*> for the shop": 2000,
+        "job crashed for the shop": 1,
+    }
+    assert len(parsed) < 40

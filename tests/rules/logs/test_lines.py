@@ -4,9 +4,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from rules.logs.classify.severity import is_trouble
+from rules.logs.group.collector import LogCollector
+from rules.logs.log_format import LogFormat
 from rules.logs.parse.lines import parse_line
 from rules.logs.parse.stamps import Clock
-from tests.support.log_lines import groups_of
+from tests.support.log_lines import WINDOW, collector, group_log, groups_of
 from tests.support.queries import START
 
 TIME = START + 65
@@ -72,6 +75,55 @@ FORMATS = [
     ("error", "[pod/shop-1/app] 2026-03-01T10:01:05Z [ERROR] %"),
     ("error", "shop-1  | 2026-03-01 10:01:05 ERROR %"),
     ("error", '{"log":"ERROR %\\n","stream":"stderr","time":"2026-03-01T10:01:05.1Z"}'),
+    # Zones, and other ways to write a time.
+    ("error", "2026-03-01 11:01:05.123 CET [77] ERROR:  %"),
+    ("error", "2026-03-01 07:01:05.123 -03 [77] ERROR:  %"),
+    ("error", "2026-03-01 15:31:05 IST [77]: [2-1] user=shop,db=shop ERROR:  %"),
+    ("error", "2026-03-01 04:01:05 CST ERROR %"),
+    ("error", "2026-03-01 11:01:05.123 +0100 CET ERROR %"),
+    ("error", "2026-03-01 12:01:05 GMT+2 ERROR %"),
+    ("error", "[01-Mar-2026 11:01:05 Europe/Berlin] ERROR: %"),
+    ("error", "Sun Mar  1 02:01:05 PST 2026 ERROR %"),
+    ("unknown", "Sun Mar  1 10:01:05 2026 - %"),
+    ("error", "March 1, 2026 10:01:05 AM ERROR %"),
+    ("error", "10:01:05.123 [main] ERROR shop.Api - %"),
+    ("error", "[10:01:05 ERR] %"),
+    ("error", "10:01:05.123 [error] %"),
+    ("error", "[10:01:05.123] ERROR (812): %"),
+    ("error", '{"time":"10:01:05","level":"error","msg":"%"}'),
+    # Levels.
+    ("error", '{"time":"2026-03-01T10:01:05Z","level":{"label":"error","no":1},"msg":"%"}'),
+    ("unknown", '{"time":"2026-03-01T10:01:05Z","level":1,"msg":"%"}'),
+    ("fatal", '{"timestamp":1772359265,"level":2,"short_message":"%"}'),
+    ("warning", '{"datetime":"2026-03-01T10:01:05Z","level":300,"level_name":"WARNING","message":"%"}'),
+    ("warning", '{"created":1772359265.5,"levelno":30,"msg":"%"}'),
+    # Wrappers, each around lines of several formats.
+    *(
+        ("error", wrapper.replace("@@", json.dumps(inner)).replace("$$", inner))
+        for wrapper in (
+            "shop      | $$",
+            "shop_db.1.x7k@node | $$",
+            "shop-5d8f7c9b6-x2k7q app $$",
+            "prod shop-5d8f7c9b6-x2k7q app 2026-03-01T10:01:05.1Z $$",
+            "shop-0 shop $$",
+            '2026-03-01T10:01:05Z {app="shop", pod="a b"}   $$',
+            "2026-03-01T10:01:05+00:00 ecs/shop/0123456789abcdef0123 $$",
+            "Mar  1 10:01:05 web-1 shop[812]: $$",
+            "<14>Mar  1 10:01:05 web-1 shop: $$",
+            "2026-03-01T10:01:05+0000 web-1 shop[812]: $$",
+            "2026-03-01T10:01:05.1+00:00 app[web.1]: $$",
+            "10:01:05 web.1  | $$",
+            "1772359265000\t2026-03-01T10:01:05.000Z\t$$",
+            '{"__REALTIME_TIMESTAMP":"1772359265000000","PRIORITY":"6","_TRANSPORT":"stdout","MESSAGE":@@}',
+            '{"labels":{},"line":@@,"timestamp":"2026-03-01T10:01:05Z"}',
+            '{"date":1772359265.1,"log":@@,"kubernetes":{"pod_name":"shop"}}',
+        )
+        for inner in (
+            '{"level":"error","ts":1772359265.5,"msg":"%"}',
+            'time=2026-03-01T10:01:05Z level=error msg="%"',
+            "2026-03-01 10:01:05,123 ERROR [main] %",
+        )
+    ),
 ]
 
 
@@ -166,3 +218,84 @@ def test_a_records_error_and_status_tell_its_kind_and_its_other_fields_do_not():
 def test_json_that_is_nested_too_deep_is_plain_text():
     [group] = groups_of(['{"a":' * 5000])
     assert group.untimed == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[worker 7|busy: 0] 10.0.0.7 () {3 vars} [Sun Mar  1 10:01:05 2026] gave up",
+        "the disk is slow | 2026-03-01T10:01:05Z | web-1",
+        "ERROR the disk is slow time=2026-03-01T10:01:05Z",
+        'Started GET "/cart" for 10.0.0.7 at 2026-03-01 10:01:05 +0000',
+    ],
+)
+def test_a_time_in_the_middle_of_a_line_is_read(text):
+    [group] = groups_of([text] * 3)
+    assert group.counts == ((START + 60, 3),)
+
+
+def test_a_zone_of_several_meanings_is_a_gap_unless_the_users_zone_settles_it():
+    lines = ["2026-03-01 04:01:05 CST ERROR boom", "2026-03-01 18:01:05 CST ERROR boom"]
+    unsure, sure = collector(), collector(ZoneInfo("Asia/Shanghai"))
+    for each in (unsure, sure):
+        each.add_lines("shop", lines, "shop.log")
+    assert "--timezone" in unsure.gap
+    assert (sure.gap, sure.logs().groups[0].counts) == ("", ((START + 60, 1),))
+
+
+@pytest.mark.parametrize(
+    ("text", "trouble"),
+    [
+        ("INFO sync done: 12 sent, 0 failed, 0 errors", False),
+        ("INFO sync done: 12 sent, 3 failed, 0 errors", True),
+        ("INFO sync done: 12 sent, 10 failed, 0 errors", True),
+        ("INFO Tests run: 9, Failures: 0, Errors: 0", False),
+        ("INFO Tests run: 9, Failures: 0, Errors: 2", True),
+        ("INFO sync done, failed=0 errors=0", False),
+        ("INFO finished without errors", False),
+        ("INFO 0 jobs failed", False),
+        ("INFO worker 0 failed", True),
+        ("INFO [gunicorn.error] Booting worker", False),
+        ("INFO rotated error.log", False),
+    ],
+)
+def test_a_count_of_no_failures_and_a_loggers_name_are_harmless(text, trouble):
+    harmless = ["INFO sync done: 12 sent, 0 failed, 0 errors", "INFO Tests run: 9, Failures: 0, Errors: 0"]
+    logs, numbers = group_log([*harmless * 3, text])
+    [group] = [group for group in logs.groups if 7 in numbers[group.id]]
+    assert is_trouble(group.level, group.template) is trouble
+
+
+def test_a_users_pattern_and_time_format_read_an_unknown_format():
+    pattern = r"(?P<level>\w)~(?P<time>[^~]+)~"
+    collecting = LogCollector(WINDOW, str, UTC, LogFormat(pattern=pattern, time_format="%d%m/%Hh%Mm%S"))
+    collecting.add_lines(
+        "shop", ["E~0103/10h01m05~boom", "\tat shop.Api.pay(Api.java:7)", "I~soon~up"], "log"
+    )
+    failure, untimed = collecting.logs().groups
+    assert (failure.level, failure.counts, failure.exception.own_frame.line) == (
+        "error",
+        ((START + 60, 1),),
+        7,
+    )
+    assert (untimed.untimed, collecting.gap) == (1, "times that do not fit log_format.time_format: 1")
+
+
+def test_a_users_pattern_that_matches_nothing_is_a_gap():
+    collecting = LogCollector(WINDOW, str, UTC, LogFormat(pattern="#(?P<message>.*)"))
+    collecting.add_lines("shop", ["ERROR boom"], "log")
+    assert "no line matches log_format.pattern" in collecting.gap
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"pattern": "("}, "not a regular expression"),
+        ({"pattern": "(.*)"}, "needs a named group"),
+        ({"pattern": "(?P<time>.*)", "time_format": "%Q"}, "not a strptime format"),
+        ({"pattern": "(?P<time>.*)", "time_format": "yyyy-MM-dd"}, "not a strptime format"),
+    ],
+)
+def test_a_mistake_in_a_users_format_is_named(settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        LogFormat(**settings)

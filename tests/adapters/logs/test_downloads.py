@@ -1,0 +1,160 @@
+import csv
+import gzip
+import io
+import json
+import tracemalloc
+from datetime import UTC
+
+import pytest
+
+from adapters.logs import json_downloads
+from adapters.logs.index import newest_time
+from adapters.logs.reading import LogFile, read_in_time
+from adapters.logs.stream import LogStream
+from rules.logs.parse.stamps import Clock
+from rules.text.times import moment, rfc3339
+from tests.support.queries import START, query
+
+TEXTS = [
+    "INFO order 1 stored",
+    "ERROR payment failed",
+    "java.lang.IllegalStateException: no card",
+    "\tat shop.Pay.charge(Pay.java:7)",
+    '{"level":"info","msg":"order 2 stored"}',
+]
+RECORDS = [(START + 60 + second, text) for second, text in enumerate(TEXTS)]
+NEWEST_FIRST = RECORDS[::-1]
+
+
+def indented(document):
+    return json.dumps(document, indent=2)
+
+
+def table(header, rows, **options):
+    text = io.StringIO()
+    csv.writer(text, **options).writerows([header, *rows])
+    return text.getvalue()
+
+
+def nanoseconds(time):
+    return str(int(time) * 10**9)
+
+
+def otlp(records):
+    logs = [{"timeUnixNano": nanoseconds(time), "body": {"stringValue": text}} for time, text in records]
+    return {"resourceLogs": [{"resource": {}, "scopeLogs": [{"logRecords": logs}]}]}
+
+
+DOWNLOADS = {
+    "aws logs filter-log-events": indented(
+        {"events": [{"timestamp": int(t) * 1000, "message": m, "ingestionTime": 1} for t, m in RECORDS]}
+    ),
+    "CloudWatch's JSON": indented([{"@timestamp": rfc3339(t), "@message": m} for t, m in NEWEST_FIRST]),
+    "aws logs get-query-results": indented(
+        {
+            "results": [
+                [{"field": "@timestamp", "value": rfc3339(t)}, {"field": "@message", "value": m}]
+                for t, m in NEWEST_FIRST
+            ],
+            "status": "Complete",
+        }
+    ),
+    "gcloud": indented([{"textPayload": m, "timestamp": rfc3339(t)} for t, m in NEWEST_FIRST]),
+    "Loki": json.dumps(
+        {"data": {"result": [{"stream": {}, "values": [[nanoseconds(t), m] for t, m in NEWEST_FIRST]}]}}
+    ),
+    "Elasticsearch": json.dumps(
+        {
+            "hits": {
+                "hits": [
+                    {"_index": "a", "_source": {"@timestamp": rfc3339(t), "message": m}} for t, m in RECORDS
+                ]
+            }
+        }
+    ),
+    "OTLP": indented(otlp(RECORDS)),
+    "OTLP lines": "\n".join(json.dumps(otlp([record])) for record in RECORDS),
+    "jq": "\n".join(indented({"time": rfc3339(t), "log": m}) for t, m in RECORDS),
+    "CloudWatch's CSV": table(["@timestamp", "@message"], [(rfc3339(t), m) for t, m in NEWEST_FIRST]),
+    "CloudWatch's events as CSV": table(["timestamp", "message"], [(int(t) * 1000, m) for t, m in RECORDS]),
+    "Kibana": table(
+        ["@timestamp", "_index", "message"],
+        [(f"{moment(t):%b %d, %Y @ %H:%M:%S}.000", "logs", m) for t, m in NEWEST_FIRST],
+    ),
+    "Grafana": "\ufeffsep=;\r\n"
+    + table(["Time", "Line", "tsNs"], [(rfc3339(t), m, nanoseconds(t)) for t, m in RECORDS], delimiter=";"),
+    "logcli": "".join(f'{rfc3339(t)} {{pod="a"}} {m}\n' for t, m in NEWEST_FIRST),
+    "carriage returns": "".join(f"{rfc3339(t)} {m}\r" for t, m in RECORDS),
+}
+
+
+def opened(data):
+    return io.BufferedReader(io.BytesIO(data))
+
+
+def read(text):
+    data = text if isinstance(text, bytes) else text.encode()
+    return read_in_time([LogFile("checkout", "log", lambda: opened(data), len(data))], query(), seconds=60)
+
+
+@pytest.mark.parametrize("name", DOWNLOADS)
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_a_download_gives_what_the_service_wrote(name, compress):
+    data = compress(DOWNLOADS[name].encode())
+    result = read(data)
+    stored, failed = result.value.groups
+    assert (stored.level, stored.template, stored.counts) == ("info", "order <*> stored", ((START + 60, 2),))
+    assert (failed.level, failed.counts, failed.exception.own_frame.line) == ("error", ((START + 60, 1),), 7)
+    assert result.gap == ""
+    assert newest_time(opened(data), Clock(UTC, START), deadline=float("inf")) == START + 64
+
+
+def test_the_comments_of_a_w3c_log_name_its_columns():
+    header = "#Software: IIS\n#Fields: sc-status date time cs-uri-stem cs-method time-taken\n"
+    result = read(header + "200 2026-03-01 10:01:05 /a GET 5\n503 2026-03-01 10:01:06 /b GET 5\n")
+    assert {group.template: group.counts for group in result.value.groups} == {
+        '"GET <*>" 200': ((START + 60, 1),),
+        '"GET <*>" 503': ((START + 60, 1),),
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{\n  "port": 80\n}\nERROR boom\n',
+        '["starting"] up\nERROR boom\n',
+        '{"level":"info","msg":"sent","events":[{"message":"hello"}]}\nERROR boom\n',
+        "time, message and place are unknown\nERROR boom\n",
+    ],
+)
+def test_a_log_that_only_begins_like_a_download_is_read_as_lines(text):
+    assert list(LogStream(opened(text.encode()))) == list(enumerate(text.splitlines(), 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "events"),
+    [
+        (DOWNLOADS["gcloud"][:-60], "cut short or damaged after record 4", 2),
+        ('[{"message": "up"}, ' + "[" * 150, "nested more than", 1),
+        ('[{"message": "up"}, "' + "x" * 300_000, "a record is over", 1),
+        ("ERROR boom\n".encode("utf-16"), "save it as UTF-8", 0),
+    ],
+    ids=["cut", "deep", "long", "UTF-16"],
+)
+def test_a_faulty_download_gives_what_it_has_and_names_the_cause(text, cause, events, monkeypatch):
+    monkeypatch.setattr(json_downloads, "MAX_RECORD_BYTES", 100_000)
+    result = read(text)
+    assert cause in result.gap
+    assert len(result.value.groups) == events
+
+
+def test_memory_does_not_grow_with_the_length_of_a_document():
+    def peak(count):
+        file = opened(json.dumps({"events": [{"message": "x" * 20_000}] * count}).encode())
+        tracemalloc.start()
+        assert sum(1 for _ in LogStream(file)) == count
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    assert peak(500) * 1.2 > peak(1500)
