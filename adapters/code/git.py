@@ -11,7 +11,7 @@ from adapters.service_names import PLACEHOLDER, with_service
 from adapters.source import SettingsPath, SourceError
 from adapters.transport.process import CommandFailedError, run_command
 from rules.cause.commits.diffs import CommitDiff, FileDiff, ReleaseDiff
-from rules.cause.commits.paths import is_deployed, lists_dependencies, service_folder
+from rules.cause.commits.paths import is_deployed, service_folder
 
 MAX_COMMITS = 1000
 MAX_PATHS = 3000
@@ -25,9 +25,15 @@ _OPTIONS = (
     "-c",
     "core.quotePath=false",
 )
+# By default, a hunk's heading is the last unindented line, which for a method is its class.
+_HEADING = (
+    r"diff.default.xfuncname=^([[:alpha:]$_].*|[[:space:]]*([[:alpha:]]+ )*(defp?|func|function|fn|fun) .*"
+    r"|[[:space:]]*(public|private|protected|internal|static) [^=]*\(.*)$"
+)
 _ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_TERMINAL_PROMPT": "0"}
 _DIFF_TREE = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 _CHANGE = re.compile(r":\d+ (\d+) (\w+) (\w+) \w+\0([^\0]*)\0")
+_SOURCE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|java|kt|scala|go|rb|cs|php|rs|exs?)$")
 _SUBMODULE = "160000"
 
 
@@ -160,7 +166,17 @@ class _Clone(NamedTuple):
         paths = list(dict.fromkeys(one.path for one in changes if one.path not in unread))
         patches = ""
         if paths:
-            words = (*_DIFF_TREE, "--stdin", "-p", "-M", "--histogram", "--", *paths[:MAX_PATHS])
+            words = (
+                "-c",
+                _HEADING,
+                *_DIFF_TREE,
+                "--stdin",
+                "-p",
+                "-M",
+                "--histogram",
+                "--",
+                *paths[:MAX_PATHS],
+            )
             patches = await self.text(*words, given=shas)
         parts = re.split(r"(?m)^([0-9a-f]{40,64})\n", patches)
         diffs = {sha: tuple(_file_diffs(patch)) for sha, patch in zip(parts[1::2], parts[2::2], strict=True)}
@@ -186,5 +202,5 @@ def _some(paths: Sequence[str]) -> str:
 
 
 def _holds_code(paths: Iterable[str]) -> bool:
-    """A large lock file that was left out is no reason to doubt the ranking."""
-    return not all(map(lists_dependencies, paths))
+    """A large lock file or image that was left out is no reason to doubt the ranking."""
+    return any(_SOURCE_FILE.search(path) for path in paths)

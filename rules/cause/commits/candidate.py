@@ -6,17 +6,11 @@ from collections.abc import Container, Iterator
 from functools import cached_property
 
 from rules.cause.commits.diffs import CommitDiff, FileDiff, normalized
-from rules.cause.commits.names import names_in_code, words_in
+from rules.cause.commits.names import defined_name, names_in_code, words_in
 from rules.cause.commits.paths import lists_dependencies
 from rules.cause.commits.source import Changes, SourceFile
 
 _LARGE_COMMIT_LINES = 300
-_DEFINES = re.compile(
-    r"\b(?:defp?|function|fn|fun|class|func(?: \([^)]*\))?) +(?:self\.)?(\w+)"
-    r"|^\s*(?:public|private|protected|internal|static)\b[^=(]*?(\w+) *[(=]"
-    r"|^(?:export )?(?:const |let |var )?(\w+) *(?::[^=]+)?=(?!=)"
-    r"|^\s+(?:async )?(\w+)\([^()]*\)(?::[^{]+)? \{$"
-)
 
 
 class Candidate:
@@ -77,11 +71,11 @@ class Candidate:
 
 def _changed_definitions(file: FileDiff) -> Iterator[str]:
     for hunk in file.hunks:
-        current = _DEFINES.search(hunk.heading)
+        current = defined_name(hunk.heading)
         for line in hunk.lines:
-            current = _DEFINES.search(line.text) or current
+            current = defined_name(line.text) or current
             if current and line.sign != " ":
-                yield current[current.lastindex or 0]
+                yield current
 
 
 def _changed_entries(file: FileDiff) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rules.cause.commits.candidate import Candidate
-from rules.cause.commits.names import names_in_code, names_in_message, phrases_in, words_in
+from rules.cause.commits.names import names_in_message, phrases_in, words_in
 from rules.cause.commits.paths import package_of
 from rules.cause.commits.source import Site
 from rules.domain.stacks import Frame
@@ -63,7 +63,7 @@ def frame_matches(candidate: Candidate, sites: Sequence[Site]) -> Iterator[Match
             yield Match("function", weight, reason, f"{site.path}:{inside[0]}", depth)
         elif file := candidate.code.get(site.path):
             reason = f"it changed {site.path}, which is in the stack trace"
-            yield Match("file", _weight("file", depth), reason, file.location(), depth)
+            yield Match("file", _weight("file", depth) * candidate.focus, reason, file.location(), depth)
 
 
 def name_matches(candidate: Candidate, message: str, sites: Sequence[Site]) -> Iterator[Match]:
@@ -79,10 +79,9 @@ def callee_matches(candidate: Candidate, sites: Sequence[Site]) -> Iterator[Matc
     """A function that returns a wrong value is no longer on the stack when its caller fails."""
     known = {site.function for site in sites}
     for depth, site in enumerate(sites[:_CALLEE_DEPTH]):
-        on_line = names_in_code([site.source.line(site.line)])
-        for name in sorted((site.names_before() - known) & candidate.definitions.keys()):
+        for name in sorted((site.uses.keys() - known) & candidate.definitions.keys()):
             known.add(name)
-            weight = _weight("callee", depth) * candidate.focus * (1 if name in on_line else _INDIRECT)
+            weight = _weight("callee", depth) * candidate.focus * _INDIRECT ** site.uses[name]
             reason = f"it changed {name}, which {site.function or site.path} uses"
             yield Match("callee", weight, reason, candidate.definitions[name].location(name), depth)
 

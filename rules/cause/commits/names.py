@@ -20,11 +20,23 @@ _COMMON = frozenset(
     should support supported that unable unexpected using value when which""".split()  # noqa: SIM905
 )
 """Words that many errors and many subjects hold."""
+_DEFINES = re.compile(
+    r"\b(?:defp?|function|fn|fun|class|func(?: \([^)]*\))?) +(?:self\.)?(\w+)"
+    r"|^\s*(?:public|private|protected|internal|static)\b[^=(]*?(\w+) *[(=]"
+    r"|^(?:export )?(?:const |let |var )?(\w+) *(?::[^=]+)?=(?!=)"
+    r"|^\s+(?:async )?(\w+)\([^()]*\)(?::[^{]+)? \{$"
+)
 PHRASE_WORDS = 4
 
 
 def names_in_code(lines: Iterable[str]) -> set[str]:
     return set(_NAME.findall("\n".join(lines))) - _LANGUAGE
+
+
+def defined_name(line: str) -> str:
+    """The function, class or constant that a line defines, or an empty text."""
+    found = _DEFINES.search(line)
+    return found[found.lastindex or 0] if found else ""
 
 
 def names_in_message(message: str) -> set[str]:

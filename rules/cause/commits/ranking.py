@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rules.cause.commits.candidate import Candidate
 from rules.cause.commits.diffs import CommitDiff, ReleaseDiff
@@ -26,6 +26,7 @@ from rules.domain.commits import SuspectCommit
 
 MAX_SUSPECTS = 5
 _MAX_REASONS = 4
+_FEW_COMMITS = 3
 _LEAD = 1.7
 """How many times the runner-up's score a `likely` commit must have."""
 _FURTHER_MATCH = 0.5
@@ -68,9 +69,26 @@ class CommitRanker:
         for one in sorted(scored, key=lambda one: -one.score):
             best.setdefault(one.candidate.commit.sha, one)
         ranked = list(best.values())[:MAX_SUSPECTS]
-        return tuple(
-            _suspect(one, not at and self._is_likely(one, ranked[1:])) for at, one in enumerate(ranked)
-        )
+        if ranked and self._is_likely(ranked[0], ranked[1:]):
+            return (_suspect(ranked[0], "likely"), *(_suspect(one, "possible") for one in ranked[1:]))
+        unmatched = (one for one in self._few_with_code() if one.sha not in best)
+        return (*(_suspect(one, "possible") for one in ranked), *unmatched)[:MAX_SUSPECTS]
+
+    def _few_with_code(self) -> Iterator[SuspectCommit]:
+        """In a release that changes little, changing any code is reason enough for `possible`."""
+        changing = sorted((one for one in self._candidates if one.code), key=lambda one: one.focus)
+        if self._is_complete and len(changing) <= _FEW_COMMITS:
+            which = (
+                f"one of only {len(changing)} commits that change"
+                if changing[1:]
+                else "the only commit that changes"
+            )
+            for one in changing:
+                locations = tuple(file.location() for file in one.code.values())[:_MAX_REASONS]
+                fields = one.commit.model_dump()
+                yield SuspectCommit(
+                    **fields, confidence="possible", reasons=(f"it is {which} code",), locations=locations
+                )
 
     def _score(
         self, error: LoggedError, texts: Mapping[str, str], endpoints: Sequence[str]
@@ -131,11 +149,11 @@ def _total(matches: Sequence[Match]) -> float:
     return total
 
 
-def _suspect(scored: _Scored, is_likely: bool) -> SuspectCommit:
+def _suspect(scored: _Scored, confidence: Literal["likely", "possible"]) -> SuspectCommit:
     matches = [match for match in scored.matches if match.kind not in ("file", "word")] or scored.matches
     return SuspectCommit(
         **scored.candidate.commit.model_dump(),
-        confidence="likely" if is_likely else "possible",
+        confidence=confidence,
         reasons=tuple(dict.fromkeys(match.reason for match in matches))[:_MAX_REASONS],
         locations=tuple(dict.fromkeys(match.location for match in matches if match.location))[:_MAX_REASONS],
     )

@@ -7,10 +7,11 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from difflib import SequenceMatcher
+from functools import cached_property
 from typing import NamedTuple
 
 from rules.cause.commits.diffs import FileDiff, Hunk, normalized
-from rules.cause.commits.names import names_in_code, short_name
+from rules.cause.commits.names import defined_name, names_in_code, short_name
 from rules.domain.stacks import Frame
 
 _NEIGHBOURS = 3
@@ -18,6 +19,7 @@ _MAX_REPEATS = 50
 """A line that a file holds more often, such as `}`, says nothing about where a hunk is."""
 _DISTINCT_CHARS = 12
 _MIN_LIKENESS = 0.8
+_MAX_HELPER_LINES = 50
 _DEFINITION = re.compile(
     r"\b(?:defp?|func|function|fn|fun)\b|=> *\{?$"
     r"|^\s*(?!(?:if|else|for|foreach|while|switch|catch|try|using|return|with|elif|except|class)\b)"
@@ -59,11 +61,10 @@ class SourceFile:
 
     def function_named(self, name: str) -> range:
         """The same, for a frame whose line number is missing or is that of compiled code."""
-        mention = re.compile(rf"(?<![\w.]){re.escape(name)}\b")
-        for number in range(1, len(self._lines) + 1) if name else ():
-            if mention.search(text := self.line(number)) and _DEFINITION.search(text.replace("):", ")")):
-                return self._block(number)
-        return range(0)
+        return self._block(self._definitions[name]) if name in self._definitions else range(0)
+
+    def names_in(self, numbers: Iterable[int]) -> set[str]:
+        return names_in_code(map(self.line, numbers))
 
     def changes_of(self, diffs: Iterable[FileDiff], removed: Container[str]) -> Changes:
         """`removed` holds the normalized lines that the commit removed anywhere, to tell moved code."""
@@ -81,6 +82,11 @@ class SourceFile:
                         )
                 at += line.sign != "-"
         return changes
+
+    @cached_property
+    def _definitions(self) -> dict[str, int]:
+        """The first line that defines each name."""
+        return {name: at for at in range(len(self._lines), 0, -1) if (name := defined_name(self.line(at)))}
 
     def _place_of(self, keys: list[str], at: int, hunk: Hunk) -> int | None:
         """Of the lines with this text, the index of the one whose neighbours agree best with the hunk's."""
@@ -124,18 +130,23 @@ class Site(NamedTuple):
     span: range
     """The lines of the function."""
     source: SourceFile
-
-    def names_before(self) -> set[str]:
-        """The names that the function uses up to the frame's line."""
-        return names_in_code(self.source.line(at) for at in self.span if at <= (self.line or at))
+    uses: dict[str, int]
+    """The names that it uses, by distance: 0 on the line, 1 earlier in the function, 2 in a helper."""
 
 
 def site_of(frame: Frame, path: str, source: SourceFile) -> Site:
     function = short_name(frame.function)
     is_compiled = frame.path.rpartition(".")[2] != path.rpartition(".")[2]
-    if frame.line and not is_compiled and source.line(frame.line).strip():
-        return Site(path, frame.line, function, source.function_at(frame.line, function), source)
-    return Site(path, None, function, source.function_named(function), source)
+    line = frame.line if not is_compiled and source.line(frame.line).strip() else None
+    span = source.function_at(line, function) if line else source.function_named(function)
+    earlier = source.names_in(at for at in span if at <= (line or at))
+    helpers = (source.function_named(name) for name in earlier - {function})
+    in_helpers = source.names_in(
+        at for helper in helpers if len(helper) <= _MAX_HELPER_LINES for at in helper
+    )
+    on_line = source.names_in([line or 0])
+    uses = dict.fromkeys(in_helpers, 2) | dict.fromkeys(earlier, 1) | dict.fromkeys(on_line, 0)
+    return Site(path, line, function, span, source, uses)
 
 
 def _nearest(places: list[int | None], at: int) -> int | None:

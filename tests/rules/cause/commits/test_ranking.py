@@ -95,14 +95,20 @@ def test_writing_a_call_that_fails_in_an_outage_is_not_enough():
 )
 def test_an_upgraded_package_in_the_trace_is_possible(frame, path, text):
     edits = {"upgrade": (path, "1.0", "2.0"), "tax": TAX}
-    assert ranked(edits, f"Error: no\n  {frame}", {path: text}) == [("upgrade", "possible")]
+    assert ranked(edits, f"Error: no\n  {frame}", {path: text})[0] == ("upgrade", "possible")
 
 
-@pytest.mark.parametrize(("name", "suspects"), [("shop", []), ("rates", [("edit", "likely")])])
-def test_an_installed_file_is_the_repositorys_only_if_that_is_the_package(name, suspects):
+@pytest.mark.parametrize(("name", "confidence"), [("shop", "possible"), ("rates", "likely")])
+def test_an_installed_file_is_the_repositorys_only_if_that_is_the_package(name, confidence):
     files = {"index.js": "module.exports = start(1)\n", "package.json": f'{{\n  "name": "{name}"\n}}'}
     trace = "Error: no\n  at f (/app/node_modules/rates/index.js:1:1)"
-    assert ranked({"edit": ("index.js", "1", "2")}, trace, files) == suspects
+    assert ranked({"edit": ("index.js", "1", "2")}, trace, files) == [("edit", confidence)]
+
+
+@pytest.mark.parametrize(("count", "listed"), [(3, 3), (4, 0)])
+def test_commits_with_no_tie_to_the_error_are_possible_only_if_they_are_few(count, listed):
+    edits = {f"tax {n}": (PATH, f"= {19 + n}", f"= {20 + n}") for n in range(count)}
+    assert [confidence for _, confidence in ranked(edits, "oops")] == ["possible"] * listed
 
 
 def test_without_a_trace_the_text_of_the_error_or_the_route_decides():
@@ -112,7 +118,7 @@ def test_without_a_trace_the_text_of_the_error_or_the_route_decides():
         "text": ("db.py", "check()", 'fail("the cart has no owner")'),
     }
     assert ranked(edits, "the cart has no owner", files)[0] == ("text", "possible")
-    assert ranked(edits, "oops", files, ["POST /pay"]) == [("route", "possible")]
+    assert ranked(edits, "oops", files, ["POST /pay"])[0] == ("route", "possible")
 
 
 @pytest.mark.parametrize(
