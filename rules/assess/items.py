@@ -9,7 +9,6 @@ from rules.domain.changes import Crash, Deployment, FlagChange
 from rules.domain.citations import EvidenceItem
 from rules.domain.logs import LogGroup
 from rules.domain.results import Role
-from rules.logs.classify.explain import example_of
 from rules.logs.classify.unusual import Unusual
 from rules.policy.facts import Facts
 from rules.policy.wording import against, describe
@@ -117,7 +116,7 @@ def _log_item(group: LogGroup, unusual: Unusual | None, source: Role) -> Evidenc
     return EvidenceItem(
         source=source,
         service=group.service,
-        text=example_of(group),
+        text=group.example,
         time=moment(sample.time) if sample and sample.time else None,
         place=sample.place if sample else "",
         values=values,

@@ -20,7 +20,7 @@ class Commit(Frozen):
 class SuspectCommit(Commit):
     confidence: Literal["likely", "possible"]
     reasons: tuple[str, ...] = Field(description="Strongest first.")
-    locations: tuple[str, ...] = Field(description="`file:line` in the repository, at the deployed version.")
+    locations: tuple[str, ...] = Field(description="`file:line` in the repository.")
 
 
 class Release(Frozen):

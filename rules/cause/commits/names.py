@@ -63,9 +63,7 @@ def phrases_in(lines: Iterable[str]) -> set[tuple[str, ...]]:
 
 def short_name(function: str) -> str:
     """A frame's function as its definition spells it: `add` for `com.shop.Cart.lambda$add$0`."""
-    plain = re.sub(
-        r"\.func[\d.]+$|lambda\$|\$\d+|::\{\{closure\}\}|::h[0-9a-f]{16}|\.MoveNext$", "", function
-    )
+    plain = re.sub(r"\.func[\d.]+$|lambda\$|\$\d+|::\{\{closure\}\}|\.MoveNext$", "", function)
     if generated := re.search(r"<(\w+)>[a-z]__", plain):
         return generated[1]
     words = re.findall(r"[\w?!]+", plain)

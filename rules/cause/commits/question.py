@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from rules.domain.logs import LogGroup
 from rules.domain.stacks import Frame
-from rules.logs.classify.explain import example_of
 from rules.logs.classify.signatures import categorize
 from rules.logs.classify.unusual import Unusual
 from rules.logs.group.masking import template_of
@@ -55,4 +54,4 @@ def _error(item: Unusual, known: set[str], share: float) -> LoggedError:
 
 
 def _message_of(group: LogGroup) -> str:
-    return str(group.exception) if group.exception else example_of(group)
+    return str(group.exception) if group.exception else group.example

@@ -53,7 +53,7 @@ def _headline(exception: RootException) -> str:
 
 
 def _meaning(group: LogGroup) -> tuple[Category, str]:
-    signature = signature_of(example_of(group))
+    signature = signature_of(group.example)
     category = signature.category if signature else "unknown"
     # Two bugs are two findings, while an outage is one wherever in the code it shows.
     if group.exception and category in ("application", "unknown"):

@@ -53,7 +53,9 @@ FORMATS = {
 }
 
 _LANGUAGE_BY_ENDING = {"rs": "rust", "php": "php", "rb": "ruby"}
-_FUNCTION_ABOVE = re.compile(r"(?:\d+: +(?:0x\w+ - )?|created by )?(.+?)(?:\([^()]*\)| in goroutine \d+)?$")
+_FUNCTION_ABOVE = re.compile(
+    r"(?:\d+: +(?:0x\w+ - )?|created by )?(.+?)(?:\([^()]*\)| in goroutine \d+|::h[0-9a-f]{16})?$"
+)
 
 
 def parse_frame(text: str, above: str = "") -> tuple[str, Frame] | None:

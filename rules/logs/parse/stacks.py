@@ -20,7 +20,7 @@ class Role(Enum):
     INDENTED = auto()
     """Any other indented line, or one that only closes brackets."""
     DETAIL = auto()
-    """`State: ...`, which continues an error that has a header."""
+    """`State: ...` or the name of a field, which continues an error that has a header."""
     CAUSE = auto()
     """`Caused by: ...`"""
     CHAIN = auto()
@@ -48,7 +48,7 @@ _PATTERNS = {
         r"at (?:[\w$.<>/`+\[\],|@-]+ ?\(|(?:async |new )\S|\S+:\d+(?::\d+)?$)",
         r"\.\.\. \d+ (?:more|common frames)|Suppressed: ",
         r"(?:--- )?End of (?:inner exception|stack trace)|Node\.js v\d",
-        r'File "[^"]+", line \d|\[SQL: |\[parameters: |\(Background on this error',
+        r'(?:\| +)?File "[^"]+", line \d|\[SQL: |\[parameters: |\(Background on this error',
         r"goroutine \d+ .*\[|created by \S+|\[signal SIG|\S+\.go:\d+(?: \+0x\w+| \(0x\w+\))?$",
         r"(?:from |[\w-]+ \([\w.]+\) )?\S+:\d+:in [`'][^']*'$",
         r"#\d+ (?:\S+\(\d+\): |\{main\}|\[internal)|\[stacktrace\]|thrown in \S+ on line|PHP +\d+\. ",
@@ -73,7 +73,7 @@ _PATTERNS = {
         r"panic\(|[A-Z][a-z]+[A-Z]\w+(?:: |$)",
     ),
     Role.INDENTED: (r"""["']?[\]})][\]}) \[]*[,;]?$|[~^]+$|exit status \d+$""",),
-    Role.DETAIL: (r"[A-Z][A-Za-z]+(?: \w+){0,2}(?: \(.*\))?:(?: |$)|Client #PID",),
+    Role.DETAIL: (r"[A-Z][A-Za-z]+(?: \w+){0,2}(?: \(.*\))?:(?: |$)|[A-Z].{,60}:$|[a-z_]+$|Client #PID",),
     Role.KEY_END: ("-----END ",),
 }
 _ROLE = re.compile("|".join(f"(?P<{role.name}>{'|'.join(parts)})" for role, parts in _PATTERNS.items()))
@@ -82,7 +82,7 @@ _LOGGER_BEFORE_TRACEBACK = re.compile(rf"[\w.-]+:? +(?:\[[^\]]*\] +)*{re.escape(
 _FIRST_LINES = 5
 _MAX_LINES = 2000
 """Of a longer trace, the lines at its two ends are parsed."""
-_LOOSE_LINES = {Role.EXCEPTION: 3, Role.CAUSE: 10, Role.SOURCE: 1}
+_LOOSE_LINES = {Role.EXCEPTION: 3, Role.CAUSE: 10, Role.CRASH: 2, Role.SOURCE: 1}
 """An exception's text may run on for a few lines that look like any other."""
 _MAX_BLOCK_LINES = 200
 
@@ -120,7 +120,7 @@ class Trace(Generic[T]):
         self._raised = role in RAISED
         self._in_key = role is Role.KEY
         self._awaits_text = awaits_text
-        self._loose = _LOOSE_LINES[role] if role is Role.SOURCE else 0
+        self._loose = _LOOSE_LINES[role] if role in (Role.CRASH, Role.SOURCE) else 0
 
     def continues(self, role: Role, headed: bool) -> bool:
         """Whether a line of this role belongs to the event."""
@@ -146,6 +146,8 @@ class Trace(Generic[T]):
         if role is Role.NAME and (self.last_role in (Role.FRAME, Role.INDENTED) or self.length == 1):
             return self._troubled or self.has_frames
         if role is Role.DETAIL and self._headed and self._troubled:
+            return True
+        if role is Role.EXCEPTION and self.last_role is Role.DETAIL and not self.has_frames:
             return True
         return self._loose > 0 and role not in (Role.TRACEBACK, Role.EXCEPTION, Role.SOURCE)
 

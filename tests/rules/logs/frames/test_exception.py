@@ -83,6 +83,19 @@ def test_a_deep_library_does_not_hide_the_own_frame():
     )
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Exception in thread "main" java.lang.Error: no\nsuch cart\n\tat shop.A.main(A.java:3)',
+        f"{HEADER}no\nTraceback (most recent call last):\n"
+        '  File "a.py", line 1\nValueError: 1 error\ncents\n  is required',
+        f"{HEADER}no\na.SendError: 1\nThe first was:\na.LinkError: x\n\tat shop.A.f(A.java:3)",
+    ],
+)
+def test_a_message_of_several_lines_stays_in_its_event(text):
+    assert len(events_of([*text.split("\n"), WELL])) == 2
+
+
 def test_the_message_is_redacted():
     [event] = events_of(["Error: bad password=hunter2", "    at f (/app/a.js:1:2)"])
     assert exception_of(event[3], Redactor()).message == "bad password=[redacted]"
