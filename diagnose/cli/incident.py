@@ -139,5 +139,8 @@ def _subject(service: str | None, alert: Path | None, loader: "ConfigLoader") ->
 
         return asyncio.run(read_alert(alert, service, loader))
     if service is None:
-        raise SettingsError("name the service, as in: diagnose_service_incident checkout --from ./evidence")
+        raise SettingsError(
+            "name the service, as in: diagnose_service_incident checkout --from ./evidence\n"
+            "To find the service that is broken, run: diagnose scan"
+        )
     return service, None

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 COMMANDS = {
     "incident": "incident:incident",
+    "scan": "scan:scan",
     "demo": "demo:demo",
     "init": "init:init",
     "doctor": "doctor:doctor",

@@ -36,7 +36,7 @@ def shown_anomalies(facts: Facts) -> list[Anomaly]:
     return kept[:MOST_ANOMALIES]
 
 
-def anomaly_report(anomaly: Anomaly, facts: Facts) -> AnomalyReport:
+def anomaly_report(anomaly: Anomaly, window_end: float) -> AnomalyReport:
     unit, reference = UNITS[anomaly.signal], anomaly.reference
     return AnomalyReport(
         signal=anomaly.signal,
@@ -51,7 +51,7 @@ def anomaly_report(anomaly: Anomaly, facts: Facts) -> AnomalyReport:
         events=anomaly.counts.events if unit == "share" else None,
         requests=anomaly.counts.exposure if unit in ("share", "ms") else None,
         text=describe(anomaly),
-        chart=chart_of(anomaly.rates, anomaly.onset, facts.window.end, counted=unit == "count"),
+        chart=chart_of(anomaly.rates, anomaly.onset, window_end, counted=unit == "count"),
     )
 
 

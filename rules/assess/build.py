@@ -64,7 +64,7 @@ def assess(analysis: Analysis, context: Context, model: ModelWork | None = None)
         outcome="escalated" if verdict.action == "escalate" else "succeeded",
         reason=verdict.reason,
         settled=verdict.settled,
-        anomalies=tuple(anomaly_report(one, facts) for one in anomalies),
+        anomalies=tuple(anomaly_report(one, window.end) for one in anomalies),
         notes=notes(facts),
         summary=verdict.summary,
         what_would_change=verdict.remedy,

@@ -1,0 +1,70 @@
+"""`diagnose scan`: finds the services that have an anomaly, and diagnoses the likely origin."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from diagnose.cli.options import (
+    EXIT_STATUS,
+    ExitZero,
+    Json,
+    NoModel,
+    SourceOptions,
+    UseModel,
+    Verbose,
+    model_choice,
+    with_source_options,
+)
+
+
+@with_source_options
+def scan(
+    sources: SourceOptions,
+    start_time: Annotated[
+        str | None, Option(metavar="T", help="About when it began: 20m, 14:30, RFC 3339. Default: 15m.")
+    ] = None,
+    end_time: Annotated[str | None, Option(metavar="T", help="Ignore what came later. Default: now.")] = None,
+    baseline_since: Annotated[
+        str | None, Option(metavar="T", help="Compare with nothing earlier, to accept a new level.")
+    ] = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    use_model: UseModel = False,
+    no_model: NoModel = False,
+    no_store: Annotated[bool, Option("--no-store", help="Keep this run out of the history.")] = False,
+    exit_zero: ExitZero = False,
+) -> None:
+    """Find what is broken, with no service named.
+
+    \b
+    Example:
+      diagnose scan --prometheus http://localhost:9090
+
+    Lists the services that have an anomaly, and diagnoses the likely origin.
+
+    Exit status: that of the diagnosis; 0 if all are well, 11 if they could not be read.
+    """
+    import asyncio
+
+    from diagnose.pipeline import scan as pipeline
+    from diagnose.pipeline.incident import Mode
+    from diagnose.pipeline.request import Request
+    from diagnose.pipeline.services import ANY_SERVICE
+    from diagnose.report.output import emit_json
+    from diagnose.report.presenter import Presenter
+
+    request = Request(ANY_SERVICE, start_time, end_time, baseline_since=baseline_since)
+    mode = Mode(model_choice(use_model, no_model), not no_store, rollback_options=sources.as_typed())
+    # In JSON mode it shows progress, but no early verdict: that may be of a service that is not the origin.
+    with Presenter("json") as progress:
+        result = asyncio.run(pipeline.scan(request, sources.load(), mode, progress))
+    if as_json:
+        emit_json(result.model_dump(mode="json"))
+    else:
+        from diagnose.report.scan_screen import show_scan
+
+        show_scan(result, verbose)
+        if result.assessment:
+            Presenter("text", verbose).result(result.assessment)
+    raise typer.Exit(0 if exit_zero else EXIT_STATUS[result.action])
