@@ -9,36 +9,19 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from adapters.source import Query, Source, SourceError
 from diagnose import diagnose_service_incident
 from evals.bench.folders import ARGUMENTS, write_folder
 from evals.bench.logs import Speed, speed_by_ids, speed_by_layout, speed_on_real_logs
 from evals.bench.processes import COMMAND, Words, cost_of, costs_of
+from evals.bench.prometheus import prometheus_costs
+from evals.bench.result import Result
 from evals.bench.sdk import sdk_wait
 from rules.domain.results import ROLES, Available
 
 IMPORTS = (sys.executable, "-c", "import typer, rich, httpx, pydantic")
-
-
-class Result(NamedTuple):
-    what: str
-    figure: float
-    limit: float
-    detail: str = ""
-    at_least: bool = False
-
-    @property
-    def holds(self) -> bool:
-        return self.figure >= self.limit if self.at_least else self.figure <= self.limit
-
-    @property
-    def row(self) -> str:
-        target = f"{'at least' if self.at_least else 'at most'} {self.limit:g}"
-        return (
-            f"| {self.what} | {self.figure:.2f} | {target}{'' if self.holds else ' MISSED'} | {self.detail} |"
-        )
 
 
 def _diagnosis(folder: Path) -> Words:
@@ -140,6 +123,7 @@ def main() -> int:
             model_sdk(Path(name)),
             growth(Path(name)),
             many_endpoints(Path(name)),
+            prometheus_costs(),
             *rivals,
         ):
             for one in results:

@@ -128,7 +128,7 @@ def _lines(series, per_second):
 
 
 @contextmanager
-def prometheus(series):
+def prometheus(series, *flags):
     """Gives the server's URL."""
     server, promtool, address = program("prometheus"), program("promtool"), f"127.0.0.1:{free_port()}"
     with TemporaryDirectory() as name:
@@ -139,7 +139,7 @@ def prometheus(series):
         backfill = [promtool, "tsdb", "create-blocks-from", "openmetrics", "series", "data"]
         subprocess.run(backfill, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         words = [server, "--config.file=prometheus.yml", f"--web.listen-address={address}"]
-        words += ["--storage.tsdb.path=data", "--storage.tsdb.retention.time=100y"]
+        words += ["--storage.tsdb.path=data", "--storage.tsdb.retention.time=100y", *flags]
         with running(words, folder / "log", lambda: answers(f"http://{address}/-/ready")):
             yield f"http://{address}"
 
