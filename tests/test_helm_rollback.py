@@ -96,3 +96,16 @@ def test_a_dry_run_finds_what_would_stop_helm(release, tmp_path):
     with pytest.raises(ExecutionError, match="its history was not read"):
         run(release, "execute", rollback, **release.settings("reader"))
     assert release.state() == ("v2", "edited", 2)
+
+
+def test_without_server_side_apply_a_dry_run_checks_the_right_to_each_changed_kind(cluster):
+    release = HelmRelease(cluster.namespace())
+    release.upgrade("--server-side=false")
+    release.upgrade("--server-side=false", pool="tiny")
+    rollback = rollback_in(release.space)
+    assert "back to revision 1 (v1)" in run(release, "dry_run", rollback)
+    release.space.patch(
+        "roles/operator-create", [{"op": "replace", "path": "/rules/0/resources", "value": ["secrets"]}]
+    )
+    with pytest.raises(ExecutionError, match="does not let you patch configmap"):
+        run(release, "dry_run", rollback)

@@ -51,7 +51,10 @@ def _without_repeats(deployments: Iterable[Deployment]) -> list[Deployment]:
     for each in deployments:
         if kept and _repeats(kept[-1], each):
             kept[-1] = replace(
-                kept[-1], revision=each.revision, rollback_command=each.rollback_command, stuck=each.stuck
+                kept[-1],
+                revision=each.revision,
+                rollback_command=each.rollback_command,
+                stuck=each.stuck or kept[-1].stuck,
             )
         else:
             kept.append(each)

@@ -20,7 +20,6 @@ from adapters.kubernetes.releases import Release
 from adapters.service_names import PLACEHOLDER, services_named, with_service
 from adapters.source import Query, Source, SourceError
 from adapters.transport.kubectl import attempt, or_empty, required
-from adapters.transport.threads import in_thread
 from rules.domain.changes import Deployment, Rollouts
 from rules.domain.results import Available
 from rules.domain.window import Window
@@ -96,9 +95,7 @@ class Kubernetes(Cluster, Source[Rollouts]):
         )
 
     async def _history(self, service: str, workload: Workload, events: list[Event], query: Query) -> History:
-        history = History(self, await self.state(service, workload, events), query.window.end, query.redact)
-        await in_thread(lambda: history.deployments)  # Large charts take a while to parse.
-        return history
+        return History(self, await self.state(service, workload, events), query.window.end, query.redact)
 
     async def _jobs(self, service: str) -> list[Workload]:
         if self.jobs == "ignore":
@@ -174,7 +171,7 @@ def _gaps(history: History, window: Window) -> Iterator[str]:
         yield f"cannot tell when revision {', '.join(undated)} was rolled out: an undo leaves only Events"
     if helm := or_empty(state.helm):
         if helm[0].version > 1 and helm[0].began >= window.since:
-            yield "Helm no longer keeps some recent revisions; raise its --history-max"
+            yield "some of Helm's recent revisions are missing; raise its --history-max"
     elif workload.has_replica_sets:
         numbers = [each.revision.number for each in releases if each.revision]
         if any(later - earlier > 1 for earlier, later in pairwise(numbers)):
@@ -202,6 +199,8 @@ def _notes(history: History, window: Window) -> Iterator[str]:
     if obstacles := releases and history.obstacles(releases[-1]):
         stuck = [each.reason for each in obstacles if each.stuck_from <= window.end]
         yield f"the latest rollout is stuck: {stuck[0]}" if stuck else f"its pods wait: {obstacles[0].reason}"
+    if workload.status.abort:
+        yield f"the update of {workload} was aborted"
     if workload.spec.paused:
         yield f"{workload} is paused, and cannot be rolled back until it is resumed"
     if (helm := or_empty(history.state.helm)) and (helm[-1].pending or helm[-1].failed):

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from adapters.kubernetes.controller_revisions import controller_revisions
 from adapters.kubernetes.git_syncs import GitSync, git_syncs
@@ -23,6 +24,7 @@ from adapters.kubernetes.revisions import Revision, replica_set_revisions
 from adapters.service_names import PLACEHOLDER, with_service
 from adapters.source import SourceError, suggest
 from adapters.transport.kubectl import Kubectl, attempt, or_empty, required
+from adapters.transport.threads import in_thread
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,7 @@ class Cluster(Kubectl):
             if isinstance(found, SourceError):
                 failure = failure or found
             elif found.items:
-                return driver, helm_revisions(found.items)
+                return driver, await in_thread(partial(helm_revisions, found.items))
         raise failure or SourceError(f"no Secret or ConfigMap holds the {release}")
 
 

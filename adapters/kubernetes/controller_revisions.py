@@ -20,31 +20,32 @@ def controller_revisions(
     """Oldest first."""
     revisions: list[Revision] = []
     for record in sorted(records, key=lambda each: each.revision):
-        template_hash = record.name.rpartition("-")[2]
+        template, template_hash = record.data.spec.template, record.name.rpartition("-")[2]
         revision = Revision(
-            record.revision,
-            record.revision,
-            record.data.spec.template,
-            template_hash,
-            record.metadata.annotations,
+            record.revision, record.revision, template, template_hash, record.metadata.annotations
         )
         position = sum((each.began or 0) <= record.created for each in revisions)
-        reused = position < len(revisions)
-        revisions.insert(
-            position, replace(revision, number=0 if reused else record.revision, began=record.created)
-        )
-        if reused:
-            # The controller writes to a revision only to renumber it.
-            renumbered = (each.time for each in record.metadata.managed_fields if each.time)
-            revisions.append(replace(revision, began=max(renumbered, default=None)))
+        renumbered = _renumbered(record)
+        if renumbered or position < len(revisions):
+            revisions.insert(position, replace(revision, number=0, began=record.created))
+            revisions.append(replace(revision, began=renumbered))
+        else:
+            revisions.append(replace(revision, began=record.created))
     return [*revisions[:-1], _with_progress(revisions[-1], workload, pods)] if revisions else []
 
 
+def _renumbered(record: ControllerRevision) -> float | None:
+    """When it was last used again, if it was: the controller writes to it for nothing else."""
+    writes = (
+        each.time for each in record.metadata.managed_fields if each.time and "f:revision" in each.fields_v1
+    )
+    return max((time for time in writes if time > record.created + 1), default=None)
+
+
 def _with_progress(revision: Revision, workload: Workload, pods: Sequence[Pod]) -> Revision:
-    replaced = _first_replacements(revision, pods)
     if workload.spec.update_strategy.get("type") == "OnDelete" and (own := _pods_of(revision, pods)):
         revision = replace(revision, began=max(revision.began or 0, own[0].created))
-        replaced = _first_replacements(revision, pods)
+    replaced = _first_replacements(revision, pods)
     if _is_updating(workload, revision, pods, replaced):
         return replace(revision, ended=math.inf)
     return replace(revision, ended=replaced[-1].created if replaced else None)

@@ -9,17 +9,17 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import Annotated, Any
 
-import yaml
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from adapters.deployments.migrations import MigrationRun, named_like_migration
+from adapters.kubernetes.manifest_yaml import ManifestReader
 from adapters.kubernetes.objects import Object
-from adapters.source import SourceError, parse_as
+from adapters.source import SourceError
 from adapters.transport.json_models import Shape, Stamp
 
+MAX_REVISIONS = 50
 MAX_RECORD_BYTES = 32 * 2**20
 
 Manifest = dict[str, dict[str, Any]]
@@ -27,6 +27,16 @@ Manifest = dict[str, dict[str, Any]]
 
 _OptionalStamp = Annotated[Stamp | None, BeforeValidator(lambda value: value or None)]
 """Helm 3 writes an unset time as an empty string."""
+
+
+def _parsed(manifest: object, info: ValidationInfo) -> Manifest:
+    assert isinstance(info.context, ManifestReader)
+    return {
+        f"{each['kind']}/{each['metadata'].get('name')}": each for each in info.context.objects(str(manifest))
+    }
+
+
+_Rendered = Annotated[Manifest, BeforeValidator(_parsed)]
 
 
 class _HelmShape(Shape):
@@ -43,7 +53,7 @@ class _Hook(_HelmShape):
     name: str
     kind: str = ""
     events: list[str] | None = None
-    manifest: str = Field("", repr=False)
+    objects: _Rendered = Field(default_factory=dict, alias="manifest", repr=False)
     last_run: _HookRun = Field(default_factory=_HookRun)
 
 
@@ -57,7 +67,7 @@ class HelmRevision(_HelmShape):
     version: int
     info: _Info
     config: dict[str, Any] | None = Field(None, repr=False)
-    manifest: str = Field("", repr=False)
+    objects: _Rendered = Field(default_factory=dict, alias="manifest", repr=False)
     hooks: list[_Hook] | None = None
     apply_method: str = ""
     """`ssa` if Helm 4 used server-side apply."""
@@ -80,18 +90,11 @@ class HelmRevision(_HelmShape):
         hooks = (each for each in self._hooks_run() if any(e.startswith("pre-") for e in each.events or ()))
         return (self.failed or self.pending) and any(each.last_run.phase != "Succeeded" for each in hooks)
 
-    @cached_property
-    def objects(self) -> Manifest:
-        return {
-            f"{each['kind']}/{each['metadata'].get('name')}": each
-            for each in _documents(self.manifest, self.version)
-        }
-
     def migration_runs(self, release: str, pattern: str) -> Iterator[MigrationRun]:
         """The hooks that it ran whose names match the glob or, with no glob, that look like migrations."""
         for hook in self._hooks_run():
             run = hook.last_run
-            counts = fnmatchcase(hook.name, pattern) if pattern else _is_migration(hook, self.version)
+            counts = fnmatchcase(hook.name, pattern) if pattern else _is_migration(hook)
             if hook.kind in ("Job", "Pod") and counts:
                 # Helm stopped waiting for a hook that it left as running.
                 ended = run.completed_at or (None if self.pending else run.started_at)
@@ -111,11 +114,14 @@ class StoredRecord(Object):
 
 
 def helm_revisions(records: Sequence[StoredRecord]) -> list[HelmRevision]:
-    """Oldest first."""
-    return sorted(map(_decoded, records), key=lambda each: each.version)
+    """The newest `MAX_REVISIONS`, oldest first."""
+    reader = ManifestReader()
+    # The names end in `.v9`, `.v10` and so on.
+    newest = sorted(records, key=lambda each: (len(each.name), each.name))[-MAX_REVISIONS:]
+    return [_decoded(record, reader) for record in newest]
 
 
-def _decoded(record: StoredRecord) -> HelmRevision:
+def _decoded(record: StoredRecord, reader: ManifestReader) -> HelmRevision:
     try:
         data = base64.b64decode(record.data["release"])
         if record.kind != "ConfigMap":
@@ -123,37 +129,16 @@ def _decoded(record: StoredRecord) -> HelmRevision:
         data = zlib.decompressobj(wbits=31).decompress(data, MAX_RECORD_BYTES)
         if len(data) == MAX_RECORD_BYTES:
             raise SourceError(f"Helm's record {record.name} holds over {MAX_RECORD_BYTES >> 20} MiB")
-        return parse_as(HelmRevision, json.loads(data))
-    except (KeyError, ValueError, zlib.error) as error:
-        raise SourceError(f"Helm's record {record.name} is damaged; check it with helm history") from error
+        return HelmRevision.model_validate(json.loads(data), context=reader)
+    except (KeyError, ValueError, zlib.error):
+        # The cause can quote the record.
+        raise SourceError(
+            f"Helm's record {record.name} cannot be decoded; check it with helm history"
+        ) from None
 
 
-def _documents(manifest: str, version: int) -> list[dict[str, Any]]:
-    try:
-        documents = list(yaml.load_all(manifest, _Loader))
-    except yaml.YAMLError:
-        # The parser's message quotes the manifest.
-        raise SourceError(f"the manifest of Helm revision {version} is not valid YAML") from None
-    return [each for each in documents if isinstance(each, dict) and "kind" in each and "metadata" in each]
-
-
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Reads YAML as Kubernetes does: keys are strings, and so are dates, `1:30` and `=`."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[str, Any]:
-        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
-
-    def construct_integer(self, node: yaml.ScalarNode) -> int | str:
-        return node.value if ":" in node.value else self.construct_yaml_int(node)  # type: ignore[no-any-return]
-
-
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_integer)
-for _tag in ("timestamp", "value", "binary"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
-
-
-def _is_migration(hook: _Hook, version: int) -> bool:
-    specs = [each.get("spec") or {} for each in _documents(hook.manifest, version)]
+def _is_migration(hook: _Hook) -> bool:
+    specs = [each.get("spec") or {} for each in hook.objects.values()]
     pods = [(spec.get("template") or {}).get("spec") or spec for spec in specs]
     containers = (each for pod in pods for each in pod.get("containers") or ())
     words = [str(each.get(key, "")) for each in containers for key in ("name", "command", "args")]

@@ -80,7 +80,7 @@ class History:
 
     def _deployment(self, index: int) -> Deployment:
         release, state = self.releases[index], self.state
-        began, stuck = release.time or 0.0, self._stuck(release)
+        began, stuck = release.time or 0.0, self._stuck(index)
         status = self._status(index, stuck)
         ended = release.ended if release.ended and release.ended < self._cutoff(index) else None
         deployment = Deployment(
@@ -117,10 +117,12 @@ class History:
         # A failed upgrade may have shipped in part, so it stays a suspect and is no rollback target.
         return "in_progress" if unfinished or (release.helm and release.helm.failed) else "succeeded"
 
-    def _stuck(self, release: Release) -> str:
+    def _stuck(self, index: int) -> str:
+        release, previous = self.releases[index], self._previous(index)
+        changed = release.applied and (previous is None or previous.fingerprint() != release.fingerprint())
         lasting = (each.reason for each in self.obstacles(release) if each.stuck_from <= self.end)
         # Not Helm's own description, which can quote the values.
-        failed = release.helm if release.applied and release.helm and release.helm.failed else None
+        failed = release.helm if changed and release.helm and release.helm.failed else None
         return next(lasting, f"Helm revision {failed.version} failed" if failed else "")
 
     def _never_served(self, index: int) -> bool:
@@ -147,13 +149,11 @@ class History:
         release = self.releases[index]
         if not or_empty(self.state.helm):
             return str(release.revision.current_number) if release.revision else ""
-        same = (
-            each.helm
-            for each in reversed(self.releases[: index + 1])
-            if each.helm
-            and (each is release or (not each.helm.failed and each.fingerprint() == release.fingerprint()))
-        )
-        return next((str(each.version) for each in same), "")
+        helm = [each for each in self.releases[: index + 1] if each.helm and not each.helm.failed]
+        # A restart, or an upgrade that failed and changed nothing here, stands for the revision before it.
+        same = (each for each in reversed(helm) if each.fingerprint() == release.fingerprint())
+        revision = next(same, release).helm
+        return str(revision.version) if revision else ""
 
     def _changed_keys(self, index: int) -> tuple[ChangedKey, ...]:
         new, old = self.releases[index], self._previous(index)
@@ -197,7 +197,7 @@ class History:
 
     def _revert_in_git(self, index: int) -> str:
         good, bad = (revision_at(self.state.syncs, self.releases[n].time or 0) for n in (index, -1))
-        source = f" from {bad}" if bad and bad != good else ""
+        source = f" from {bad}" if bad else ""
         target = f"{good} ({self.versions[index]})" if good and good != bad else self.versions[index]
         return f"revert in Git{source} to {target}: {self.state.owner} manages {self.state.workload}"
 

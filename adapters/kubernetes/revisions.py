@@ -17,6 +17,7 @@ class Revision:
     """One rollout of a pod template."""
 
     number: int
+    """0 if it is no longer known."""
     current_number: int
     """The number that the template has now. It changes when the template is used again."""
     template: Template

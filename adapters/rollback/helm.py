@@ -11,7 +11,8 @@ from adapters.kubernetes.helm_manifests import differing_workloads
 from adapters.kubernetes.history import helm_words
 from adapters.rollback.executor import ExecutionError, Rollback
 from adapters.rollback.method import Method, Right
-from adapters.transport.kubectl import attempt, or_empty, required
+from adapters.source import SourceError
+from adapters.transport.kubectl import Kubectl, SilentRefusalError, attempt, or_empty, required
 from adapters.transport.process import run_command
 
 
@@ -28,7 +29,7 @@ class HelmRollback(Method):
     async def dry_run(self, rollback: Rollback) -> str:
         target = self._target(rollback)
         await self._helm("history", "--max=1")
-        await self._apply_as_dry_run(target)
+        await self._try_objects(target)
         own = f"{self.workload.kind}/{self.workload.name}"
         others = [
             each for each in differing_workloads(self._revisions[-1].objects, target.objects) if each != own
@@ -86,20 +87,34 @@ class HelmRollback(Method):
         words = helm_words(self.cluster, self.state, *arguments)
         await run_command(words, environment={"HELM_DRIVER": self.state.helm_driver})
 
-    async def _apply_as_dry_run(self, target: HelmRevision) -> None:
+    async def _try_objects(self, target: HelmRevision) -> None:
         """Helm's own dry run sends nothing, so it finds no missing right, conflict or immutable field."""
+        current = self._revisions[-1].objects
         by_namespace: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
-        for each in target.objects.values():
-            by_namespace[each["metadata"].get("namespace") or self._namespace].append(each)
-        words = ["apply", "--dry-run=server", "--server-side", "--field-manager=helm", "--filename=-"]
-        # Only server-side apply has conflicts. Helm 3 overwrites.
-        words += [] if target.apply_method == "ssa" else ["--force-conflicts"]
-
-        async def apply(namespace: str, items: list[dict[str, Any]]) -> None:
-            manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-            await self.cluster.in_namespace(namespace).run(
-                *words, "--validate=false", stdin=manifest.encode()
-            )
-
-        for result in await asyncio.gather(*(attempt(apply(*each)) for each in by_namespace.items())):
+        for key, each in target.objects.items():
+            # Helm 4 applies every object on the server. Helm 3 patches those that differ.
+            if target.apply_method == "ssa" or current.get(key) != each:
+                by_namespace[each["metadata"].get("namespace") or self._namespace].append(each)
+        check = _apply_as_dry_run if target.apply_method == "ssa" else _may_patch
+        checks = (
+            attempt(check(self.cluster.in_namespace(name), items)) for name, items in by_namespace.items()
+        )
+        for result in await asyncio.gather(*checks):
             required(result)
+
+
+async def _apply_as_dry_run(kubectl: Kubectl, items: list[dict[str, Any]]) -> None:
+    manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+    words = "apply", "--dry-run=server", "--server-side", "--field-manager=helm", "--validate=false"
+    await kubectl.run(*words, "--filename=-", stdin=manifest.encode())
+
+
+async def _may_patch(kubectl: Kubectl, items: list[dict[str, Any]]) -> None:
+    for kind, group in {(each["kind"], str(each.get("apiVersion")).rpartition("/")[0]) for each in items}:
+        resource = f"{kind}.{group}".lower().removesuffix(".")
+        try:
+            await kubectl.run("auth", "can-i", "patch", resource)
+        except SilentRefusalError as error:
+            raise SourceError(
+                f"the cluster does not let you patch {resource} in {kubectl.namespace}"
+            ) from error

@@ -167,7 +167,7 @@ def _check_identity(history: History, rollback: Rollback) -> None:
         )
     if not rollback.target.revision.isdecimal() and not or_empty(history.state.helm):
         raise ExecutionError(
-            f"{rollback.target.version} has no Kubernetes revision; read deployments from Kubernetes"
+            f"{rollback.target.version} has no Kubernetes revision; read deployments from Kubernetes first"
         )
 
 

@@ -4,12 +4,15 @@ import asyncio
 import time
 
 import pytest
+import tomli_w
 
 from adapters.deployments.argocd import ArgoCD
 from adapters.rollback.executor import ExecutionError
 from adapters.rollback.kubernetes import KubernetesRollback
 from adapters.source import SourceError
+from rules.text.times import rfc3339
 from tests.support.argocd import Application, argocd
+from tests.support.cli import diagnose
 from tests.support.kubernetes import next_second, rollback_in, statuses
 from tests.support.queries import query, read
 
@@ -42,7 +45,9 @@ def test_a_sync_that_failed_its_dry_run_never_served(application):
         syncs_of(application, application="chekout", project="default")
 
 
-def test_a_sync_is_unfinished_until_healthy_and_one_that_never_was_is_no_target(application):
+def test_a_sync_is_unfinished_until_healthy_and_one_that_never_was_is_no_target(
+    application, tmp_path_factory
+):
     good, bad = application.roll_out("v1"), application.sync("v2")
     application.wait_for("Progressing")
     latest = syncs_of(application).value.deployments[-1]
@@ -52,6 +57,14 @@ def test_a_sync_is_unfinished_until_healthy_and_one_that_never_was_is_no_target(
     application.wait_for("Degraded")
     latest = syncs_of(application).value.deployments[-1]
     assert (latest.status, latest.stuck[:27]) == ("in_progress", "the application is Degraded")
+    folder, now = tmp_path_factory.mktemp("gate"), int(time.time())
+    rows = (f"{now + n * 60},checkout,1000,2\n" for n in range(-120, 10))
+    (folder / "metrics.csv").write_text("time,service,requests,errors\n" + "".join(rows))
+    source = {"backend": "argocd", "url": application.server.url, "application": application.name}
+    (folder / "diagnose.toml").write_text(tomli_w.dumps({"from": ".", "deployments": source}))
+    options = "--config", folder / "diagnose.toml", "--end-time", rfc3339(now + 600)
+    gate = diagnose("incident", "checkout", "--gate", *options)
+    assert (gate.status, "Degraded" in gate.out) == (11, True), gate.out + gate.err
 
     application.space.patch("deployments/checkout", {"spec": {"progressDeadlineSeconds": 600}})
     fix = application.sync("v3")

@@ -77,6 +77,12 @@ def test_a_release_is_followed_rolled_back_and_the_rollback_dated(space, kind):
     assert result.value.deployments[-1].time >= began
     assert asyncio.run(executor.happened(rollback)) is True
 
+    began = int(time.time())
+    space.patch(f"{kind}/checkout", {"spec": {"template": template("v2")}})
+    finish(space, kind, "v2")
+    second_try = deployments_in(space).value.deployments[-1]
+    assert (second_try.version, second_try.time >= began) == ("v2", True)
+
 
 def canary(space, by_reference):
     """An Argo Rollout with v1 stable and v2 on its way, as Argo's documentation describes one."""
