@@ -120,7 +120,7 @@ class _IncidentRun:
         digest = digest_of(analysis, self._run.id, datetime.now(UTC)).model_copy(
             update={"trigger": self._mode.trigger}
         )
-        context = self._context(digest)
+        context = self._context(digest, analysis)
         commits = await self._commits(analysis, context)
         model = ModelWork()
         # With no time left for the model, the findings by rules stand.
@@ -174,8 +174,11 @@ class _IncidentRun:
             call.argument.relevant_logs, settings, self._config.redact, cached=self._stores
         )
 
-    def _context(self, digest: Digest) -> Context:
-        can_execute = self._stores and "rollback" in self._settings.raw
+    def _context(self, digest: Digest, analysis: Analysis) -> Context:
+        executor, target = self._config.rollback or {}, analysis.facts.timeline.target
+        # The Kubernetes executor does not patch what a controller would put back.
+        refuses = target and target.manager not in ("", "helm") and "command" not in executor
+        can_execute = self._stores and executor and not refuses
         command = (
             f"diagnose rollback {self._run.id} {self._mode.rollback_options}".strip() if can_execute else ""
         )
