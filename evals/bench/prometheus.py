@@ -70,7 +70,8 @@ def serving(folder: Path) -> Iterator[str]:
     address = f"127.0.0.1:{free_port()}"
     # Blocks of two hours are not compacted, which would count as the queries' work.
     storage = ["--storage.tsdb.retention.time=100y", "--storage.tsdb.max-block-duration=2h"]
-    words = [find_program("prometheus"), *storage, f"--web.listen-address={address}"]
+    words = [find_program("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+    words += [*storage, f"--web.listen-address={address}"]
     with running(words, folder / "log", lambda: answers(f"http://{address}/-/ready")):
         yield f"http://{address}"
 

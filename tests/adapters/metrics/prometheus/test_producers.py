@@ -82,7 +82,9 @@ def incident(tmp_path_factory):
         # A server for each, or else the three would look like unrelated services that fail at once.
         urls = {}
         for service, job in ("orders", "orders"), ("cart", "cart"), ("basket", "haproxy"):
-            urls[service] = servers.enter_context(scraping({job: [ports[job]]}, tmp_path_factory.mktemp(job)))
+            urls[service] = servers.enter_context(
+                scraping({job: [ports[job]]}, tmp_path_factory.mktemp(job), {})
+            )
         for url in urls.values():
             wait_for(url, "up == 1")
         send_requests(client, [ports["orders"], ports["haproxy"]], 22)
