@@ -37,6 +37,8 @@ class Format(StrEnum):
     TEXT = "text"
     JSON = "json"
     MARKDOWN = "markdown"
+    HTML = "html"
+    SLACK = "slack"
 
 
 def _print_version(wanted: bool) -> None:
@@ -49,7 +51,10 @@ Version = Annotated[
     bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
 ]
 FormatOption = Annotated[
-    Format, typer.Option("--format", metavar="FORMAT", case_sensitive=False, help="text, json or markdown.")
+    Format,
+    typer.Option(
+        "--format", metavar="FORMAT", case_sensitive=False, help="text, json, markdown, html or slack."
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 UseModel = Annotated[

@@ -53,6 +53,10 @@ class Presenter(Observer):
             from diagnose.report.markdown import markdown
 
             emit(markdown(assessment, self._now or time.time()))
+        elif self._output == "slack":
+            from diagnose.report.slack import slack_message
+
+            emit_json(slack_message(assessment))
         else:
             self._screen.whole(assessment)
 

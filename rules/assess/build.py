@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rules.analyze import Analysis
 from rules.assess.anomalies import anomaly_report, chart_of, notes, shown_anomalies
+from rules.assess.calls import relevant_calls
 from rules.assess.changes import nearby_changes
 from rules.assess.exceptions import unusual_in_spans
 from rules.assess.items import affected_endpoints, deployment_item, log_items, metric_items
@@ -79,6 +80,9 @@ def assess(analysis: Analysis, context: Context, model: ModelWork | None = None)
         active_flags={change.flag: change.new for change in facts.flags},
         nearby_changes=changes,
         suspects=analysis.ranking.suspects,
+        calls=relevant_calls(
+            facts.system.graph, facts.service, (one.service for one in analysis.ranking.suspects)
+        ),
         owner=context.owner or None,
         runbook=_runbook(analysis),
         similar_incidents=context.similar_incidents,

@@ -10,6 +10,7 @@ from rules.domain.citations import EvidenceItem
 from rules.domain.logs import LogGroup
 from rules.domain.results import Role
 from rules.logs.classify.unusual import Unusual
+from rules.logs.parse.access import find_request
 from rules.policy.facts import Facts
 from rules.policy.wording import against, describe
 from rules.stats.comparison import Comparison
@@ -74,14 +75,22 @@ def _compared(facts: Facts, what: str, comparison: Comparison) -> EvidenceItem:
 
 def deployment_item(one: Deployment) -> EvidenceItem:
     state = "" if one.status == "succeeded" else f" ({one.status.replace('_', ' ')})"
+    values = {
+        "version": one.version,
+        "status": one.status,
+        "provenance": one.provenance,
+        "migration": one.migration,
+        "migration_note": one.migration_note,
+        "migration_provenance": one.migration_provenance,
+        "stuck": one.stuck,
+    }
     return EvidenceItem(
         source="deployments",
         service=one.service,
         text=f"{one.service} deployed {one.version}{state}"
-        + (", by the operator's word" if one.provenance == "option" else ""),
+        + (", as you stated" if one.provenance == "option" else ""),
         time=moment(one.time) if one.time else None,
-        values={"version": one.version, "status": one.status, "migration": one.migration}
-        | ({"migration_note": one.migration_note} if one.migration_note else {}),
+        values={name: value for name, value in values.items() if value},
     )
 
 
@@ -111,6 +120,8 @@ def log_items(
 def _log_item(group: LogGroup, unusual: Unusual | None, source: Role) -> EvidenceItem:
     sample = group.samples[0] if group.samples else None
     values: dict[str, float | str | None] = {"template": group.template, "level": group.level}
+    if find_request(group.template, 0):
+        values["kind"] = "access"
     if unusual:
         values |= {"before": unusual.before, "during": unusual.during, "change": unusual.change}
     return EvidenceItem(

@@ -47,6 +47,11 @@ class Change(Frozen):
     changed_keys: tuple[ChangedKey, ...] = Field((), description="The settings that a deployment changed.")
 
 
+class ServiceCall(Frozen):
+    caller: str
+    callee: str
+
+
 class SourceReport(Frozen):
     status: SourceStatus
     backend: str
@@ -97,6 +102,7 @@ class IncidentAssessment(Frozen):
     active_flags: dict[str, str]
     nearby_changes: tuple[Change, ...]
     suspects: tuple[Suspect, ...] = Field(description="Where the fault most likely lies, best first.")
+    calls: tuple[ServiceCall, ...] = Field((), description="The call graph around the service and suspects.")
     suspect_commits: tuple[SuspectCommit, ...] = Field((), description="Best first. No part of the verdict.")
     release: Release | None = Field(None, description="Null if no commits were asked for.")
     owner: str | None
