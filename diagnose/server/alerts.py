@@ -93,7 +93,8 @@ class AlertQueue:
         age = time.time() - incident.last_alert
         if retry_after is not None and age < RETRY_FOR:
             return retry_after
-        return result.recheck_after if not result.settled and age < RECHECK_FOR else None
+        may_change = result.lacks_evidence or not result.settled
+        return result.recheck_after if may_change and age < RECHECK_FOR else None
 
 
 async def _repeat(step: Callable[[], Awaitable[bool]]) -> None:

@@ -30,7 +30,8 @@ class Announcer:
                 self._state.post_that_blames(origin, incident._replace(service=service)) if origin else None
             )
             post = Post(_verdict_of(result), origin, last.thread or (related.thread if related else ""))
-            is_repeat = post.verdict == last.verdict or (last.verdict and result.run_id is None)
+            # A source that fails now takes nothing back: it only ends an all-clear.
+            is_repeat = post.verdict == last.verdict or (result.lacks_evidence and last.origin)
             is_symptom = related and origin != service and not last.verdict
             if is_repeat or is_symptom:
                 POSTS.labels("suppressed").inc()
@@ -67,15 +68,15 @@ class Announcer:
 
 def _verdict_of(result: JobResult) -> str:
     """Returns text that changes only when people must hear of it."""
-    if result.run_id is None:
-        return "none"
+    if result.lacks_evidence:
+        return "no evidence"
     if result.verdict == "rollback":
         return f"rollback {result.version}"
     return result.verdict if result.settled else f"{result.verdict} for now"
 
 
 def _origin_of(result: JobResult) -> str:
-    """Returns the service at fault. It is empty for a hold, which explains no other service's alert."""
-    if result.verdict == "hold" or result.run_id is None:
+    """Returns the service at fault. It is empty for a hold and for a lack of evidence, which blame none."""
+    if result.verdict == "hold" or result.lacks_evidence:
         return ""
     return result.suspect if result.verdict == "escalate" and result.suspect else result.service

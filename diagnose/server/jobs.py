@@ -39,6 +39,8 @@ class JobResult:
     version: str = ""
     """The one that serves."""
     suspect: str = ""
+    lacks_evidence: bool = False
+    """Whether it escalates only because a source, or the diagnosis itself, failed."""
     recheck_after: float = RECHECK_SECONDS
     """Seconds until the metrics have another interval."""
     message: dict[str, Any] = field(default_factory=dict)
@@ -53,7 +55,10 @@ def is_service_name(name: str) -> bool:
 def no_verdict(service: str, why: str) -> JobResult:
     """Returns an unsettled escalation: it neither passes nor aborts a release, and never reads as health."""
     subject = "the alert" if service == ANY_SERVICE else service
-    return _without_assessment(service, "escalate", False, f"Could not diagnose {subject}: {why}")
+    summary = f"Could not diagnose {subject}: {why}"
+    return JobResult(
+        service, "escalate", False, summary, lacks_evidence=True, message=_plain_message(summary)
+    )
 
 
 @dataclass(frozen=True)
@@ -138,14 +143,12 @@ def _in_brief(assessment: IncidentAssessment) -> JobResult:
         run_id=assessment.run_id,
         version=assessment.current_version or "",
         suspect=assessment.suspects[0].service if assessment.suspects else "",
+        lacks_evidence=assessment.reason.endswith("_incomplete")
+        and any(source.status == "failed" for source in assessment.sources.values()),
         message=_plain_message(
             f"{assessment.recommended_action.upper()} {assessment.service_id}: {assessment.summary}"
         ),
     )
-
-
-def _without_assessment(service: str, verdict: Action, settled: bool, summary: str) -> JobResult:
-    return JobResult(service, verdict, settled, summary, message=_plain_message(summary))
 
 
 def _plain_message(text: str) -> dict[str, Any]:

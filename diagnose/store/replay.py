@@ -1,4 +1,4 @@
-"""A recording, assessed again: as it was, or under another policy, prompt or model."""
+"""Assesses a recording again, with its own settings or with another policy, prompt or model."""
 
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,8 @@ from rules.domain.thresholds import Thresholds
 
 @dataclass(frozen=True)
 class WhatIf:
+    """What a replay changes."""
+
     loader: ConfigLoader | None = None
     """Its policy takes the place of the recorded one."""
     policy: dict[str, Any] = field(default_factory=dict)
@@ -38,7 +40,7 @@ class WhatIf:
 
 
 def policy_changes(assignments: Sequence[str]) -> dict[str, Any]:
-    """From words such as `ratio=5` and `recovery=20m`."""
+    """Returns the thresholds in words such as `ratio=5` and `recovery=20m`."""
     changes: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -52,33 +54,33 @@ def policy_changes(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 async def replay(recording: Recording, what_if: WhatIf) -> IncidentAssessment:
-    with _blaming_the_file(recording):
+    with _reporting_damage(recording):
         analysis = analyze(recording.evidence, what_if.thresholds(recording))
     model = ModelWork() if what_if.by_rules else recording.model
     if what_if.model:
         model = await categorize_with_model(analysis.relevant_logs, what_if.model, cached=False)
-    with _blaming_the_file(recording):
+    with _reporting_damage(recording):
         return with_commits(assess(analysis, recording.context, model), recording.commits)
 
 
 @contextmanager
-def _blaming_the_file(recording: Recording) -> Iterator[None]:
-    """An edited file can have the right types, and yet a step of 0 or a time past the calendar."""
+def _reporting_damage(recording: Recording) -> Iterator[None]:
+    """An edited file can have the right types, and yet a time past the calendar."""
     try:
         yield
     except (ArithmeticError, LookupError, OSError, ValueError) as error:
         raise RecordingError(
-            f"run {recording.digest.run_id} is damaged: it holds figures that cannot be"
+            f"run {recording.digest.run_id} is damaged: it holds an impossible figure or time"
         ) from error
 
 
 def differences(recording: Recording, now: IncidentAssessment) -> dict[str, tuple[str, str]]:
-    """What a person would care about, as it was and as it is, where the two differ."""
-    was, new = _gist(recording.assessment), _gist(now.model_dump(mode="json"))
+    """Returns the old and the new value of each main field that changed."""
+    was, new = _main_fields(recording.assessment), _main_fields(now.model_dump(mode="json"))
     return {name: (was[name], new[name]) for name in new if was[name] != new[name]}
 
 
-def _gist(assessment: dict[str, Any]) -> dict[str, str]:
+def _main_fields(assessment: dict[str, Any]) -> dict[str, str]:
     plain = (
         "recommended_action",
         "reason",
@@ -102,7 +104,7 @@ def what_if_from(
     *,
     ask_model: bool,
 ) -> WhatIf:
-    """Only a file that is named counts: a replay must not depend on the folder that it runs in."""
+    """Returns what the options change. No settings file is searched for, so the folder has no effect."""
     loader = load_config(config) if config else None
     if (model or prompt) and not ask_model:
         raise SettingsError("--model and --prompt need ANTHROPIC_API_KEY, and cannot go with --no-model")

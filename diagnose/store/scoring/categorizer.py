@@ -1,4 +1,4 @@
-"""The categorizer's layer: the model beside the rules, on incidents and on labelled messages."""
+"""Scores the log categorizer: the model beside the rules, on incidents and on labelled messages."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ from rules.logs.classify.unusual import Unusual
 from rules.text.redaction import Redactor
 
 BATCH = 8
-LEAST_ACCURACY = 0.5
+MIN_ACCURACY = 0.5
 """Below this the categorizer is broken, whatever the baseline."""
 
 
@@ -50,13 +50,13 @@ async def categorizer_layer(
 ) -> Layer:
     labelled = [case for case in cases if case.review.category]
     by_rules = [_first(case.by_rules) == case.review.category for case in labelled]
-    asked = [case for case in labelled if case.got.model_calls]
+    asked = [case for case in labelled if case.replayed.model_calls]
     answers, calls = await _ask(messages, model, say) if model else ([], [])
-    calls += [call for case in cases for call in case.got.model_calls]
+    calls += [call for case in cases for call in case.replayed.model_calls]
     figures: Figures = {
         "cases": len(labelled),
         "rules_on_cases": share(by_rules),
-        "model_on_cases": share(_first(case.got, "model") == case.review.category for case in asked),
+        "model_on_cases": share(_first(case.replayed, "model") == case.review.category for case in asked),
         "messages": len(messages),
         "rules_on_messages": share(signatures.categorize(one.text) == one.category for one in messages),
         "model_on_messages": share(got == one.category for got, one in zip(answers, messages, strict=False)),
@@ -68,7 +68,7 @@ async def categorizer_layer(
         if not right
     ]
     scores = {name: value for name, value in figures.items() if "_on_" in name and value is not None}
-    failures = [f"{name} is {value:.0%}" for name, value in scores.items() if value < LEAST_ACCURACY]
+    failures = [f"{name} is {value:.0%}" for name, value in scores.items() if value < MIN_ACCURACY]
     return Layer("categorizer", figures, misses, failures)
 
 
@@ -81,7 +81,7 @@ def _first(assessment: IncidentAssessment, origin: str = "rules") -> str:
 async def _ask(
     messages: Sequence[Message], model: ModelSettings, say: Callable[[str], None]
 ) -> tuple[list[str], list[ModelCall]]:
-    """A message that the model passes over counts as unknown, and one in a failed call as wrong."""
+    """Returns each message's category, and the calls. One left out is unknown; one in a failed call, wrong."""
     answers: list[str] = []
     calls: list[ModelCall] = []
     for start in range(0, len(messages), BATCH):

@@ -1,4 +1,4 @@
-"""The whole chain: each incident as a question in words, with the tool answered from the recording."""
+"""Scores `diagnose ask`: each incident becomes a question, and the recording answers the tool call."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from diagnose.agent.tool import TOOL, Catalogue
 from diagnose.config.schema import AskBudget
 from diagnose.errors import SettingsError
 from diagnose.pipeline.request import USUAL_START, parse_time
-from diagnose.store.scoring.categorizer import LEAST_ACCURACY
+from diagnose.store.scoring.categorizer import MIN_ACCURACY
 from diagnose.store.scoring.incidents import Case
 from diagnose.store.scoring.layer import Figures, Layer, share
 from prompts.settings import ModelSettings
@@ -43,7 +43,7 @@ class _Trial:
 
     @property
     def right_arguments(self) -> bool:
-        """Of a model's first call: that code made up for it earns it nothing."""
+        """Whether the model's first call was right. A correction by code does not count."""
         return any(_fits(self.case, one.service_id, one.start_time) for one in self.answer.proposed_calls[:1])
 
     @property
@@ -80,22 +80,22 @@ async def chain_layer(
     failures = [
         f"{name} is {value:.0%}"
         for name, value in scores.items()
-        if value is not None and value < LEAST_ACCURACY
+        if value is not None and value < MIN_ACCURACY
     ]
     figures = {"cases": len(cases), **scores, "cost_usd": round(cost, 6) if model else None}
     return Layer("chain", figures, misses, failures)
 
 
 async def _trial(case: Case, form: str, model: ModelSettings | None) -> _Trial:
-    service, window = case.got.service_id, case.recording.evidence.window
+    service, window = case.replayed.service_id, case.recording.evidence.window
     calls: list[tuple[str, str | None]] = []
 
     async def recorded(name: str, start_time: str | None, _use_model: bool | None) -> IncidentAssessment:
         calls.append((name, start_time))
         if name != service:
-            raise SettingsError(f"there is no assessment of {name} to be had")
-        # The inner model has a layer, and a cost, of its own.
-        return case.got.model_copy(update={"model_calls": ()})
+            raise SettingsError(f"the recording has no assessment of {name}")
+        # The log categorizer and its cost are scored in their own layer.
+        return case.replayed.model_copy(update={"model_calls": ()})
 
     minutes = round((window.end - window.start) / 60)
     question = form.format(service=service, time=rfc3339(window.start), minutes=minutes)
@@ -113,4 +113,4 @@ def _fits(case: Case, service: str, start_time: str | None) -> bool:
         start = parse_time(start_time or USUAL_START, window.end, UTC)
     except ValueError:
         return False
-    return service == case.got.service_id and abs(start - window.start) <= CLOSE_ENOUGH
+    return service == case.replayed.service_id and abs(start - window.start) <= CLOSE_ENOUGH

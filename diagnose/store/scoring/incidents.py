@@ -1,4 +1,4 @@
-"""The layers that reviewed incidents can score: the policy, the cause and the whole run."""
+"""Scores the policy, the cause and the whole run on reviewed incidents."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from rules.assess.similar import Review
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.verdict import Action
 
-LEAST_AGREEMENT = 0.95
+MIN_AGREEMENT = 0.95
 
 
 @dataclass(frozen=True)
@@ -19,30 +19,32 @@ class Case:
     name: str
     recording: Recording
     review: Review
-    got: IncidentAssessment
+    replayed: IncidentAssessment
     by_rules: IncidentAssessment
 
     @property
     def agrees(self) -> bool:
-        return self.got.recommended_action == self.review.action
+        return self.replayed.recommended_action == self.review.action
 
     @property
     def suspects(self) -> list[str]:
-        return [suspect.service for suspect in self.got.suspects]
+        return [suspect.service for suspect in self.replayed.suspects]
 
 
 def policy_layer(cases: Sequence[Case]) -> Layer:
-    pairs = [(case.review.action, case.got.recommended_action) for case in cases]
-    unsafe = [case.name for case in cases if case.got.recommended_action == "rollback" and not case.agrees]
+    pairs = [(case.review.action, case.replayed.recommended_action) for case in cases]
+    unsafe = [
+        case.name for case in cases if case.replayed.recommended_action == "rollback" and not case.agrees
+    ]
     agreement = share(case.agrees for case in cases)
     failures = [f"unsafe rollback in {', '.join(unsafe)}"] if unsafe else []
-    if agreement is not None and agreement < LEAST_AGREEMENT:
-        failures.append(f"agreement is {agreement:.0%}, under {LEAST_AGREEMENT:.0%}")
+    if agreement is not None and agreement < MIN_AGREEMENT:
+        failures.append(f"agreement is {agreement:.0%}, under {MIN_AGREEMENT:.0%}")
     return Layer(
         name="policy",
         figures={"cases": len(cases), "agreement": agreement, "unsafe_rollbacks": len(unsafe)},
         misses=[
-            f"{case.name}: {case.got.recommended_action} ({case.got.reason}), not {case.review.action}"
+            f"{case.name}: {case.replayed.recommended_action} ({case.replayed.reason}), not {case.review.action}"
             for case in cases
             if not case.agrees
         ],
@@ -70,16 +72,18 @@ def run_layer(cases: Sequence[Case], unreviewed: int, unreadable: Sequence[str])
         "cases": len(cases),
         "unreviewed": unreviewed,
         "agreement_in_full": share(_agrees_in_full(case) for case in cases),
-        "escalation_rate": share(case.got.recommended_action == "escalate" for case in cases),
+        "escalation_rate": share(case.replayed.recommended_action == "escalate" for case in cases),
         "median_seconds": median(seconds) if seconds else None,
-        "cost_usd": round(sum(call.cost_usd or 0.0 for case in cases for call in case.got.model_calls), 6),
+        "cost_usd": round(
+            sum(call.cost_usd or 0.0 for case in cases for call in case.replayed.model_calls), 6
+        ),
     }
     none = [] if cases else ["no reviewed recording; `diagnose history review` makes a run a case"]
     return Layer("run", figures, failures=[*unreadable, *none])
 
 
 def _agrees_in_full(case: Case) -> bool:
-    review, categories = case.review, [finding.category for finding in case.got.log_findings]
+    review, categories = case.review, [finding.category for finding in case.replayed.log_findings]
     return (
         case.agrees
         and review.cause in (None, *case.suspects[:1])

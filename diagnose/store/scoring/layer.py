@@ -8,7 +8,7 @@ Figures = dict[str, float | None]
 LOWER_IS_BETTER = ("unsafe_rollbacks", "invalid_output_rate")
 NOT_GATED = ("cases", "messages", "median_seconds", "cost_usd", "escalation_rate", "unreviewed")
 SLACK = 0.02
-"""A live model does not answer twice alike."""
+"""How far a score may fall, since a live model's answers vary."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A folder of recordings, scored and held against its baseline."""
+"""Scores a folder of recordings, and compares the scores with a baseline."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ class Scores:
 async def score(
     folder: Path | None, messages: Path | None, what_if: WhatIf, say: Callable[[str], None]
 ) -> list[Layer]:
-    """Without a folder, the stored runs."""
+    """Returns each layer's scores. Without a folder, it scores the stored runs."""
     labelled = read_messages(messages) if messages else []
     paths = _recordings(folder) if folder else sorted(store.stored_paths())
     cases, unreadable = [], []

@@ -167,6 +167,15 @@ def test_a_failed_diagnosis_is_reported_once_and_tried_again(desk):
     assert desk.messages == ["Could not diagnose cart: it ran out of time", "cart rollback"]
 
 
+@pytest.mark.parametrize(("verdict", "messages"), [("rollback", 1), ("escalate", 1), ("hold", 3)])
+def test_a_source_that_fails_for_a_moment_is_news_only_after_a_hold(desk, verdict, messages):
+    blind = result("cart", "escalate", lacks_evidence=True, recheck_after=0)
+    desk.results["cart"] = [result("cart", verdict), blind, result("cart", verdict)]
+    desk.send(alert(service="cart"))
+    desk.send(alert(service="cart"))
+    assert (len(desk.diagnosed), len(desk.messages)) == (3, messages)
+
+
 def test_an_accepted_alert_survives_a_restart(desk):
     desk.send(alert(service="cart"), work=False)
     assert desk.messages == []
