@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from diagnose.cli.options import Json, Verbose, duration
+from diagnose.cli.options import Format, FormatOption, Json, Verbose, duration
 from rules.logs.classify.categories import Category
 
 app = typer.Typer(rich_markup_mode=None)
@@ -50,7 +50,9 @@ def list_runs(service: Service = None, limit: Limit = 50, as_json: Json = False)
 
 
 @app.command()
-def show(run: RunOrFile, as_json: Json = False, verbose: Verbose = False) -> None:
+def show(
+    run: RunOrFile, output: FormatOption = Format.TEXT, as_json: Json = False, verbose: Verbose = False
+) -> None:
     """The assessment as it was given, and how the incident ended."""
     from diagnose.report.output import emit, emit_json, printable
     from diagnose.report.presenter import Presenter
@@ -59,12 +61,13 @@ def show(run: RunOrFile, as_json: Json = False, verbose: Verbose = False) -> Non
     from rules.assess.similar import how_it_ended
 
     recording = read_recording(store.locate(run))
-    if as_json:
+    if as_json or output is Format.JSON:
         after = recording.digest.model_dump(mode="json", include={"review", "rolled_back"})
         emit_json(recording.assessment | after | {"steps": [step.model_dump() for step in recording.steps]})
         return
-    Presenter("text", verbose).result(assessment_of(recording))
-    emit(printable(f"ended     {how_it_ended(recording.digest)}"))
+    Presenter(output.value, verbose).result(assessment_of(recording))
+    if output is Format.TEXT:
+        emit(printable(f"ended     {how_it_ended(recording.digest)}"))
 
 
 @app.command()

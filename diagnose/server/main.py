@@ -28,6 +28,8 @@ from diagnose.server.workers import JobError, prepare_workers, stop_workers
 from diagnose.store.home import home
 
 TOKEN_VARIABLE = "DIAGNOSE_SERVE_TOKEN"
+PRELOADED = ("diagnose.cli.main", "diagnose.server.jobs", "diagnose.store.index", "httpcore", "markdown_it")
+"""What most jobs import."""
 EXPIRY_INTERVAL = 3600.0
 GRACE_SECONDS = 15
 """For requests under way at a stop. Kubernetes allows 30 s."""
@@ -41,7 +43,7 @@ def serve(address: str, loader: ConfigLoader, mode: Mode) -> None:
     gc.set_threshold(700)  # Python's default. The CLI raises it, which suits only a short run.
     with closing(ServerState(home() / "server" / "state.sqlite")) as state, _listener(address) as listener:
         configure_logging()
-        prepare_workers(["diagnose.cli.main", "diagnose.server.jobs", "diagnose.store.index", *modules])
+        prepare_workers([*PRELOADED, *modules])
         try:
             asyncio.run(_run(listener, token, slack, state, Jobs(loader, mode)))
         finally:

@@ -81,7 +81,7 @@ def _first(assessment: IncidentAssessment, origin: str = "rules") -> str:
 async def _ask(
     messages: Sequence[Message], model: ModelSettings, say: Callable[[str], None]
 ) -> tuple[list[str], list[ModelCall]]:
-    """Returns each message's category, and the calls. One left out is unknown; one in a failed call, wrong."""
+    """Returns each message's category, and the calls. A failed call's messages count as wrong."""
     answers: list[str] = []
     calls: list[ModelCall] = []
     for start in range(0, len(messages), BATCH):

@@ -44,7 +44,8 @@ def policy_layer(cases: Sequence[Case]) -> Layer:
         name="policy",
         figures={"cases": len(cases), "agreement": agreement, "unsafe_rollbacks": len(unsafe)},
         misses=[
-            f"{case.name}: {case.replayed.recommended_action} ({case.replayed.reason}), not {case.review.action}"
+            f"{case.name}: {case.replayed.recommended_action} ({case.replayed.reason}), "
+            f"not {case.review.action}"
             for case in cases
             if not case.agrees
         ],
