@@ -23,11 +23,11 @@ _SEPARATOR_LINE = re.compile(r'"?sep=.+\n')
 _W3C = re.compile(r"(?:#.*\n)*#Fields: ")
 _LOGCLI = re.compile(r'\d{4}-\S+ \{(?:\w+="|\} )')
 
-Reader: TypeAlias = Callable[[Iterable[str]], NumberedLines]
+DownloadReader: TypeAlias = Callable[[Iterable[str]], NumberedLines]
 """From a file's text, in blocks, to its records as lines."""
 
 
-def download_reader(head: str) -> Reader | None:
+def download_reader(head: str) -> DownloadReader | None:
     """How to read the file that begins with `head`. None if it is simply lines, oldest first."""
     if layout := layout_of(head):
         return lambda texts: _oldest_first(enumerate(JsonDownload(texts, layout), 1))

@@ -12,7 +12,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from adapters.logs.downloads import download_reader
-from adapters.logs.stream import BLOCK_BYTES, GZIP_ERRORS, LogStream
+from adapters.logs.stream import BLOCK_BYTES, GZIP_ERRORS, LimitReachedError, LogStream
 from adapters.transport.gzipped import is_gzipped
 from rules.logs.parse.lines import parse_line
 from rules.logs.parse.stamps import Clock
@@ -39,6 +39,7 @@ class TimeIndex(NamedTuple):
     marks: tuple[Mark, ...] = ()
     last: float | None = None
     """The time at the end of the log, if the end was reached and has one."""
+    is_gzipped: bool = False
 
     @property
     def is_sorted(self) -> bool:
@@ -49,15 +50,16 @@ class TimeIndex(NamedTuple):
 def index_of(file: BufferedReader, clock: Clock, deadline: float) -> TimeIndex:
     """As much of the index as can be made by the deadline. A download has none."""
     marks: list[Mark] = []
+    compressed = is_gzipped(file)
     with suppress(*GZIP_ERRORS):
         for offset, data, is_tail in _probes(file):
             if time.monotonic() > deadline or (not offset and _is_download(data)):
                 break
             if is_tail:
-                return TimeIndex(tuple(marks), _last_time(data, clock))
+                return TimeIndex(tuple(marks), _last_time(data, clock), compressed)
             if mark := _first_mark(offset, data, clock):
                 marks.append(mark)
-    return TimeIndex(tuple(marks))
+    return TimeIndex(tuple(marks), None, compressed)
 
 
 def newest_time(file: BufferedReader, clock: Clock, deadline: float) -> float | None:
@@ -78,13 +80,15 @@ def _newest_in_download(stream: LogStream, clock: Clock) -> float | None:
     """Its records may be in any order, so they are sampled throughout."""
     newest: list[float] = []
     batch: deque[tuple[int, str]] = deque(maxlen=_DOWNLOAD_STRIDE)
-    for count, record in enumerate(stream):
-        batch.append(record)
-        if count % _DOWNLOAD_STRIDE == 0:
-            newest = sorted([*newest, *_times([record[1]], clock)])[-1:]
-    is_newest_first = bool(batch) and batch[0] > batch[-1]
-    if stream.stopped and not is_newest_first:
-        return None
+    try:
+        for count, record in enumerate(stream):
+            batch.append(record)
+            if count % _DOWNLOAD_STRIDE == 0:
+                newest = sorted([*newest, *_times([record[1]], clock)])[-1:]
+    except LimitReachedError:
+        is_newest_first = batch and batch[0] > batch[-1]
+        if not is_newest_first:
+            return None
     return max([*newest, *_times((line for _, line in batch), clock)], default=None)
 
 

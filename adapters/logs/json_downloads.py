@@ -14,7 +14,6 @@ _SEARCH_DEPTH = 4
 _START = re.compile(r'\s*(?:\[\s*[\[{"\]]|\{\s*")')
 _OTLP_LEVELS = ("trace", "debug", "info", "warn", "error", "fatal")
 
-Json = dict[str, Any]
 _Events = Iterator[tuple[str, Any]]
 
 
@@ -22,20 +21,20 @@ class DownloadError(Exception):
     """The rest of a download cannot be read. The message says why."""
 
 
-def _as_saved(record: Any, labels: Json) -> Any:
+def _as_saved(record: Any, labels: dict[str, Any]) -> Any:
     return record if isinstance(record, dict) else {"line": record}
 
 
-def _loki_entry(entry: Any, labels: Json) -> Json:
+def _loki_entry(entry: Any, labels: dict[str, Any]) -> dict[str, Any]:
     time, line, *_ = entry
     return {"timestamp": time, "level": labels.get("level") or labels.get("detected_level"), "line": line}
 
 
-def _insights_row(cells: Any, labels: Json) -> Json:
+def _insights_row(cells: Any, labels: dict[str, Any]) -> dict[str, Any]:
     return {cell["field"]: cell.get("value") for cell in cells}
 
 
-def _otlp_record(record: Any, labels: Json) -> Json:
+def _otlp_record(record: Any, labels: dict[str, Any]) -> dict[str, Any]:
     times = (str(record.get(key, 0)) for key in ("timeUnixNano", "observedTimeUnixNano"))
     number = record.get("severityNumber")
     by_number = _OTLP_LEVELS[(number - 1) // 4] if number in range(1, 25) else None
@@ -46,11 +45,11 @@ def _otlp_record(record: Any, labels: Json) -> Json:
     } | _otlp_pairs(record.get("attributes", ()))
 
 
-def _otlp_pairs(pairs: Iterable[Json]) -> Json:
+def _otlp_pairs(pairs: Iterable[dict[str, Any]]) -> dict[str, Any]:
     return {pair["key"]: _otlp_value(pair.get("value", {})) for pair in pairs}
 
 
-def _otlp_value(value: Json) -> Any:
+def _otlp_value(value: dict[str, Any]) -> Any:
     if "kvlistValue" in value:
         return _otlp_pairs(value["kvlistValue"].get("values", ()))
     return next(iter(value.values()), None)
@@ -60,7 +59,7 @@ class JsonLayout(NamedTuple):
     """Where a document keeps its records. In a path, `*` is each item of a list."""
 
     path: str
-    convert: Callable[[Any, Json], Any] = _as_saved
+    convert: Callable[[Any, dict[str, Any]], Any] = _as_saved
     labels_path: str | None = None
     """An object that comes before a list of records, and holds what they share."""
 
@@ -103,7 +102,7 @@ def _has_path(value: Any, path: list[str]) -> bool:
     return isinstance(value, dict) and path[0] in value and _has_path(value[path[0]], path[1:])
 
 
-def _list_of_records(document: Json, depth: int) -> list[str] | None:
+def _list_of_records(document: dict[str, Any], depth: int) -> list[str] | None:
     """The path of the first list whose items have a message, such as `events` or `hits.hits`."""
     for key, value in document.items():
         if isinstance(value, list) and any(
@@ -137,7 +136,7 @@ class JsonDownload:
     def __iter__(self) -> Iterator[str]:
         import ijson
 
-        labels: Json = {}
+        labels: dict[str, Any] = {}
         count = 0
         try:
             events = ijson.basic_parse(ijson.from_iter(self._blocks()), multiple_values=True, use_float=True)

@@ -13,7 +13,7 @@ from adapters.logs.opensearch_fields import (
     EXACT_TYPES,
     TEXT_TYPES,
     Capabilities,
-    Json,
+    JsonObject,
     Layout,
     any_of,
     with_keywords,
@@ -134,9 +134,9 @@ class _Store:
     client: Client
     path: str
     layout: Layout
-    scope: list[Json]
+    scope: list[JsonObject]
     """What makes a document a log line that the settings ask for, of whichever service."""
-    service: Json
+    service: JsonObject
     window: Window
     gaps: list[str] = field(default_factory=list)
 
@@ -177,7 +177,7 @@ class _Store:
             names |= {bucket.key for bucket in result.aggregations.names.buckets}
         return sorted(names)
 
-    async def _search(self, filters: list[Json], since: float, body: Json) -> Result:
+    async def _search(self, filters: list[JsonObject], since: float, body: JsonObject) -> Result:
         bounds = {"gte": round(since * 1000), "lt": round(self.window.end * 1000), "format": "epoch_millis"}
         query = {"bool": {"filter": [*self.scope, *filters, {"range": {self.layout.time: bounds}}]}}
         # Less than our own time, so that the server gives up first and sends what it has.
@@ -189,7 +189,7 @@ class _Store:
             self.gaps.append(gap)
         return result
 
-    def _newest(self, size: int) -> Json:
+    def _newest(self, size: int) -> JsonObject:
         """`fields` has flat names and one form of time, whereas `_source` is however it was sent."""
         layout = self.layout
         time = {"field": layout.time, "format": "epoch_millis"}
@@ -200,20 +200,20 @@ class _Store:
             "fields": [time, *layout.messages, *layout.levels, *layout.stacks],
         }
 
-    def _part(self, part: Part) -> Json:
+    def _part(self, part: Part) -> JsonObject:
         if part == "all":
             return {"match_all": {}}
         if part == "other":
             return {"bool": {"must_not": self._part("trouble")}}
         words = FATAL_WORDS if part == "fatal" else TROUBLE_WORDS
-        levels: list[Json] = [
+        levels: list[JsonObject] = [
             {"term": {level: {"value": word, "case_insensitive": True}}}
             for level in self.layout.levels
             for word in words
         ]
         return any_of([*levels, *(_match(message, words, "or") for message in self.layout.messages)])
 
-    def _having_words(self, pattern: Pattern) -> list[Json]:
+    def _having_words(self, pattern: Pattern) -> list[JsonObject]:
         text = "0".join(pattern).replace(MASK, "0")
         # Only words that stand alone: an analyzer keeps `a.b` in one piece, and neither half would match.
         words = list(dict.fromkeys(re.findall(r"(?<![\w.:'])[^\W\d]++(?![.:']?\w)", text)))
@@ -226,5 +226,5 @@ class _Store:
         return Line(hit.time(layout.time), text, f"{hit.index}/{hit.id}", hit.first(layout.levels))
 
 
-def _match(name: str, words: Sequence[str], operator: str) -> Json:
+def _match(name: str, words: Sequence[str], operator: str) -> JsonObject:
     return {"match": {name: {"query": " ".join(words), "operator": operator, "lenient": True}}}

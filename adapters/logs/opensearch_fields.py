@@ -7,7 +7,7 @@ from typing import Any
 from adapters.source import SourceError
 from adapters.transport.json_models import Shape
 
-Json = dict[str, Any]
+JsonObject = dict[str, Any]
 
 EXACT_TYPES = frozenset({"keyword", "constant_keyword", "wildcard"})
 TEXT_TYPES = frozenset({"text", "match_only_text"})
@@ -34,7 +34,7 @@ class Capabilities(Shape):
         shown = ", ".join(dict.fromkeys(name.removesuffix(".keyword") for name in names))
         raise SourceError(f"the index has no {kind} field {shown}; set {setting} or index")
 
-    def equals(self, names: Iterable[str], value: str) -> Json:
+    def equals(self, names: Iterable[str], value: str) -> JsonObject:
         """In a text field, `checkout` would match `checkout-api`, and `checkout-api` nothing."""
         choices = []
         for name in self.having(with_keywords(names), EXACT_TYPES):
@@ -62,5 +62,5 @@ def with_keywords(names: Iterable[str]) -> list[str]:
     return [each for name in names for each in (name, f"{name}.keyword")]
 
 
-def any_of(choices: Iterable[Json]) -> Json:
+def any_of(choices: Iterable[JsonObject]) -> JsonObject:
     return {"bool": {"should": list(choices), "minimum_should_match": 1}}

@@ -11,14 +11,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from adapters.logs.index import DISORDER_SECONDS, TimeIndex, index_of
-from adapters.logs.stream import WHOLE, Extent, LogStream
+from adapters.logs.stream import WHOLE, Extent, LimitReachedError, LogStream
 from adapters.source import Query
 from rules.domain.logs import Logs
 from rules.domain.results import Available
 from rules.domain.window import Window
 from rules.logs.group.collector import LogCollector
 from rules.logs.parse.stamps import Clock
-from rules.logs.requests import Span
+from rules.logs.requests import TimeSpan
 from rules.text.times import clock
 
 TIMEOUT = 16.0
@@ -116,7 +116,9 @@ def _parts(log: LogFile, index: TimeIndex, window: Window) -> list[_Part]:
         max((at for at in range(after) if marks[at].time < limit), default=0)
         for limit in (earliest, window.start - _ONSET_LEAD_SECONDS)
     )
-    cuts = [marks[at] for at in sorted({first, max(onset, first), max(after - _TAIL_MARKS, first)})]
+    # To reach the tail of gzip data, all before it would have to be decompressed again.
+    tail = first if index.is_gzipped else after - _TAIL_MARKS
+    cuts = [marks[at] for at in sorted({first, max(onset, first), max(tail, first)})]
     end = marks[after] if after < len(marks) else (math.inf, last or math.inf)
     return [
         _Part(log, Extent(int(start), stop), since, until)
@@ -161,14 +163,16 @@ def _read(part: _Part, collector: LogCollector, query: Query, deadline: float) -
                     part.since = reached
                 if step % turns == 0:
                     yield True
-        part.is_done, part.problem = not stream.stopped, stream.gap and f"{log.place}: {stream.gap}"
+        part.is_done, part.problem = True, stream.gap and f"{log.place}: {stream.gap}"
+    except LimitReachedError:
+        return
     except OSError as error:
         part.is_done, part.problem = True, f"cannot read {log.place}: {error.strerror}"
 
 
-def _unread(parts: list[_Part], window: Window) -> dict[str, list[Span]]:
+def _unread(parts: list[_Part], window: Window) -> dict[str, list[TimeSpan]]:
     """By service, the spans of the window whose lines were not all read, in order and joined."""
-    unread: dict[str, list[Span]] = {}
+    unread: dict[str, list[TimeSpan]] = {}
     for part in sorted((part for part in parts if not part.is_done), key=lambda part: part.since):
         spans = unread.setdefault(part.log.service, [])
         since, until = (min(max(time, window.since), window.end) for time in (part.since, part.until))
@@ -179,10 +183,10 @@ def _unread(parts: list[_Part], window: Window) -> dict[str, list[Span]]:
     return unread
 
 
-def _too_much(unread: dict[str, list[Span]], service: str) -> str:
+def _too_much(unread: dict[str, list[TimeSpan]], service: str) -> str:
     whose = service if service in unread else next(iter(unread))
-    spans = " and ".join(f"{clock(since)} to {clock(until)}" for since, until in unread[whose][:2])
+    since, until = unread[whose][0][0], unread[whose][-1][1]
     return (
-        f"too much to read in time: lines of {whose} from {spans} UTC are missing, "
-        "so counts are too low; raise logs.timeout to read more"
+        f"too much to read in time: lines of {whose} between {clock(since)} and {clock(until)} UTC "
+        "are missing, so counts are too low; raise logs.timeout to read more"
     )

@@ -1,4 +1,4 @@
-"""Reading a log store in a fixed number of requests, however much it holds.
+"""Reads a log store in a fixed number of requests, however much it holds.
 
 A log that fits the limit is read whole. In a flood, the store counts the lines and gives a sample of them.
 A second search leaves out the kinds of line that filled the sample, and so finds the rare ones.
@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple, Protocol
 
 from adapters.logs.reading import collector_for
-from adapters.logs.weights import Line, Weighed, weigh
+from adapters.logs.weights import Line, WeightedLine, weigh
 from adapters.source import Query
 from adapters.transport.http.batch import read_each
 from adapters.transport.http.client import Client
@@ -71,35 +71,35 @@ class LogStore(Protocol):
 
 
 @dataclass
-class _Haul:
-    lines: Iterable[Weighed]
+class _Fetched:
+    lines: Iterable[WeightedLine]
     note: str = ""
     gaps: list[str] = field(default_factory=list)
 
 
 async def read_logs(client: Client, store: LogStore, first: Page, query: Query) -> Available[Logs]:
     """`first` is the newest of all the lines, up to the limit."""
-    haul = await _sample(client, store, first, query) if first.full else _whole(first.lines, query)
+    fetched = await _sample(client, store, first, query) if first.full else _whole(first.lines, query)
     collector = collector_for(query)
 
     def collect() -> Logs:
         collector.add_lines(query.service, (), "")  # It counts as read, even if it is empty.
-        for line, weight in haul.lines:
+        for line, weight in fetched.lines:
             collector.add_event(query.service, line.text, line.time, line.place, line.level, weight)
         return collector.logs()
 
     logs = await in_thread(collect)
-    gaps = dict.fromkeys(filter(None, [*haul.gaps, *store.gaps[:1], collector.gap]))
-    return Available(logs, gap="; ".join(gaps), note=haul.note)
+    gaps = dict.fromkeys(filter(None, [*fetched.gaps, *store.gaps[:1], collector.gap]))
+    return Available(logs, gap="; ".join(gaps), note=fetched.note)
 
 
-def _whole(lines: list[Line], query: Query) -> _Haul:
+def _whole(lines: list[Line], query: Query) -> _Fetched:
     if not lines:
-        return _Haul((), "the service is known, but logged nothing in the window")
+        return _Fetched((), "the service is known, but logged nothing in the window")
     # Retention, or a limit on looking back, shortens a search without a word.
     recent = min(line.time for line in lines) >= query.window.start
     note = "no line is older than the start time, so every kind looks new" if recent else ""
-    return _Haul((Weighed(event, 1) for event in _events(lines, query)), note)
+    return _Fetched((WeightedLine(event, 1) for event in _events(lines, query)), note)
 
 
 def _events(lines: list[Line], query: Query) -> Iterator[Line]:
@@ -115,18 +115,18 @@ def _events(lines: list[Line], query: Query) -> Iterator[Line]:
             yield stream[head]._replace(text="\n".join(line.text for line in stream[head:end]))
 
 
-async def _sample(client: Client, store: LogStore, first: Page, query: Query) -> _Haul:
+async def _sample(client: Client, store: LogStore, first: Page, query: Query) -> _Fetched:
     surveys, failure = await read_each(client, store.survey, COUNTED)
     if failure:
         since = clock(min(line.time for line in first.lines))
         gap = f"only the newest {len(first.lines):,} lines were read, from {since} UTC: {failure}"
-        return _Haul(_whole(first.lines, query).lines, gaps=[gap])
+        return _Fetched(_whole(first.lines, query).lines, gaps=[gap])
     pages, failure = await read_each(client, partial(_rare, store, surveys, query), ("fatal", *COUNTED))
     total = sum(sum(survey.counts.values()) for survey in surveys.values())
-    return _Haul(
-        (each for part in COUNTED for each in _weighed(part, surveys[part], pages, query)),
+    return _Fetched(
+        (each for part in COUNTED for each in _weighted(part, surveys[part], pages, query)),
         f"{total:,} lines were counted and sampled, so the count of each kind is an estimate",
-        [f"rare lines may be unseen: {failure}" if failure else _unseen(pages["trouble"], query)],
+        [f"rare lines may be unseen: {failure}" if failure else _rare_lines_gap(pages["trouble"], query)],
     )
 
 
@@ -159,7 +159,7 @@ def _pattern_of(text: str) -> Pattern:
     return tuple(re.split(r"\b[A-Za-z_]*+\d\w*+", text, flags=re.ASCII))
 
 
-def _weighed(part: Part, survey: Survey, pages: dict[Part, Page], query: Query) -> Iterator[Weighed]:
+def _weighted(part: Part, survey: Survey, pages: dict[Part, Page], query: Query) -> Iterator[WeightedLine]:
     found = [page for name, page in pages.items() if name == part or (name, part) == ("fatal", "trouble")]
     # A search that found all of its kind has counted them: in the sample they must not stand for more.
     counted = {line for page in found if not page.full for line in page.lines}
@@ -168,8 +168,8 @@ def _weighed(part: Part, survey: Survey, pages: dict[Part, Page], query: Query) 
     return weigh(survey.counts, sample, singles, query.window)
 
 
-def _unseen(rare: Page, query: Query) -> str:
+def _rare_lines_gap(rare: Page, query: Query) -> str:
     reached = min(line.time for line in rare.lines) if rare.full else query.window.since
     if reached <= query.window.start:
         return ""
-    return f"too many kinds of error line: a rare one before {clock(reached)} UTC may be unseen; look there"
+    return f"too many kinds of error line: a rare one before {clock(reached)} UTC may be unseen; search there"

@@ -31,12 +31,12 @@ class Extent(NamedTuple):
 WHOLE = Extent()
 
 
-class _StoppedError(Exception):
-    """It ends the lines without the last, which may hold half a secret that would not be recognized."""
+class LimitReachedError(Exception):
+    """The deadline or the limit on size ended a read. The event that it cut in two is dropped."""
 
 
 class LogStream:
-    """Iterate it once, then check `gap` and `stopped`. A log that breaks off still gives what came before."""
+    """Iterate it once, then check `gap`. A log that breaks off still gives what came before."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class LogStream:
         deadline: float = math.inf,
         max_decompressed: float = math.inf,
     ) -> None:
-        """`deadline` is on the monotonic clock."""
+        """Past `deadline`, on the monotonic clock, or `max_decompressed`, it raises `LimitReachedError`."""
         self._extent, self._deadline = extent, deadline
         self._source: BufferedIOBase = file
         self._max_bytes, self._first_line = math.inf, 1
@@ -55,16 +55,12 @@ class LogStream:
         """The byte that lines are numbered from."""
         self.gap = ""
         """What was wrong with the log, if its lines ended early."""
-        self.stopped = False
-        """Whether the deadline or the limit on size ended the lines."""
         self.is_download = False
         """Whether it is a download, whose records need not be in order."""
 
     def __iter__(self) -> NumberedLines:
         try:
             yield from self._lines()
-        except _StoppedError:
-            self.stopped = True
         except DownloadError as error:
             self.gap = str(error)
         except GZIP_ERRORS:
@@ -106,12 +102,12 @@ class LogStream:
                 if len(block) >= BLOCK_BYTES:
                     yield block
                     block = b""
-        except (*GZIP_ERRORS, _StoppedError):
+        except (*GZIP_ERRORS, LimitReachedError):
             yield block
             raise
         yield block
 
     def _read(self, position: int, stop: float) -> bytes:
         if time.monotonic() > self._deadline or position > self._max_bytes:
-            raise _StoppedError
+            raise LimitReachedError
         return self._source.read1(int(min(BLOCK_BYTES, stop - position)))

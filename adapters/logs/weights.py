@@ -1,4 +1,4 @@
-"""Making a sample of log lines stand for the true counts."""
+"""Gives each line of a sample a weight, so that the sample adds up to the true counts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -18,40 +18,40 @@ class Line(NamedTuple):
     """Which process wrote it, where the store knows."""
 
 
-class Weighed(NamedTuple):
+class WeightedLine(NamedTuple):
     line: Line
     weight: int
 
 
 def weigh(
     counts: Mapping[float, int], sample: Collection[Line], singles: Collection[Line], window: Window
-) -> Iterator[Weighed]:
+) -> Iterator[WeightedLine]:
     """Each single line stands for itself, and the sample for the rest of each interval's count."""
     remaining = Counter(counts)
     for line in sorted(singles):
         remaining[window.interval_of(line.time)] -= 1
-        yield Weighed(line, 1)
+        yield WeightedLine(line, 1)
     sampled: defaultdict[float, list[Line]] = defaultdict(list)
     for line in sorted(sample):
         sampled[window.interval_of(line.time)].append(line)
     for interval, lines in sampled.items():
-        yield from _shared(max(remaining.pop(interval, 0), len(lines)), lines)
+        yield from _spread(max(remaining.pop(interval, 0), len(lines)), lines)
     # These come last, so that the examples that are kept are lines at their own times.
     for interval, count in sorted((+remaining).items()):
-        if lender := _lender(interval, sampled, window):
-            spread = lender[:: -(-len(lender) // MAX_BORROWED)]
-            yield from _shared(count, [line._replace(time=max(interval, window.since)) for line in spread])
+        if nearest := _nearest_sample(interval, sampled, window):
+            thinned = nearest[:: -(-len(nearest) // MAX_BORROWED)]
+            yield from _spread(count, [line._replace(time=max(interval, window.since)) for line in thinned])
 
 
-def _lender(interval: float, sampled: Mapping[float, list[Line]], window: Window) -> list[Line]:
+def _nearest_sample(interval: float, sampled: Mapping[float, list[Line]], window: Window) -> list[Line]:
     """The next sample, since a slice is sampled at its end; never one from across the start time."""
     side = [other for other in sampled if (other < window.start) == (interval < window.start)]
     later = [other for other in side if other > interval]
     return sampled[min(later) if later else max(side)] if side else []
 
 
-def _shared(count: int, lines: list[Line]) -> Iterator[Weighed]:
-    """In whole numbers that add up to the count."""
+def _spread(count: int, lines: list[Line]) -> Iterator[WeightedLine]:
+    """The lines with whole weights that add up to the count."""
     for number, line in enumerate(lines):
         if weight := (number + 1) * count // len(lines) - number * count // len(lines):
-            yield Weighed(line, weight)
+            yield WeightedLine(line, weight)

@@ -6,7 +6,7 @@ from datetime import UTC
 from pathlib import Path
 from typing import Literal
 
-from adapters.logs.stream import LogStream
+from adapters.logs.stream import LimitReachedError, LogStream
 from adapters.transport.gzipped import MAX_UNPACKED_BYTES, TOO_LARGE, unpacks_too_large
 from diagnose.errors import SettingsError
 from rules.assess.build import ModelWork
@@ -14,7 +14,6 @@ from rules.domain.base import Frozen
 from rules.domain.findings import LogFinding, ModelCall
 from rules.domain.logs import LogGroup, Logs
 from rules.logs.classify.categories import Category
-from rules.logs.classify.explain import example_of
 from rules.logs.classify.signatures import categorize
 from rules.logs.classify.unusual import Unusual, find_unusual
 from rules.logs.group.collector import LogCollector
@@ -65,7 +64,7 @@ class GroupedLog:
         return LogReport(groups=tuple(groups), gap=self.gap, model_calls=model.calls)
 
     def _group(self, group: LogGroup, trouble: bool, finding: LogFinding | None) -> GroupReport:
-        by_rules = categorize(example_of(group)) if trouble else "unknown"
+        by_rules = categorize(group.example) if trouble else "unknown"
         exception = group.exception
         return GroupReport(
             id=group.id,
@@ -76,7 +75,7 @@ class GroupedLog:
             category=finding.category if finding else by_rules,
             origin="model" if finding else "rules",
             summary=finding.summary if finding else None,
-            example=example_of(group),
+            example=group.example,
             exception=str(exception) if exception else None,
             own_frame=str(exception.own_frame) if exception and exception.own_frame else None,
             lines=self.lines[group.id],
@@ -94,9 +93,12 @@ def read_log(path: Path, redact: Redactor, log_format: LogFormat | None = None) 
             # A pipe cannot be measured beforehand.
             stream = LogStream(file, max_decompressed=MAX_UNPACKED_BYTES)
             collector.add_numbered(name, iter(stream), name)
+            gap = stream.gap
+    except LimitReachedError:
+        gap = TOO_LARGE
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from error
-    logs, gaps = collector.logs(), [stream.gap, TOO_LARGE if stream.stopped else "", collector.gap]
+    logs, gaps = collector.logs(), [gap, collector.gap]
     return GroupedLog(
         logs, collector.line_numbers(), find_unusual(logs, None, None), "; ".join(filter(None, gaps))
     )

@@ -25,7 +25,7 @@ _ID = re.compile(
     r"(?!v\d+(?:\.\d+|[a-z]+\d*)?$|[A-Za-z]+\d[A-Za-z]*$).*\d|.*[@%]|.{33}|[a-f]{8,}$|(?:.*[a-z][A-Z]){4}"
 )
 
-Span: TypeAlias = tuple[float, float]
+TimeSpan: TypeAlias = tuple[float, float]
 _Endpoint: TypeAlias = tuple[str, ...]
 """The method, and then the segments of the path."""
 
@@ -55,7 +55,7 @@ _Intervals: TypeAlias = defaultdict[int, _Counts]
 """By how many steps before the window's end each begins."""
 
 
-class RequestCounter:
+class AccessCounter:
     """One service's requests, by endpoint and interval, in bounded memory."""
 
     def __init__(self, window: Window) -> None:
@@ -80,7 +80,7 @@ class RequestCounter:
             counts.milliseconds += weight * request.milliseconds
         self.is_estimate |= weight != 1
 
-    def series(self, last_line: float, unread: Sequence[Span]) -> tuple[Series, ...]:
+    def series(self, last_line: float, unread: Sequence[TimeSpan]) -> tuple[Series, ...]:
         """From the first request to the log's last line. Empty if only failed requests are logged."""
         self._compact()
         cells = [cell for intervals in self._endpoints.values() for cell in intervals.items()]
@@ -142,7 +142,7 @@ class RequestCounter:
 
 
 def with_requests(
-    logs: Logs, counters: Mapping[str, RequestCounter], unread: Mapping[str, Sequence[Span]]
+    logs: Logs, counters: Mapping[str, AccessCounter], unread: Mapping[str, Sequence[TimeSpan]]
 ) -> AccessLogs:
     metrics = Metrics(tuple(_service_metrics(logs, counters, unread)))
     is_estimate = any(counter.is_estimate for counter in counters.values())
@@ -167,7 +167,7 @@ def split_metrics(result: Available[Logs], service: str) -> tuple[Available[Logs
 
 
 def _service_metrics(
-    logs: Logs, counters: Mapping[str, RequestCounter], unread: Mapping[str, Sequence[Span]]
+    logs: Logs, counters: Mapping[str, AccessCounter], unread: Mapping[str, Sequence[TimeSpan]]
 ) -> Iterable[ServiceMetrics]:
     for service, counter in sorted(counters.items()):
         last_line = max(group.last or 0 for group in logs.groups if group.service == service)

@@ -1,8 +1,8 @@
-"""Which groups are new or surging against the time before the incident."""
+"""Finds the groups that are new or surging against the time before the incident."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rules.domain.logs import LogGroup, Logs
@@ -17,7 +17,7 @@ _MIN_TRAFFIC = 20
 """Fewer harmless lines than this say nothing about traffic."""
 _LEVEL_WEIGHTS = {"fatal": 4.0, "error": 3.0, "warning": 1.5}
 
-Change = Literal["new", "surging", "no_baseline"]
+LogChange = Literal["new", "surging", "no_baseline"]
 
 
 class Unusual(NamedTuple):
@@ -25,39 +25,49 @@ class Unusual(NamedTuple):
     before: int
     during: int
     """With the events that have no time."""
-    change: Change
+    change: LogChange
 
 
 def find_unusual(logs: Logs, window: Window | None, onset: float | None) -> tuple[Unusual, ...]:
-    """The trouble that is new or surging, or that has no baseline, most telling first."""
+    """The trouble that is new or surging, or that has no baseline, the most relevant first."""
     by_service: defaultdict[str, list[LogGroup]] = defaultdict(list)
     for group in logs.groups:
         by_service[group.service].append(group)
-    found = [item for groups in by_service.values() for item in _of_service(groups, window, onset)]
+    found = [
+        item for groups in by_service.values() for item in _of_service(groups, window, onset, logs.unread)
+    ]
     return tuple(unusual for _, unusual in sorted(found, key=lambda item: -item[0]))
 
 
 def _of_service(
-    groups: list[LogGroup], window: Window | None, onset: float | None
+    groups: list[LogGroup], window: Window | None, onset: float | None, unread: Sequence[tuple[float, float]]
 ) -> Iterator[tuple[float, Unusual]]:
     # The interval that holds the onset is part of the incident.
     split = window.interval_of(window.start if onset is None else onset) if window else -math.inf
     troubled = [group for group in groups if is_trouble(group.level, group.template)]
     scale = _scale(groups, window, split) if window else None
+    # A storm that also kept the time before the incident from being read has nothing to be compared with.
+    storm = _storm(groups) if any(since < split for since, _ in unread) else None
     for group in troubled:
         before, timed = _counts(group, split)
         expected = before * (scale or 0)
-        change: Change
+        change: LogChange
         if timed and scale is not None and not before:
             change = "new"
         elif before and _is_surge(timed, before, scale or 0):
             change = "surging"
-        elif group.untimed or (timed and scale is None):
-            change, expected = "no_baseline", timed if before else 0
+        elif group.untimed or (timed and (scale is None or group is storm)):
+            change, expected = "no_baseline", timed if before and group is not storm else 0
         else:
             continue
         during = timed + group.untimed
         yield _score(group, during - expected, change), Unusual(group, before, during, change)
+
+
+def _storm(groups: list[LogGroup]) -> LogGroup | None:
+    """The group that has most of a service's events, if one has."""
+    sizes = [sum(count for _, count in group.counts) for group in groups]
+    return groups[sizes.index(max(sizes))] if 2 * max(sizes) > sum(sizes) else None
 
 
 def _counts(group: LogGroup, split: float) -> tuple[int, int]:
@@ -93,6 +103,6 @@ def _is_surge(during: int, before: int, scale: float) -> bool:
     return during >= max(_SURGE * expected, 3) and during - expected > _DEVIATIONS * spread
 
 
-def _score(group: LogGroup, excess: float, change: Change) -> float:
+def _score(group: LogGroup, excess: float, change: LogChange) -> float:
     certainty = {"new": 1.0, "surging": 0.9, "no_baseline": 0.6}[change]
     return _LEVEL_WEIGHTS.get(group.level, 1.5) * certainty * math.log2(2 + max(excess, 0))

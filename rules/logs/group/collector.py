@@ -13,9 +13,9 @@ from rules.logs.classify.severity import level_named
 from rules.logs.group.table import MAX_TEMPLATES, GroupTable
 from rules.logs.log_format import LogFormat
 from rules.logs.parse.custom import FormatTranslator
-from rules.logs.parse.events import MAX_LINE_CHARS, Event, EventReader, NumberedLines, request_of
+from rules.logs.parse.events import MAX_LINE_CHARS, EventReader, LogEvent, NumberedLines, request_of
 from rules.logs.parse.stamps import Clock
-from rules.logs.requests import RequestCounter, Span, with_requests
+from rules.logs.requests import AccessCounter, TimeSpan, with_requests
 
 _STEP_EVENTS = 2000
 _ALL_TIME = Window(since=-math.inf, start=0, end=math.inf, resolution=60)
@@ -40,8 +40,8 @@ class LogCollector:
         self._table = GroupTable()
         self._services: set[str] = set()
         self._counts_requests = count_requests
-        self._requests: defaultdict[str, RequestCounter] = defaultdict(
-            lambda: RequestCounter(window or _ALL_TIME)
+        self._requests: defaultdict[str, AccessCounter] = defaultdict(
+            lambda: AccessCounter(window or _ALL_TIME)
         )
         self.outside = 0
         """How many events were left out for their time."""
@@ -78,7 +78,7 @@ class LogCollector:
         events = [(number, own_time if time is None else time, kind, text_read)] if text.strip() else []
         self._count(service, events, lambda _: place, weight)
 
-    def logs(self, unread: Mapping[str, Sequence[Span]] | None = None, service: str = "") -> Logs:
+    def logs(self, unread: Mapping[str, Sequence[TimeSpan]] | None = None, service: str = "") -> Logs:
         """`unread` has the spans that each service's log lacks. Those of `service` go into the result."""
         unread = unread or {}
         groups = tuple(group for group, _ in self._table.groups())
@@ -103,13 +103,13 @@ class LogCollector:
             gaps.append(f"{zone} is the name of several zones; say which with --timezone")
         return "; ".join(filter(None, gaps))
 
-    def _events(self, lines: NumberedLines) -> Iterator[Event]:
+    def _events(self, lines: NumberedLines) -> Iterator[LogEvent]:
         if translator := self._translator:
             lines = ((number, translator.translate(text)) for number, text in lines)
         return self._reader.numbered_events(lines)
 
     def _count(
-        self, service: str, events: Iterable[Event], place: Callable[[int], str], weight: float
+        self, service: str, events: Iterable[LogEvent], place: Callable[[int], str], weight: float
     ) -> float | None:
         """Returns the time of the last event that was counted. It runs for each, so it makes few calls."""
         self._services.add(service)

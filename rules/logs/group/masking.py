@@ -1,4 +1,4 @@
-"""From a message to its template: ids, numbers, paths and addresses go; words and status codes stay."""
+"""Makes a message's template: ids, numbers, paths and addresses are masked, and words and codes stay."""
 
 import re
 from functools import lru_cache

@@ -34,13 +34,13 @@ _RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{5}|[a-z][A-Z]{2}[a-z]?[A-Z]|[A-Z][a-z]
 _SIGN = re.compile(r"""[=(]|:|["']$""")
 _LITERALS = frozenset(("true", "false", "True", "False", "null", "None", "nil", ANY))
 
-Row = list[str]
+TemplatePieces = list[str]
 """A template in pieces: the words are at the odd places, and what parts them at the even ones."""
 
 
 def merge_templates(templates: Iterable[str], trouble: bool) -> dict[str, str]:
     """For each template that is one case of a more general one, that one."""
-    alike: defaultdict[tuple[str, ...], list[Row]] = defaultdict(list)
+    alike: defaultdict[tuple[str, ...], list[TemplatePieces]] = defaultdict(list)
     for template in templates:
         row = _WORD.split(template)
         alike[tuple(row[::2])].append(row)
@@ -58,7 +58,7 @@ def is_decisive(word: str) -> bool:
     return bool(_DECISIVE.fullmatch(word) or _VERB_OR_ERRNO.fullmatch(word)) or is_trouble("info", word)
 
 
-def _families(rows: list[Row], trouble: bool) -> Iterator[list[Row]]:
+def _families(rows: list[TemplatePieces], trouble: bool) -> Iterator[list[TemplatePieces]]:
     """Splits on the most word-like column until only values differ."""
     many = MANY_IN_TROUBLE if trouble else _MANY
     waiting = [rows]
@@ -81,14 +81,14 @@ def _families(rows: list[Row], trouble: bool) -> Iterator[list[Row]]:
             waiting += parts
 
 
-def _parted(rows: list[Row], keys: Iterable[object]) -> list[list[Row]]:
-    parts: defaultdict[object, list[Row]] = defaultdict(list)
+def _parted(rows: list[TemplatePieces], keys: Iterable[object]) -> list[list[TemplatePieces]]:
+    parts: defaultdict[object, list[TemplatePieces]] = defaultdict(list)
     for row, key in zip(rows, keys, strict=True):
         parts[key].append(row)
     return list(parts.values())
 
 
-def _meaning(row: Row, index: int, column: set[str]) -> str | None:
+def _meaning(row: TemplatePieces, index: int, column: set[str]) -> str | None:
     """The word, if templates that differ in it must stay apart."""
     word = row[index]
     if _SURE_NAME_KEY.fullmatch(_words_before(row, index)):
@@ -103,7 +103,7 @@ def _meaning(row: Row, index: int, column: set[str]) -> str | None:
     return word if not word or is_verb or _DECISIVE.fullmatch(word) else None
 
 
-def _is_value(row: Row, index: int, words: set[str], trouble: bool) -> bool:
+def _is_value(row: TemplatePieces, index: int, words: set[str], trouble: bool) -> bool:
     """Whether a column holds values however few they are."""
     if words <= _LITERALS or _SURE_NAME_KEY.fullmatch(_words_before(row, index)):
         return True
@@ -117,5 +117,5 @@ def _is_value(row: Row, index: int, words: set[str], trouble: bool) -> bool:
     return "=" in row[index - 1] and (ANY in words or not trouble)
 
 
-def _words_before(row: Row, index: int) -> str:
+def _words_before(row: TemplatePieces, index: int) -> str:
     return " ".join(row[max(index - 4, 1) : index : 2])[-40:]

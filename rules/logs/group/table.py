@@ -1,4 +1,4 @@
-"""All groups of a read, kept to a bounded number."""
+"""Holds the groups of a read, and keeps their number bounded."""
 
 from collections import defaultdict
 from typing import TypeAlias
@@ -13,13 +13,13 @@ OTHER = "(other lines, past the limit on templates)"
 _TROUBLE_SHARE = 10
 """At the limit, a service keeps this many templates of trouble for each harmless one."""
 
-Key: TypeAlias = tuple[str, Level, str]
+GroupKey: TypeAlias = tuple[str, Level, str]
 """Service, level and template."""
 
 
 class GroupTable:
     def __init__(self) -> None:
-        self.tallies: dict[Key, Tally] = {}
+        self.tallies: dict[GroupKey, Tally] = {}
         self._crowded: set[tuple[str, Level, bool]] = set()
         self._limit = MAX_TEMPLATES
 
@@ -27,7 +27,7 @@ class GroupTable:
     def overflowed(self) -> bool:
         return bool(self._crowded)
 
-    def add(self, key: Key) -> Tally:
+    def add(self, key: GroupKey) -> Tally:
         """The tally for a template that is not in the table."""
         service, level, template = key
         trouble = is_trouble(level, template)
@@ -49,7 +49,7 @@ class GroupTable:
             (_group(f"log-{number}", key, tally), tally) for number, (key, tally) in enumerate(ordered, 1)
         ]
 
-    def _move(self, key: Key, template: str) -> None:
+    def _move(self, key: GroupKey, template: str) -> None:
         if template != key[2]:
             tally = self.tallies.pop(key)
             self.tallies.setdefault((key[0], key[1], template), Tally(tally.trouble)).absorb(tally)
@@ -63,7 +63,7 @@ class GroupTable:
                 self._move((service, level, template), general)
 
     def _evict(self, keep: int) -> None:
-        """Folds away the rarest templates of whoever has most, so that noise crowds out nothing else."""
+        """Counts the rarest templates together, starting with the service and level that has most."""
         ranks: defaultdict[tuple[str, Level, bool], int] = defaultdict(int)
         costs = {}
         for key, tally in sorted(self.tallies.items(), key=lambda item: -_total(item[1])):
@@ -79,7 +79,7 @@ def _total(tally: Tally) -> float:
     return sum(tally.counts.values())
 
 
-def _group(name: str, key: Key, tally: Tally) -> LogGroup:
+def _group(name: str, key: GroupKey, tally: Tally) -> LogGroup:
     service, level, template = key
     whole = {interval: max(round(count), 1) for interval, count in tally.counts.items()}
     counts = sorted((interval, count) for interval, count in whole.items() if interval is not None)

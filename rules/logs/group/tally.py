@@ -1,4 +1,4 @@
-"""One group while its log is being read: its counts, and the few events worth keeping."""
+"""Keeps one group's counts and its few samples while a log is read."""
 
 import re
 from collections import defaultdict
@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from rules.domain.logs import Sample
 from rules.domain.stacks import RootException
-from rules.logs.parse.events import Text, exception_of, shortened, whole_text
-from rules.logs.parse.reader import Kind
+from rules.logs.parse.events import EventText, exception_of, shortened, whole_text
+from rules.logs.parse.reader import LineKind
 
 MAX_SAMPLES = 4
 _FIRST_EXAMINED = 20
@@ -46,7 +46,7 @@ class Tally:
     wants_samples: bool = True
     """False once no event could be a better sample."""
 
-    def should_examine(self, kind: Kind) -> bool:
+    def should_examine(self, kind: LineKind) -> bool:
         """Whether to search this event for new addresses. Searching every one would be too slow."""
         self.in_incident += 1
         self.wants_samples = self.trouble
@@ -54,7 +54,7 @@ class Tally:
         return has_new_words or self.in_incident <= _FIRST_EXAMINED or self.in_incident % _EXAMINE_EVERY == 0
 
     def offer(
-        self, text: Text, time: float | None, place: str, in_incident: bool, redact: Callable[[str], str]
+        self, text: EventText, time: float | None, place: str, in_incident: bool, redact: Callable[[str], str]
     ) -> None:
         """Keeps the event if it shows something that the samples so far do not."""
         whole = whole_text(text)

@@ -8,7 +8,7 @@ from rules.logs.frames.exception import root_exception
 from rules.logs.parse.access import HttpRequest, request_in_fields, request_in_format
 from rules.logs.parse.lines import parse_line
 from rules.logs.parse.multiline import JoinedLines, LineJoiner, all_lines
-from rules.logs.parse.reader import Kind, LineReader
+from rules.logs.parse.reader import LineKind, LineReader
 from rules.logs.parse.records import as_pairs, json_fields
 from rules.logs.parse.stacks import Role, trace_of
 from rules.logs.parse.stamps import Clock
@@ -21,14 +21,14 @@ _SECONDS = {f"{second:02}": second for second in range(100)}
 _STAMP_SHIFT = 12
 """How much later a time may stand than in a like line, as numbers before it vary in width."""
 
-_Written: TypeAlias = tuple[str, str, float | None]
+_WrittenTime: TypeAlias = tuple[str, str, float | None]
 """A time as it was written, up to its second; its offset as written; and what they mean."""
-_NO_TIME: _Written = ("\0no time", "", None)
+_NO_TIME: _WrittenTime = ("\0no time", "", None)
 
 NumberedLines: TypeAlias = Iterator[tuple[int, str]]
-Text: TypeAlias = str | JoinedLines
+EventText: TypeAlias = str | JoinedLines
 """An event as it was written, and so unredacted."""
-Event: TypeAlias = tuple[int, float | None, Kind, Text]
+LogEvent: TypeAlias = tuple[int, float | None, LineKind, EventText]
 """The number of its first line, its time, its kind and its text."""
 
 
@@ -40,15 +40,15 @@ class EventReader:
         self.long_lines = 0
         """How many lines were cut to `MAX_LINE_CHARS`."""
 
-    def events(self, lines: Iterable[str]) -> Iterator[Event]:
+    def events(self, lines: Iterable[str]) -> Iterator[LogEvent]:
         return self.numbered_events(enumerate(lines, 1))
 
-    def numbered_events(self, numbered: NumberedLines) -> Iterator[Event]:
+    def numbered_events(self, numbered: NumberedLines) -> Iterator[LogEvent]:
         """This loop runs for every line of every log, so its common path makes few calls."""
         read = self._lines.read
         message, name = Role.MESSAGE, Role.NAME
-        event: Event | None = None
-        joined: Text | None = None
+        event: LogEvent | None = None
+        joined: EventText | None = None
         # The same second is written many times running, and is read once.
         second, zone, time = _NO_TIME
         for number, text in numbered:
@@ -76,13 +76,13 @@ class EventReader:
             event = number, time if stamp else None, kind, text
         yield from self._finished(event, time, None) if event else ()
 
-    def event(self, text: str) -> Event:
+    def event(self, text: str) -> LogEvent:
         """A text that is known to be one event."""
         text = self._clean(text)
         kind = self._lines.read(text)
         return 1, self._time(text, kind)[2], kind, text
 
-    def _finished(self, event: Event, earlier: float | None, later: float | None) -> Iterator[Event]:
+    def _finished(self, event: LogEvent, earlier: float | None, later: float | None) -> Iterator[LogEvent]:
         number, time, head, trace = event
         if isinstance(trace, str):
             yield event
@@ -95,7 +95,9 @@ class EventReader:
                 time = later
             yield number, time, self._joiner.kind_of(head, trace), trace
 
-    def _next_time(self, text: str, kind: Kind, second: str, zone: str, time: float | None) -> _Written:
+    def _next_time(
+        self, text: str, kind: LineKind, second: str, zone: str, time: float | None
+    ) -> _WrittenTime:
         """Within the minute of the line before, only the seconds need reading."""
         if time and (stamp := kind.stamp) and text[stamp.zone] == zone:
             written = text[stamp.second]
@@ -103,7 +105,7 @@ class EventReader:
                 return written, zone, time + _SECONDS[written[-2:]] - _SECONDS.get(second[-2:], 0)
         return self._time(text, kind)
 
-    def _time(self, text: str, kind: Kind) -> _Written:
+    def _time(self, text: str, kind: LineKind) -> _WrittenTime:
         stamp = kind.stamp_in(text)
         return (text[stamp.second], text[stamp.zone], self._clock.read(text, stamp)) if stamp else _NO_TIME
 
@@ -129,7 +131,7 @@ def _rejoined(first: str, following: NumberedLines) -> str:
     return (f"{first[stamp.start : stamp.end]} " if stamp else "") + "".join(pieces)
 
 
-def request_of(text: Text, like: HttpRequest) -> HttpRequest | None:
+def request_of(text: EventText, like: HttpRequest) -> HttpRequest | None:
     """The request in an event of the same kind as the one that `like` is from."""
     line = text if isinstance(text, str) else text.lines()[0][0]
     # Both are much quicker than parsing the line, but do not see through a wrapper's quotes.
@@ -139,13 +141,13 @@ def request_of(text: Text, like: HttpRequest) -> HttpRequest | None:
     return quick or parse_line(line).request
 
 
-def exception_of(text: Text, redact: Callable[[str], str]) -> RootException | None:
+def exception_of(text: EventText, redact: Callable[[str], str]) -> RootException | None:
     """The root exception of a whole event, if it has a stack trace."""
     whole = parse_line(text).message if isinstance(text, str) else all_lines(text)
     return root_exception(redact(whole)) if "\n" in whole else None
 
 
-def whole_text(text: Text) -> str:
+def whole_text(text: EventText) -> str:
     """The event without its headers. It is unredacted: only whole lines have been left out."""
     if not isinstance(text, str):
         return "\n".join(whole_text(line[0]) if line else "…" for line in text.excerpt()).strip()

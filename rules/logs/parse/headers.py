@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rules.domain.logs import Level
 from rules.logs.classify.severity import LEVELS, level_named
-from rules.logs.parse.stamps import Stamp, find_stamp
+from rules.logs.parse.stamps import Timestamp, find_stamp
 
 _REACH = 320
 """No header is longer, which also bounds the work of every pattern here."""
@@ -70,7 +70,7 @@ class Header(NamedTuple):
     end: int
     """Where the message begins."""
     level: Level
-    stamp: Stamp | None
+    stamp: Timestamp | None
     level_digits: str = ""
     """The number that gave the level, if one did."""
 
@@ -91,7 +91,7 @@ def read_header(text: str) -> Header:
     return Header(end, level_named(str(int(priority[1]) % 8), "syslog"), header.stamp, priority[1])
 
 
-def stamp_in_message(text: str, is_request: bool) -> Stamp | None:
+def stamp_in_message(text: str, is_request: bool) -> Timestamp | None:
     """A date and time outside the header, unless the words before it show that it is another event's."""
     stamp = None if text[:1].isspace() or ":" not in text else find_stamp(text, 0, _MESSAGE_REACH)
     while stamp and (text[stamp.second].isdecimal() or not stamp.has_date):
@@ -131,7 +131,7 @@ def _find_level(text: str, start: int, after_stamp: int) -> re.Match[str] | None
     return level if are_columns(between) and not _IN_MESSAGE.search(between) else None
 
 
-def _end_without_level(text: str, stamp: Stamp | None, start: int) -> int:
+def _end_without_level(text: str, stamp: Timestamp | None, start: int) -> int:
     # A relay puts its own columns and time before the line that it passes on.
     while stamp and (later := find_stamp(text, stamp.end, stamp.end + 60)):
         if not are_columns(text[stamp.end : later.start]) or not text[later.start].isalpha():
@@ -147,7 +147,7 @@ def _end_without_level(text: str, stamp: Stamp | None, start: int) -> int:
     return columns.end() if columns else _skip(_PADDING, text, after)
 
 
-def _is_in_header(text: str, start: int, stamp: Stamp) -> bool:
+def _is_in_header(text: str, start: int, stamp: Timestamp) -> bool:
     """Not the time in `Expires: 2031-01-01 00:00:00`, nor the number in `order 1772359265 shipped`."""
     before = text[start : stamp.start]
     if not are_columns(before):

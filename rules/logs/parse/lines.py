@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from rules.domain.logs import Level
 from rules.logs.parse.access import HttpRequest, find_request, request_in_fields
 from rules.logs.parse.headers import are_columns, read_header, stamp_in_message
-from rules.logs.parse.records import Fields, Record, json_fields, logfmt_fields, read_record
-from rules.logs.parse.stamps import Stamp, find_stamp
+from rules.logs.parse.records import LogRecord, RecordFields, json_fields, logfmt_fields, read_record
+from rules.logs.parse.stamps import Timestamp, find_stamp
 from rules.logs.parse.wrappers import unwrap, without_colour
 
 _MAX_DEPTH = 4
@@ -17,18 +17,18 @@ _RECORD_START = re.compile(r'(?<=\s)(?:\{"|(?:time|ts|t|level|lvl|at)=)')
 
 
 @dataclass(slots=True)
-class Line:
+class ParsedLine:
     message: str
     """It may span lines, where a structured line holds a stack trace."""
     level: Level = "unknown"
-    stamp: Stamp | None = None
+    stamp: Timestamp | None = None
     headed: bool = False
     """Whether it has a header of its own, which a wrapper is not."""
     unfinished: bool = False
     """The runtime split a long line, and `message` is a piece of it as written."""
     level_digits: str = ""
     """The numbers that gave the level, if any did."""
-    rest: Fields = field(default_factory=dict)
+    rest: RecordFields = field(default_factory=dict)
     """The fields of a structured line that are not in its message."""
     request: HttpRequest | None = None
     """For a line of an access log."""
@@ -36,17 +36,17 @@ class Line:
     """What decides its group, where that is not the whole message."""
 
 
-def parse_line(text: str, depth: int = 0) -> Line:
+def parse_line(text: str, depth: int = 0) -> ParsedLine:
     payload, stamp, unfinished = unwrap(text)
     if unfinished:
-        return Line(payload, stamp=stamp, unfinished=True)
+        return ParsedLine(payload, stamp=stamp, unfinished=True)
     line = _parse(payload.rstrip(), depth)
     if len(payload) < len(text):
         line.stamp = _better_stamp(text, stamp, payload, line.stamp)
     return line
 
 
-def _parse(text: str, depth: int) -> Line:
+def _parse(text: str, depth: int) -> ParsedLine:
     if line := _parse_record(text, depth):
         return line
     header = read_header(text)
@@ -59,7 +59,7 @@ def _parse(text: str, depth: int) -> Line:
         return inner
     if header.level == "unknown" and (inner := _record_after_columns(text, header.stamp, depth)):
         return inner
-    line = Line(message, header.level, header.stamp, header.end > 0, level_digits=header.level_digits)
+    line = ParsedLine(message, header.level, header.stamp, header.end > 0, level_digits=header.level_digits)
     if header.level != "debug" and (request := find_request(text, header.end)):
         line.request, line.summary, line.headed = request, request.summary, True
     if not (line.stamp and line.stamp.has_date):
@@ -67,7 +67,7 @@ def _parse(text: str, depth: int) -> Line:
     return line
 
 
-def _inner_line(message: str, depth: int, may_be_plain: bool) -> Line | None:
+def _inner_line(message: str, depth: int, may_be_plain: bool) -> ParsedLine | None:
     """The message as a line of its own, if it is one: a record, or a text that begins with a header."""
     if depth >= _MAX_DEPTH:
         return None
@@ -77,7 +77,7 @@ def _inner_line(message: str, depth: int, may_be_plain: bool) -> Line | None:
     return inner if inner.headed and (inner.stamp or inner.level != "unknown" or inner.rest) else None
 
 
-def _record_after_columns(text: str, stamp: Stamp | None, depth: int) -> Line | None:
+def _record_after_columns(text: str, stamp: Timestamp | None, depth: int) -> ParsedLine | None:
     """A structured line behind a prefix that no wrapper's entry knows, such as a host's name."""
     found = _RECORD_START.search(text, 0, _MAX_COLUMNS_CHARS)
     if not found or not are_columns(text[: found.start()]):
@@ -90,7 +90,7 @@ def _record_after_columns(text: str, stamp: Stamp | None, depth: int) -> Line | 
     return line
 
 
-def _parse_record(text: str, depth: int) -> Line | None:
+def _parse_record(text: str, depth: int) -> ParsedLine | None:
     is_json = text.startswith("{")
     fields = json_fields(text) if is_json else logfmt_fields(text)
     if not fields:
@@ -111,17 +111,19 @@ def _parse_record(text: str, depth: int) -> Line | None:
     return line
 
 
-def _message_of(record: Record, message: str, depth: int) -> Line:
+def _message_of(record: LogRecord, message: str, depth: int) -> ParsedLine:
     """A shipper's message is the line as the service wrote it. A service's own is just a message."""
     if depth < _MAX_DEPTH:
         if record.is_envelope or record.level == "unknown":
             return parse_line(message, depth + 1)
         if not message[:1].isalpha() and (inner := parse_line(message, depth + 1)).level != "unknown":
             return inner
-    return Line(message)
+    return ParsedLine(message)
 
 
-def _better_stamp(text: str, outer: Stamp | None, inner_text: str, inner: Stamp | None) -> Stamp | None:
+def _better_stamp(
+    text: str, outer: Timestamp | None, inner_text: str, inner: Timestamp | None
+) -> Timestamp | None:
     """The wrapper's time, unless only the inner line's has a zone. Its offsets are in the whole text."""
     if not inner or (outer and (outer.is_absolute or (outer.has_date and not inner.is_absolute))):
         return outer
@@ -129,7 +131,7 @@ def _better_stamp(text: str, outer: Stamp | None, inner_text: str, inner: Stamp 
     return find_stamp(text, start, len(text)) if start >= 0 else outer
 
 
-def _find_time(text: str, key: str, is_json: bool) -> Stamp | None:
+def _find_time(text: str, key: str, is_json: bool) -> Timestamp | None:
     name = re.escape(key.rpartition(".")[2])
     found = re.search(rf'"{name}" ?:' if is_json else rf"(?<!\S){name}=", text, re.IGNORECASE)
     return find_stamp(text, found.end(), found.end() + 70) if found else None

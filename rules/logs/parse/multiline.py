@@ -7,27 +7,27 @@ from typing import TypeAlias
 from rules.logs.classify.severity import is_trouble
 from rules.logs.group.masking import template_of
 from rules.logs.parse.lines import parse_line
-from rules.logs.parse.reader import Kind
+from rules.logs.parse.reader import LineKind
 from rules.logs.parse.shapes import outline
 from rules.logs.parse.stacks import TRACEBACK_START, Role, Trace, awaits, own_frame_label
 
 _MAX_FRAME_CHARS = 20_000
 _MAX_CACHED_TRACES = 500
 
-JoinedLines: TypeAlias = Trace[tuple[str, Kind]]
+JoinedLines: TypeAlias = Trace[tuple[str, LineKind]]
 
 
 class LineJoiner:
     """Adds lines to the event that they continue."""
 
-    def __init__(self, read: Callable[[str], Kind], redact: Callable[[str], str]) -> None:
+    def __init__(self, read: Callable[[str], LineKind], redact: Callable[[str], str]) -> None:
         self._read, self._redact = read, redact
         self._header = ""
         """What stands before each line of the current Python traceback."""
-        self._labels: dict[tuple[int, ...], tuple[str, list[Kind]]] = {}
+        self._labels: dict[tuple[int, ...], tuple[str, list[LineKind]]] = {}
 
     def joined(
-        self, event: str | JoinedLines, head: Kind, text: str, kind: Kind, same_second: bool
+        self, event: str | JoinedLines, head: LineKind, text: str, kind: LineKind, same_second: bool
     ) -> JoinedLines | None:
         """The event with the line added, or None if the line begins another event."""
         if isinstance(event, str):
@@ -51,7 +51,7 @@ class LineJoiner:
         event.add((text, kind), kind.role, kind.template.endswith(":"))
         return event
 
-    def kind_of(self, head: Kind, trace: JoinedLines) -> Kind:
+    def kind_of(self, head: LineKind, trace: JoinedLines) -> LineKind:
         """With the template of the whole trace, so that each cause and each place makes its own group."""
         kinds = [kind for _, kind in trace.summary()]
         parts = [*(kind.template for kind in kinds), self._own_frame_label(trace) if trace.has_frames else ""]
@@ -78,7 +78,7 @@ class LineJoiner:
         return self._labels[key][0]
 
 
-def _header_of(text: str, kind: Kind) -> str:
+def _header_of(text: str, kind: LineKind) -> str:
     is_plain = kind.role is Role.TRACEBACK and kind.headed and text.rstrip().endswith("):")
     return text.partition(TRACEBACK_START)[0] if is_plain else ""
 

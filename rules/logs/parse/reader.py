@@ -12,7 +12,7 @@ from rules.domain.logs import Level
 from rules.logs.group.masking import ANY, rough_template, template_of
 from rules.logs.group.merging import MANY_IN_TROUBLE, is_decisive, merge_templates
 from rules.logs.parse.access import HttpRequest
-from rules.logs.parse.lines import Line, parse_line
+from rules.logs.parse.lines import ParsedLine, parse_line
 from rules.logs.parse.shapes import (
     DIGITS,
     HEX_AS_ZEROS,
@@ -30,7 +30,7 @@ from rules.logs.parse.shapes import (
     words_of,
 )
 from rules.logs.parse.stacks import RAISED, Role, role_of, summary_lines
-from rules.logs.parse.stamps import Stamp, find_stamp
+from rules.logs.parse.stamps import Timestamp, find_stamp
 
 _MAX_REMEMBERED_BYTES = 8 * 2**20
 _ENTRY_BYTES = 300
@@ -48,14 +48,14 @@ _TRIAL_LINES = MANY_IN_TROUBLE + 1
 
 
 @dataclass(slots=True)
-class Kind:
+class LineKind:
     """What lines with the same words have in common."""
 
     level: Level
     template: str
     role: Role
     headed: bool
-    stamp: Stamp | None = None
+    stamp: Timestamp | None = None
     """Where the time was in the first such line."""
     lead: bytes = b""
     """The outline of that line as far as its time."""
@@ -65,7 +65,7 @@ class Kind:
     sampled: bool = False
     """Whether such a line has been considered as a sample of the incident."""
 
-    def stamp_in(self, text: str) -> Stamp | None:
+    def stamp_in(self, text: str) -> Timestamp | None:
         if not self.stamp or outline(text[: self.stamp.end + 1]) == self.lead:
             return self.stamp
         start = offset_of(text, self.stamp_field)
@@ -78,7 +78,7 @@ class _Shape:
 
     pick: Callable[[list[bytes]], object] | None
     """Takes the fields that matter although they have digits."""
-    kinds: dict[object, Kind] = field(default_factory=dict)
+    kinds: dict[object, LineKind] = field(default_factory=dict)
     """By those fields."""
     spellings: int = 0
     layouts: int = 0
@@ -90,7 +90,7 @@ class _Shape:
     def key_of(self, data: bytes) -> object:
         return self.pick(fields_of(data)) if self.pick else None
 
-    def kind_of(self, data: bytes) -> Kind | None:
+    def kind_of(self, data: bytes) -> LineKind | None:
         return self.kinds.get(self.key_of(data))
 
 
@@ -102,7 +102,7 @@ class _Trial:
     has_ids: bool = False
     shape: _Shape | None = None
 
-    def add(self, kind: Kind) -> None:
+    def add(self, kind: LineKind) -> None:
         """The words count as ids once grouping would join these lines anyway."""
         self.templates.append(f"{kind.level} {kind.role.value} {kind.template}")
         if len(self.templates) == _TRIAL_LINES:
@@ -125,7 +125,7 @@ class LineReader:
         self._known_words: set[bytes] = set()
         self._bytes = 0
 
-    def read(self, text: str) -> Kind:
+    def read(self, text: str) -> LineKind:
         data = text.encode("utf-8", "replace")
         shape = self._by_spelling.get(data.translate(None, DIGITS))
         if not shape:
@@ -166,7 +166,7 @@ class LineReader:
                 shape,
             )
 
-    def _read_new_shape(self, text: str, data: bytes, words: list[bytes]) -> Kind:
+    def _read_new_shape(self, text: str, data: bytes, words: list[bytes]) -> LineKind:
         """Words that never came before may be random ids that have no digit."""
         punctuation, new = punctuation_of(data), list(filterfalse(self._known_words.__contains__, words))
         if not 0 < len(new) <= _MAX_NEW_WORDS or len(data) > _MAX_SHAPE_BYTES:
@@ -191,7 +191,7 @@ class LineReader:
             kind, trial.shape = self._parse(text, data, trial.shape, ids)
         return kind
 
-    def _learn(self, text: str, data: bytes, punctuation: bytes, words: list[bytes]) -> Kind:
+    def _learn(self, text: str, data: bytes, punctuation: bytes, words: list[bytes]) -> LineKind:
         kind, shape = self._parse(text, data, None)
         if len(data) <= _MAX_SHAPE_BYTES:
             new = set(words) - self._known_words
@@ -207,11 +207,11 @@ class LineReader:
 
     def _parse(
         self, text: str, data: bytes, shape: _Shape | None, ids: Sequence[str] = ()
-    ) -> tuple[Kind, _Shape | None]:
+    ) -> tuple[LineKind, _Shape | None]:
         """The line's kind, and a shape that holds it if it is worth remembering."""
         line = parse_line(text)
         if line.unfinished:
-            return Kind("unknown", "", Role.PIECE, headed=False), shape
+            return LineKind("unknown", "", Role.PIECE, headed=False), shape
         message = line.summary or line.message
         for word in ids:
             message = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", "0", message)
@@ -243,10 +243,12 @@ class LineReader:
             self._bytes = 0
 
 
-def _kind_of(text: str, line: Line, template: str) -> Kind:
+def _kind_of(text: str, line: ParsedLine, template: str) -> LineKind:
     role = role_of(line.message, line.headed)
     level = "error" if line.level == "unknown" and role in RAISED else line.level
     if not (stamp := line.stamp):
-        return Kind(level, template, role, line.headed, request=line.request)
+        return LineKind(level, template, role, line.headed, request=line.request)
     lead = outline(text[: stamp.end + 1])
-    return Kind(level, template, role, line.headed, stamp, lead, field_at(text, stamp.start), line.request)
+    return LineKind(
+        level, template, role, line.headed, stamp, lead, field_at(text, stamp.start), line.request
+    )

@@ -1,4 +1,4 @@
-"""Structured log lines, JSON and logfmt, under the field names that the common loggers use."""
+"""Reads structured log lines, JSON and logfmt, by the field names that the common loggers use."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -58,13 +58,13 @@ _PAIR = re.compile(r'([\w.@/-]++)=(?:"((?:[^"\\]|\\.)*+)"|(\S*+))\s*+')
 _ESCAPE = re.compile(r'\\([n"t\\])')
 _UNESCAPED = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
 
-Fields = dict[str, str]
+RecordFields = dict[str, str]
 
 
-class Record(NamedTuple):
+class LogRecord(NamedTuple):
     message: str
     errors: list[str]
-    outcome: Fields
+    outcome: RecordFields
     """The fields that tell one kind of event from another, such as a status. With no message, all do."""
     stack: str
     level: Level
@@ -72,7 +72,7 @@ class Record(NamedTuple):
     time_key: str
     is_envelope: bool
     """Whether a shipper wrote the record around a line of the service's."""
-    rest: Fields
+    rest: RecordFields
 
     def with_details(self, message: str) -> str:
         """The message with the record's errors, outcome and stack trace."""
@@ -81,7 +81,7 @@ class Record(NamedTuple):
         return f"{said}\n{self.stack}".strip() if self.stack else said
 
 
-def json_fields(text: str) -> Fields | None:
+def json_fields(text: str) -> RecordFields | None:
     """An object's values under dotted, lower-case keys. A line that was cut gives what it has."""
     try:
         data = from_json(text.encode(errors="replace"), allow_partial="trailing-strings")
@@ -124,7 +124,7 @@ def _frame_as_text(frame: dict[str, object]) -> str:
     return f"\tat {owner}.{function}({file}:{line})" if owner else f"\tat {function} ({file}:{line})"
 
 
-def logfmt_fields(text: str) -> Fields | None:
+def logfmt_fields(text: str) -> RecordFields | None:
     """The pairs of a line that holds nothing else, and has a message, a level or a time among them."""
     fields, position = {}, 0
     while pair := _PAIR.match(text, position):
@@ -143,7 +143,7 @@ def logfmt_fields(text: str) -> Fields | None:
     return fields if known and position == len(text) else None
 
 
-def read_record(fields: Fields) -> Record:
+def read_record(fields: RecordFields) -> LogRecord:
     """Takes the fields that it uses out of `fields`."""
     message_key = _first(fields, _MESSAGE_KEYS)
     if not message_key:
@@ -160,7 +160,7 @@ def read_record(fields: Fields) -> Record:
     rest = {key: value for key, value in fields.items() if not _BOILERPLATE.search(key)}
     shown = [key for key in rest if not (message or stack or is_envelope) or _OUTCOME.search(key)]
     outcome = {key: rest.pop(key) for key in shown}
-    return Record(message, errors, outcome, stack, level, digits, time_key, is_envelope, rest)
+    return LogRecord(message, errors, outcome, stack, level, digits, time_key, is_envelope, rest)
 
 
 def has_message(data: Mapping[str, object]) -> bool:
@@ -169,7 +169,7 @@ def has_message(data: Mapping[str, object]) -> bool:
     return bool(_first(fields, _MESSAGE_KEYS) or _first(_with_payload_lifted(fields), _MESSAGE_KEYS))
 
 
-def _with_payload_lifted(fields: Fields) -> Fields:
+def _with_payload_lifted(fields: RecordFields) -> RecordFields:
     for prefix in _PAYLOADS:
         inner = {key.removeprefix(prefix): value for key, value in fields.items() if key.startswith(prefix)}
         if _first(inner, _MESSAGE_KEYS) or (inner and prefix in _PAYLOADS[:3]):
@@ -177,7 +177,7 @@ def _with_payload_lifted(fields: Fields) -> Fields:
     return fields
 
 
-def _take_level(fields: Fields) -> tuple[Level, str]:
+def _take_level(fields: RecordFields) -> tuple[Level, str]:
     """The level, by a name before a number, and the number if one was used."""
     keys = sorted(
         _LEVEL_RANKS.keys() & fields, key=lambda key: (fields[key].isdigit(), _LEVEL_RANKS[key], key)
@@ -195,7 +195,7 @@ def _take_level(fields: Fields) -> tuple[Level, str]:
     return "unknown", ""
 
 
-def _numbered_level(key: str, number: str, fields: Fields) -> Level:
+def _numbered_level(key: str, number: str, fields: RecordFields) -> Level:
     if key == "priority" and fields.get("_transport") == "stdout" and number == "6":
         return "unknown"  # journald gives this to all that a service prints.
     if key == "priority" or "short_message" in fields or "facility" in fields:
@@ -203,7 +203,7 @@ def _numbered_level(key: str, number: str, fields: Fields) -> Level:
     return level_named(number, "python" if key == "levelno" else "usual")
 
 
-def as_pairs(fields: Fields) -> str:
+def as_pairs(fields: RecordFields) -> str:
     # The quotes let redaction see where a value ends.
     return " ".join(f"{key}={_quoted(value)}" for key, value in fields.items())
 
@@ -214,7 +214,7 @@ def _quoted(value: str) -> str:
     return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", " ") + '"'
 
 
-def _first(fields: Fields, keys: tuple[str, ...]) -> str:
+def _first(fields: RecordFields, keys: tuple[str, ...]) -> str:
     for key in keys:
         if key in fields:
             return key

@@ -7,7 +7,7 @@ from struct import Struct
 
 from rules.logs.classify.severity import failure_count
 from rules.logs.group.masking import rough_template
-from rules.logs.parse.lines import Line, parse_line
+from rules.logs.parse.lines import ParsedLine, parse_line
 
 DIGITS = string.digits.encode()
 _DELIMITERS = b" \t\r\n=,;:()[]{}<>\"'|\\"
@@ -79,7 +79,7 @@ def offset_of(text: str, field: int) -> int:
     return len(text) - len(data.translate(_PART).split(b" ", field)[-1].decode())
 
 
-def significant_fields(text: str, line: Line, rough: str) -> list[int]:
+def significant_fields(text: str, line: ParsedLine, rough: str) -> list[int]:
     """The fields that matter although they have digits, such as a status code or a numeric level."""
     in_template = set(fields_of(rough.encode("utf-8", "replace")))
     named = [

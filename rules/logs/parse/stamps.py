@@ -40,7 +40,7 @@ _DAY = 86400
 
 
 @dataclass(slots=True)
-class Stamp:
+class Timestamp:
     """Where a timestamp and its parts are. This holds for every line that differs only in its digits."""
 
     start: int
@@ -56,7 +56,7 @@ class Stamp:
     has_date: bool
 
 
-def find_stamp(text: str, start: int, end: int) -> Stamp | None:
+def find_stamp(text: str, start: int, end: int) -> Timestamp | None:
     """The first timestamp between two offsets."""
     match = _STAMP.search(text, start, end)
     if not match:
@@ -67,7 +67,7 @@ def find_stamp(text: str, start: int, end: int) -> Stamp | None:
     zone = slice(0) if epoch else slice(*match.span("zone"))
     is_absolute = has_date and bool(epoch or match["zone"] not in ("", " AM", " PM"))
     second, minute = slice(first, seconds.stop), slice(first, seconds.start)
-    return Stamp(first, last, second, minute, seconds, zone, is_absolute, has_date)
+    return Timestamp(first, last, second, minute, seconds, zone, is_absolute, has_date)
 
 
 class Clock:
@@ -81,7 +81,7 @@ class Clock:
         self.ambiguous_zone = ""
         """An abbreviation, such as CST, that was read as more than one offset."""
 
-    def read(self, text: str, stamp: Stamp) -> float | None:
+    def read(self, text: str, stamp: Timestamp) -> float | None:
         key = f"{text[stamp.minute]}|{text[stamp.zone]}"
         try:
             minute = self._minutes[key]

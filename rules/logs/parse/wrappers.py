@@ -4,7 +4,7 @@ import re
 
 from rules.logs.classify.severity import LEVELS
 from rules.logs.parse.records import json_fields
-from rules.logs.parse.stamps import Stamp, find_stamp
+from rules.logs.parse.stamps import Timestamp, find_stamp
 
 _GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"
 """The letters of the random parts of a pod's name."""
@@ -36,7 +36,7 @@ def without_colour(text: str) -> str:
     return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
-def unwrap(text: str) -> tuple[str, Stamp | None, bool]:
+def unwrap(text: str) -> tuple[str, Timestamp | None, bool]:
     """What the service wrote, the wrapper's time for it, and whether the line goes on in the next."""
     if text.startswith('{"log":') and (fields := json_fields(text)) and "stream" in fields:
         payload = fields.get("log", "")
