@@ -14,9 +14,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """No test sees the developer's key, settings or history."""
+    """No test sees the developer's keys, Slack, settings or history."""
     for name in list(os.environ):
-        if name.startswith("ANTHROPIC_") or name in ("DIAGNOSE_CONFIG", "DIAGNOSE_USE_MODEL"):
+        if name.startswith(("ANTHROPIC_", "SLACK_", "DIAGNOSE_")) and name != "DIAGNOSE_SERVERS":
             monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("DIAGNOSE_HOME", str(folder))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from adapters.source import Query
 from adapters.transport.folder import FolderSource
-from rules.assess.runbooks import Runbooks, RunbookSection, applies_to, is_about
+from rules.assess.runbooks import Runbooks, RunbookSection, applies_to, is_about, may_apply
 from rules.domain.results import Available
 
 _MAX_BYTES = 1_000_000
@@ -36,8 +36,9 @@ class RunbookFiles(FolderSource[Runbooks]):
 
 def runbooks_from(texts: dict[str, str], query: Query) -> Available[Runbooks]:
     """The sections that apply to the service, from Markdown texts by file name."""
+    names = [name for name, text in texts.items() if may_apply(name, text, query.service)]
     sections = [
-        one for name in texts for one in _sections(name, texts[name]) if applies_to(one, query.service)
+        one for name in names for one in _sections(name, texts[name]) if applies_to(one, query.service)
     ]
     sections.sort(key=lambda section: not is_about(section, query.service))
     kept = tuple(_shortened(section, query.redact) for section in sections[:_MAX_SECTIONS])

@@ -44,6 +44,12 @@ def load_file(named: Path | None) -> SettingsFile:
     services = defaults.pop("services", {})
     if not isinstance(services, dict) or not all(isinstance(one, dict) for one in services.values()):
         raise SettingsError(f"{path}: services holds one section for each service, like [services.checkout]")
+    spellings: dict[str, str] = {}
+    for name in services:
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            raise SettingsError(
+                f"{path}: [services.{first}] and [services.{name}] are one service; merge them"
+            )
     return SettingsFile(path, defaults, services, named is not None or is_trusted(path, content), content)
 
 

@@ -57,6 +57,12 @@ def matching_section(runbooks: Runbooks, service: str, words: Sequence[str]) -> 
     return next(matches, own[0] if own else None)
 
 
+def may_apply(file: str, text: str, service: str) -> bool:
+    """False if no section of this file can apply to the service. It is far quicker than parsing the file."""
+    squeezed = re.sub(_GENERIC_WORDS, "", _normalized(text)).replace(" ", "")
+    return applies_to(RunbookSection(file, "", ""), service) or _service_name(service) in squeezed
+
+
 def applies_to(section: RunbookSection, service: str) -> bool:
     return is_about(section, service) or _is_general(section)
 

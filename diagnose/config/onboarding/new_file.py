@@ -88,7 +88,8 @@ def settings_of(sources: RawConfig) -> Settings:
 def services_of(listing: Listing, named: Sequence[str]) -> dict[str, list[Role]]:
     """The services that the user named, else all that were found, each with the sources that know it."""
     found = listing.services
-    return {Request(name).service: found.get(name, []) for name in named} or found
+    unique = {name.casefold(): Request(name).service for name in named}
+    return {name: found.get(name, []) for name in unique.values()} or found
 
 
 def check_replaceable(path: Path, listing: Listing) -> None:
@@ -127,7 +128,7 @@ def write_file(path: Path, listing: Listing, options: InitOptions) -> Written:
 
 def _draft(folder: Path, found: dict[str, list[Role]], kept: RawConfig, options: InitOptions) -> Draft:
     services = dict(list(found.items())[:MAX_SERVICES])
-    # Sections match in any letter case, and only the first counts.
+    # Sections match in any letter case, so a service must get only one.
     spellings = {name.casefold(): name for name in services}
     sections: dict[str, RawConfig] = {}
     no_database = [(Request(name).service, {"migration": "none"}) for name in options.without_database]

@@ -36,6 +36,11 @@ def test_only_runbooks_that_apply_are_kept(runbooks):
     assert [s.place for s in result.value] == ["runbooks/checkout.md", "runbooks/general.md"]
 
 
+def test_a_file_applies_if_only_its_first_heading_names_the_service(runbooks):
+    result = runbooks(team7="# Check-out service runbook\nRestart it.", stock="# Stock\nCheckout calls it.")
+    assert [section.text for section in result.value] == ["Restart it."]
+
+
 def test_a_secret_is_redacted_before_the_text_is_cut(runbooks):
     url = f"postgres://app:{'hunter22' * 10}@db"
     [section] = runbooks(checkout=f"# {'a ' * 40}{url}\n{'a ' * 580}{url} {'b ' * 5000}").value

@@ -49,6 +49,7 @@ def test_a_service_s_section_overrides_the_defaults_key_by_key(tmp_path):
         ("timezone = 'Mars/Olympus'", "is not a time zone"),
         ("redact = ['(']", "not a regular expression"),
         ("redact = ['x*']", "matches the empty text"),
+        ("[services.cart]\n[services.Cart]", "are one service; merge them"),
         ("services = 3", "one section for each service"),
         ("owner = payments", "not valid TOML"),
         ("a = " + "[" * 5000, "nested too deeply"),
