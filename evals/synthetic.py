@@ -1,15 +1,17 @@
 """Synthetic evidence, for the simulation and the tests."""
 
 import math
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from random import Random
 
 from diagnose.pipeline.request import window_of
 from rules.domain.changes import Deployment, FlagChange, Rollouts
 from rules.domain.evidence import Evidence
 from rules.domain.results import Available, Unavailable
+from rules.domain.series import Labels, Metrics, Series, ServiceMetrics, Signal
 from rules.domain.thresholds import Thresholds
-from rules.measure.traffic import Traffic, labelled
 
 NOT_SET_UP = Unavailable("not_set_up", "not set up")
 
@@ -23,19 +25,34 @@ def poisson(random: Random, mean: float) -> int:
     return count
 
 
+def series_of(
+    rows: Mapping[float, Mapping[Signal, float]], step: float, labels: Labels | None = None
+) -> list[Series]:
+    """One slice's series, from each interval's values by its start."""
+    signals = dict.fromkeys(signal for row in rows.values() for signal in row)
+    columns = {
+        signal: {time: row[signal] for time, row in rows.items() if signal in row} for signal in signals
+    }
+    return [
+        Series(signal, step, tuple(column), tuple(column.values()), labels or {})
+        for signal, column in columns.items()
+    ]
+
+
 def evidence_of(
-    traffic: Iterable[Traffic],
+    services: Mapping[str, Sequence[Series]],
     deployments: Iterable[Deployment],
     start: float,
     end: float,
     flags: Iterable[FlagChange] = (),
 ) -> Evidence:
-    """About the first service in `traffic`, with metrics, deployments and flags complete."""
-    metrics = tuple(traffic)
+    """Evidence about the first of the services, with metrics, deployments and flags complete."""
+    window = window_of(start, end, Thresholds())
+    metrics = tuple(_split(name, series, window.since) for name, series in services.items())
     return Evidence(
         service=metrics[0].service,
-        window=window_of(start, end, Thresholds()),
-        metrics=Available(labelled(metrics)),
+        window=window,
+        metrics=Available(Metrics(metrics)),
         deployments=Available(Rollouts(tuple(deployments))),
         flags=Available(tuple(flags)),
         logs=NOT_SET_UP,
@@ -43,3 +60,11 @@ def evidence_of(
         runbooks=NOT_SET_UP,
         dependencies=NOT_SET_UP,
     )
+
+
+def _split(service: str, series: Sequence[Series], since: float) -> ServiceMetrics:
+    """What is older than the window becomes the history."""
+    cuts = [(one, bisect_left(one.times, since)) for one in series]
+    fine = (replace(one, times=one.times[cut:], values=one.values[cut:]) for one, cut in cuts)
+    history = (replace(one, times=one.times[:cut], values=one.values[:cut]) for one, cut in cuts if cut)
+    return ServiceMetrics(service, tuple(fine), tuple(history))

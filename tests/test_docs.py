@@ -20,8 +20,8 @@ from docs.draw import picture, with_diagram
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.thresholds import Thresholds
 from rules.domain.verdict import Reason
-from rules.measure.counts import Comparison, Counts
 from rules.policy import verdict
+from rules.stats.comparison import Comparison, Counts, Noise
 from tests.support.cli import diagnose
 from tests.support.fake_http import serve
 
@@ -153,8 +153,7 @@ def test_the_readme_lists_every_page():
     ("page", "names"),
     [
         ("policy.md", get_args(Reason)),
-        ("policy.md", [rule.__name__ for rule in (*verdict.REAL_RISE, *verdict.SAFE_WAY_BACK)]),
-        ("policy.md", [rule.__name__ for rule in (*verdict.NO_RIVAL_CAUSE, *verdict.NO_TROUBLE)]),
+        ("policy.md", [rule.id for rule in verdict.RULES]),
         ("output.md", IncidentAssessment.model_fields),
         ("settings.md", [field.alias or name for name, field in Config.model_fields.items()]),
     ],
@@ -170,10 +169,11 @@ def test_the_stated_thresholds_are_the_defaults():
 
 
 def test_the_worked_example_is_right():
-    example = Comparison(Counts(108_000, 540), Counts(9_000, 378))
-    assert f"the ratio is {example.ratio:.1f} and the bound {example.lower_bound(0.999):.1f}" in text_of(
-        "policy.md"
-    )
+    example = Comparison(Counts(540, 108_000), Counts(378, 9_000), Noise(drift=0.2))
+    assert (
+        f"the ratio is {example.ratio:.1f}, the bound {example.lower_bound(0.999):.1f} "
+        f"and the z-score {example.z_score:.1f}"
+    ) in text_of("policy.md")
 
 
 def words_in(svg):

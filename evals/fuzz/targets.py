@@ -26,17 +26,17 @@ from diagnose.store.recording import parse_recording, read_recording
 from diagnose.store.replay import WhatIf, replay
 from evals.bench.folders import traces
 from evals.bench.logs import LAYOUTS, START, synthetic_lines
-from evals.synthetic import evidence_of
+from evals.synthetic import evidence_of, series_of
 from rules.analyze import analyze
 from rules.assess.build import Context, assess
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.thresholds import Thresholds
-from rules.measure.traffic import Point, Series, Traffic
 from rules.text.redaction import Redactor
 from rules.text.times import moment, rfc3339
 
-_POINTS = tuple(Point(START + 60 * n, 1000, 50 if n >= 0 else 2) for n in range(-6, 6))
-_EVIDENCE = evidence_of([Traffic("s0", 60, (Series(_POINTS),))], (), START, START + 360)
+_ERRORS = {START + 60.0 * n: 50.0 if n >= 0 else 2.0 for n in range(-6, 6)}
+_SERIES = series_of({time: {"requests": 1000, "errors": errors} for time, errors in _ERRORS.items()}, 60)
+_EVIDENCE = evidence_of({"s0": _SERIES}, (), START, START + 360)
 _QUERY = Query("s0", _EVIDENCE.window, Redactor(), UTC, zone_is_stated=True)
 _ODD_VALUES: tuple[object, ...] = (None, 0, -1, 1e-320, 0.5, 1e18, 1e308, True, "", "x", [], {})
 
@@ -106,7 +106,7 @@ def _recording(data: bytes) -> None:
 
 
 _NOW = rfc3339(START)
-_ROWS = "".join(f"{rfc3339(p.time)},s0,{p.requests},{p.errors},/a,v1,9.5\n" for p in _POINTS)
+_ROWS = "".join(f"{rfc3339(time)},s0,1000,{errors},/a,v1,9.5\n" for time, errors in _ERRORS.items())
 _DOWNLOAD = f'{{"events": [{{"timestamp": "{_NOW}", "message": "ERROR boom"}}]}}'
 _STACK = (
     f'{_NOW} stderr F Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: http://u:p@s1:80\n'

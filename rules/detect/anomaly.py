@@ -48,6 +48,7 @@ class Anomaly:
     """If it has ended: when it no longer counts."""
     past_ratio: bool = False
     """It is over `ratio` times the reference, and still was at its end."""
+    has_min_requests: bool = True
     z_needed: float = 0.0
     doubt: Doubt | None = None
     excuse: Excuse | None = None
@@ -113,14 +114,15 @@ class Anomaly:
         return self.criteria.oriented(self.comparison._replace(current=current))
 
 
-def worst_first(anomaly: Anomaly) -> tuple[bool, bool, bool, bool, bool, int, float]:
-    """A sort key."""
+def worst_first(anomaly: Anomaly) -> tuple[float, ...]:
+    """A sort key. Of equals, the slice with the strongest evidence comes first."""
     return (
         anomaly.excuse is not None,
         not anomaly.going_on,
         anomaly.doubt is not None,
         anomaly.is_local,
         not anomaly.past_ratio,
+        not anomaly.has_min_requests,
         list(UNITS).index(anomaly.signal),
         -round(split_gain(anomaly.comparison.reference, anomaly.comparison.current), 6),
     )

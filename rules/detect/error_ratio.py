@@ -1,5 +1,6 @@
 """The error rate since the onset against the baseline, for the whole service and for each endpoint."""
 
+from itertools import compress, count
 from typing import NamedTuple
 
 from rules.detect.reference import reference_before
@@ -28,7 +29,7 @@ def error_ratios(detector: Detector, since: float) -> ErrorRatios:
         own = detector.traffic.rates("errors", part)
         current = own.total(own.between(since))
         if current.events >= t.few_errors:
-            usual = own.total(index for index, time in enumerate(own.times) if time in usual_times)
+            usual = own.total(compress(count(), map(usual_times.__contains__, own.times)))
             # A new endpoint is held to the service's rate.
             one = Comparison(usual if usual.exposure else overall.reference, current, reference.noise)
             if one.exceeds(CLEARLY_WORSE) and one.lower_bound(t.confidence) > 1:

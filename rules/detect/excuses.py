@@ -1,12 +1,16 @@
-"""What excuses an anomaly: the same time on earlier days, a rollout's warm-up, and time to recover."""
+"""What excuses an anomaly: it happens every day, or it is traffic that came, went or moved."""
 
 import math
 from dataclasses import replace
+from functools import cache
 
-from rules.detect.anomaly import Anomaly, Excuse
+from rules.detect.anomaly import Anomaly
 from rules.detect.context import Context
 from rules.detect.judge import LIKELY
+from rules.detect.look_back import LookBack
 from rules.detect.rates import Rates
+from rules.detect.slices import Traffic, endpoint_of
+from rules.detect.successes import gained_elsewhere, judged_fall, replaces_successes
 from rules.domain.window import DAY
 from rules.stats.comparison import Comparison, Counts, z_needed
 
@@ -15,7 +19,39 @@ _DAILY_SLACK = 900.0
 """A nightly job starts about this much earlier or later."""
 
 
-def happens_daily(anomaly: Anomaly, history: Rates, context: Context) -> bool:
+class Excuses:
+    def __init__(self, traffic: Traffic, look_back: LookBack, context: Context) -> None:
+        self._traffic, self._look_back, self._context = traffic, look_back, context
+        self._gained_elsewhere = cache(lambda onset: gained_elsewhere(traffic, onset, context))
+
+    def applied(self, anomaly: Anomaly) -> Anomaly:
+        """The anomaly with its excuse, if it has one. What the old version does not share has none."""
+        if anomaly.excuse or anomaly.old_version:
+            return anomaly
+        context, history = self._context, self._look_back.history(anomaly.signal, anomaly.labels)
+        if history and _happens_daily(anomaly, history, context):
+            return replace(anomaly, excuse="daily")
+        if anomaly.signal == "rejections" and not replaces_successes(
+            anomaly, self._successes(anomaly), context
+        ):
+            return replace(anomaly, excuse="added_traffic")
+        if anomaly.signal != "successes":
+            return anomaly
+        lost = (anomaly.reference or 0) - anomaly.current
+        if anomaly.labels and self._gained_elsewhere(anomaly.onset) > lost / 2:
+            return replace(anomaly, excuse="moved_traffic")
+        yesterday = history and history.between(anomaly.onset - DAY - history.step, anomaly.ended - DAY)
+        return judged_fall(anomaly, bool(yesterday), context)
+
+    def _successes(self, anomaly: Anomaly) -> Rates:
+        """Those of the anomaly's endpoint or service, from as far back as the anomaly's own rates."""
+        labels = endpoint_of(anomaly.labels)
+        fine = self._traffic.rates("successes", self._traffic.select(labels))
+        is_fine = anomaly.rates.times[0] >= self._context.window.since
+        return fine if is_fine else self._look_back.continued(fine, "successes", labels)
+
+
+def _happens_daily(anomaly: Anomaly, history: Rates, context: Context) -> bool:
     """Whether it was about as bad at the same time on a day before the onset."""
     size = max(1, round((anomaly.ended - anomaly.onset) / history.step))
     for days in range(1, _DAYS + 1):
@@ -44,38 +80,3 @@ def _is_as_bad(anomaly: Anomaly, history: Rates, counts: Counts) -> bool:
     # That day must account for at least half of today's rise, on a scale of ratios.
     allowed = min(criteria.factor, max(criteria.raised, rise.ratio or math.inf))
     return was_raised and not (further.exceeds(allowed) and further.z_score > z_needed(LIKELY))
-
-
-def with_warm_up(anomaly: Anomaly, context: Context) -> Anomaly:
-    """The anomaly, in doubt until it outlasts a rollout's warm-up or is severe.."""
-    t = context.thresholds
-    rollout = context.rollout_before(anomaly.onset, anomaly.rates.step, t.recent)
-    if rollout is None or anomaly.excuse or not anomaly.is_dated:
-        return anomaly
-    if not anomaly.going_on:
-        over_by = min(rollout.until, context.window.end) + t.recent
-        return (
-            _warm_up_ended(anomaly, anomaly.ended, context)
-            if anomaly.ended - anomaly.rates.step < over_by
-            else anomaly
-        )
-    if anomaly.signal == "errors" and anomaly.current >= t.severe_error_rate:
-        return anomaly
-    warm = max(rollout.since, min(rollout.until, anomaly.onset)) + t.recent
-    later = anomaly.part(warm, math.inf)
-    if later.exceeds(anomaly.criteria.raised) and later.z_score > z_needed(LIKELY):
-        return replace(anomaly, past_ratio=anomaly.past_ratio and later.exceeds(t.raised))
-    if anomaly.ended - warm >= t.recent and not later.exceeds(anomaly.criteria.raised):
-        return _warm_up_ended(anomaly, warm, context)
-    return replace(anomaly, doubt=anomaly.doubt or "warming_up")
-
-
-def _warm_up_ended(anomaly: Anomaly, ended: float, context: Context) -> Anomaly:
-    recovers_at = ended + context.thresholds.min_observation
-    excuse: Excuse | None = "warm_up" if anomaly.rates.end >= recovers_at else None
-    return replace(anomaly, going_on=False, ended=ended, recovers_at=recovers_at, excuse=excuse)
-
-
-def with_recovery(anomaly: Anomaly, context: Context) -> Anomaly:
-    recovered = not anomaly.going_on and context.window.end > anomaly.recovers_at
-    return replace(anomaly, excuse="recovered") if recovered and not anomaly.excuse else anomaly

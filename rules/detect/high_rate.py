@@ -3,18 +3,24 @@
 from dataclasses import replace
 
 from rules.detect.anomaly import Anomaly
+from rules.detect.context import Context
 from rules.detect.episodes import Episode, Timeline
 from rules.detect.judge import LIKELY, Subject, measured
+from rules.detect.rates import Rates
 from rules.detect.reference import reference_before
+from rules.detect.signals import criteria_for
 from rules.stats.comparison import Comparison, Counts, z_needed
 
 _LONG = 1e12
 
 
-def high_error_rate(whole: Timeline, subject: Subject) -> Anomaly | None:
+def high_error_rate(errors: Rates, subject: Subject, context: Context) -> Anomaly | None:
     """The latest time in which `high_error_rate` of all requests failed, beyond chance."""
-    context, t = whole.context, whole.context.thresholds
-    timeline = Timeline(whole.rates.unweighted(), whole.criteria, context)
+    t = context.thresholds
+    lately = errors.between(context.window.end - t.baseline - errors.step)
+    if not any(errors.events[index] >= t.high_error_rate * errors.requests[index] for index in lately):
+        return None
+    timeline = Timeline(errors.unweighted(), criteria_for("errors", t), context)
     high = [one for one in timeline.segments if one.counts.rate >= t.high_error_rate]
     if not high or high[-1].until < context.window.end - t.recovery:
         return None

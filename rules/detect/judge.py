@@ -77,6 +77,8 @@ def measured(
         going_on=going_on,
         recovers_at=ended + recovery,
         past_ratio=bool(far) and ended - far[-1].until < t.recent and comparison.exceeds(t.ratio),
+        has_min_requests=timeline.criteria.signal not in ("errors", "latency")
+        or rates.unweighted_total(indexes).exposure >= t.min_requests,
         z_needed=z_needed(t.confidence, subject.tries * _ONSETS_TRIED),
     )
 

@@ -9,7 +9,6 @@ from rules.detect.context import Context
 from rules.detect.episodes import Timeline
 from rules.detect.rates import Rates
 from rules.detect.restarts import counted_restarts
-from rules.detect.screening import may_be_worse
 from rules.detect.signals import Criteria
 from rules.detect.slices import Traffic, endpoint_of
 from rules.domain.anomaly import AnomalySignal
@@ -24,27 +23,31 @@ class LookBack:
         self._traffic = Traffic(history, oldest, window.since, math.inf)
         self._restarts = counted_restarts(history, oldest, window.since)
 
+    def covers(self, signal: AnomalySignal, labels: Labels) -> bool:
+        """Whether there is more to see in this slice at the coarse step."""
+        if signal in ("reporting", "latency_p99") or labels.keys() - {"endpoint"}:
+            return False
+        if signal == "restarts":
+            return self._restarts is not None
+        # With no history at all, the coarse step still shows a slow climb of the whole service.
+        return not labels or bool(self._traffic.select(labels).cells)
+
     def history(self, signal: AnomalySignal, labels: Labels) -> Rates | None:
         """The earlier rates of the slice's endpoint, or of the whole service if it names none."""
-        if signal == "restarts":
-            return self._restarts
+        if signal in ("restarts", "reporting", "latency_p99"):
+            return self._restarts if signal == "restarts" else None
         return self._traffic.rates_of(signal, endpoint_of(labels))
 
-    def continued(self, fine: Rates, signal: AnomalySignal, labels: Labels, end: float) -> Rates:
+    def continued(self, fine: Rates, signal: AnomalySignal, labels: Labels) -> Rates:
         """The history followed by the fine rates, all at the coarse step."""
         history = self.history(signal, labels)
-        rates = _coarse(fine, history.step if history else self._context.thresholds.min_observation, end)
+        rates = _coarse(fine, history.step if history else self._context.thresholds.min_observation)
         return rates.after(history) if history else rates
 
-    def timeline(self, fine: Rates, criteria: Criteria, labels: Labels, end: float) -> Timeline | None:
-        """The timeline of the continued history. None for a slice that the screening finds well."""
-        t, rates = self._context.thresholds, self.continued(fine, criteria.signal, labels, end)
-        # So far back, only what is `ratio` times worse counts, however slowly it got there.
-        far = criteria._replace(factor=max(t.ratio, criteria.factor), creep=None, old_onsets=True)
-        return (
-            Timeline(rates, far, self._context)
-            if not labels or may_be_worse(rates, far, self._context)
-            else None
+    def criteria(self, fine: Criteria) -> Criteria:
+        """So far back, only what is `ratio` times worse counts, however slowly it got there."""
+        return fine._replace(
+            factor=max(self._context.thresholds.ratio, fine.factor), creep=None, old_onsets=True
         )
 
 
@@ -61,13 +64,13 @@ def ended_incidents(timeline: Timeline) -> list[TimeSpan]:
     ]
 
 
-def _coarse(fine: Rates, step: float, end: float) -> Rates:
-    """The rates added up into intervals of `step`, of which the last ends at `end`."""
+def _coarse(fine: Rates, step: float) -> Rates:
+    """The rates added up into intervals of `step`, of which the last ends with them."""
     if fine.step >= step:
         return fine
     groups: defaultdict[float, list[int]] = defaultdict(list)
     for index, time in enumerate(fine.times):
-        groups[end - step * math.ceil((end - time) / step - 1e-6)].append(index)
+        groups[fine.end - step * math.ceil((fine.end - time) / step - 1e-6)].append(index)
     events, exposure, requests = (
         [sum(column[group[0] : group[-1] + 1]) for group in groups.values()]
         for column in (fine.events, fine.exposure, fine.requests)

@@ -7,30 +7,31 @@ from rules.detect.context import Context
 from rules.detect.rates import Rates
 from rules.detect.signals import Criteria
 
-_DEVIATIONS = 2.5
+_LEAST_SCORE = 2.5
 
 
-def may_be_worse(rates: Rates, criteria: Criteria, context: Context) -> bool:
-    """False only if no recent span of 1, 2, 4, … intervals is raised above the best earlier quarter."""
+def screening_score(rates: Rates, criteria: Criteria, context: Context) -> float:
+    """Roughly the z-score of the worst recent span of 1, 2, 4, … intervals; 0 if there can be no anomaly.
+
+    It compares with the best quarter of the series, so it is too high sooner than too low.
+    """
     size = len(rates.times)
     if size < 2 or not any(rates.events):
-        return False
+        return 0.0
     events, exposure = [0.0, *accumulate(rates.events)], [0.0, *accumulate(rates.exposure)]
-
-    def rate(left: int, right: int) -> float:
-        return (events[right] - events[left]) / (exposure[right] - exposure[left] or 1)
-
-    quarter = max(1, size // 4)
-    quarters = [rate(left, left + quarter) for left in range(0, size - quarter, quarter)]
-    sign = -1 if criteria.falls else 1
-    usual = min(quarters) if sign > 0 else max(quarters)
-    limit = usual * criteria.raised**sign
-    first = max(1, rates.between(context.window.end - 3 * context.thresholds.recovery - rates.step).start)
+    quarter, sign = max(1, size // 4), -1 if criteria.falls else 1
+    quarters = [
+        (events[left + quarter] - events[left]) / (exposure[left + quarter] - exposure[left] or 1)
+        for left in (0, *range(size - quarter, -1, -quarter))
+    ]
+    usual = max(quarters) if criteria.falls else min(quarters)
+    limit, best = usual * criteria.raised**sign, 0.0
+    # Spells that add up may have pauses of a few times `recovery`.
+    recent = min(context.window.start, context.window.end - 3 * context.thresholds.recovery)
+    first = max(1, rates.between(recent - rates.step).start)
     for length in (2**power for power in range(size.bit_length())):
         for right in range(size, max(first, length) - 1, -max(1, length // 2)):
             seen, exposed = events[right] - events[right - length], exposure[right] - exposure[right - length]
-            if sign * (seen - limit * exposed) > 0 and abs(seen - usual * exposed) > _DEVIATIONS * math.sqrt(
-                usual * exposed + 0.25
-            ):
-                return True
-    return False
+            if sign * (seen - limit * exposed) > 0:
+                best = max(best, abs(seen - usual * exposed) / math.sqrt(abs(usual * exposed) + 0.25))
+    return best if best > _LEAST_SCORE else 0.0

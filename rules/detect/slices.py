@@ -1,6 +1,7 @@
 """A service's request series, grouped by label into slices."""
 
 import math
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -49,13 +50,16 @@ class Traffic:
         counted = [one for one in self._series if one.signal == "requests"]
         self.step = max((one.step for one in counted), default=60.0)
         last = until - self.step + 0.001
-        self.times = sorted({time for one in counted for time in one.times if since <= time <= last})
+        self.times = sorted(
+            time for time in set().union(*(one.times for one in counted)) if since <= time <= last
+        )
         self._known = bisect_left(self.times, known_before)
         self._zeros = (0.0,) * len(self.times)
         self._grid = tuple(self.times)
         self._breakdowns = self._cells() if self.times else {}
         self._groups = cache(self._grouped)
         self.whole = self.select({})
+        self.whole_rates = cache(lambda signal: self.rates(signal, self.whole))
 
     @property
     def end(self) -> float:
@@ -76,9 +80,8 @@ class Traffic:
 
     def rates_of(self, signal: AnomalySignal, labels: Labels) -> Rates | None:
         """None if the metrics do not show this slice."""
-        part = self.select(labels)
-        rates = self.rates(signal, part) if part.cells else None
-        return rates if rates and rates.times else None
+        rates = self.rates(signal, self.select(labels)) if labels else self.whole_rates(signal)
+        return rates if rates.times else None
 
     def rates(self, signal: AnomalySignal, part: Slice) -> Rates:
         """The slice's rates, weighted by endpoint so that a shift of traffic is no rise."""
@@ -129,7 +132,7 @@ class Traffic:
         timed: Column = self._zeros
         milliseconds: Column = self._zeros
         if latency := signals.get("latency"):
-            timed, milliseconds = requests, list(map(mul, requests, self.aligned(latency)))
+            timed, milliseconds = requests, array("d", map(mul, requests, self.aligned(latency)))
             if latency.times != signals["requests"].times:
                 measured = set(latency.times)
                 timed = [n * (time in measured) for time, n in zip(self.times, requests, strict=True)]
@@ -174,8 +177,10 @@ class Traffic:
 
     def _weighted(self, part: Slice, of: Callable[[Cell], Column], weights: dict[str, float]) -> Column:
         if part.cells[0].labels.keys() == self.whole.cells[0].labels.keys():
-            scaled = [(of(cell), weights[cell.labels.get("endpoint", "")]) for cell in part.cells]
-            return _added([[weight * one for one in column] for column, weight in scaled])
+            factors = [weights[cell.labels.get("endpoint", "")] for cell in part.cells]
+            if len(factors) == 1:
+                return [factors[0] * one for one in of(part.cells[0])]
+            return [sum(map(mul, factors, row)) for row in zip(*map(of, part.cells), strict=True)]
         # This breakdown has no endpoints, so it is taken to have the whole service's mix of them.
         whole = zip(
             part.column(of), self._weighted(self.whole, of, weights), self.whole.column(of), strict=True

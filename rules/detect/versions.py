@@ -64,12 +64,6 @@ class Versions:
         return time - span.until < max(self._slack, 5 * usual_pause)
 
 
-def with_old_as_past(new: Rates, old: Rates) -> Rates:
-    """The new version's rates, after the old one's moved back in time to stand in for a past."""
-    shift = old.times[-1] + old.step - new.times[0]
-    return new.after(replace(old, times=[time - shift for time in old.times]))
-
-
 def beside_old(anomaly: Anomaly, name: str, old: Rates, timeline: Timeline, subject: Subject) -> Anomaly:
     """The anomaly against the old version's same intervals if it stands that test, and else as it was."""
     times = {anomaly.rates.times[index] for index in anomaly.indexes}

@@ -95,9 +95,7 @@ def _why_not_hold(facts: Facts, results: _Results) -> RuleResult:
 def _why_hold(results: _Results) -> RuleResult:
     """What became of a rise in errors, if there was one."""
     objections = results.objections("anomaly")
-    recovered = [one for one in objections if one.reason == "recovered"]
-    first = recovered[0] if len(objections) == 1 and recovered else objections[0]
-    return first._replace(settled=True)
+    return objections[0]._replace(settled=True)
 
 
 def _sentence(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import accumulate, pairwise
 
 from rules.stats.comparison import log_likelihood
@@ -16,6 +17,7 @@ def level_ranges(events: Sequence[float], exposure: Sequence[float], dispersion:
     """Consecutive ranges of indexes, in each of which the rate is level."""
     events_before, exposure_before = [0.0, *accumulate(events)], [0.0, *accumulate(exposure)]
 
+    @cache
     def fit(left: int, right: int) -> float:
         return log_likelihood(
             events_before[right] - events_before[left], exposure_before[right] - exposure_before[left]

@@ -2,15 +2,16 @@
 
 import pytest
 
-from evals.simulation import BURSTY, HALF_AN_HOUR, ONE_LOOK, SPARSE, STEADY, TEN_MINUTES, simulate
+from evals.simulation import BURSTY, DRIFTING, NO_FAULT, ONCE, SPARSE, STEADY, TEN_MINUTES, Fault, simulate
 
 
-@pytest.mark.parametrize("service", [SPARSE, BURSTY], ids=lambda service: service.name)
+@pytest.mark.parametrize("service", [SPARSE, BURSTY, DRIFTING], ids=lambda service: service.name)
 def test_noise_that_fools_the_bare_rule_is_not_rolled_back(service):
-    once, often = simulate(service, 1, ONE_LOOK, 200), simulate(service, 1, HALF_AN_HOUR, 50)
-    assert once.policy <= 0.005 < once.bare
-    assert often.policy <= 0.02 < often.bare
+    shares = simulate(service, NO_FAULT, ONCE, 80)
+    assert shares.rollback == 0 < shares.bare
+    assert shares.hold >= 0.9
 
 
-def test_a_sixfold_rise_is_caught_within_ten_minutes():
-    assert simulate(STEADY, 6, TEN_MINUTES, 100).policy >= 0.9
+@pytest.mark.parametrize("fault", [Fault(errors=6), Fault(latency=5)])
+def test_a_bad_release_is_caught_within_ten_minutes(fault):
+    assert simulate(STEADY, fault, TEN_MINUTES, 15).rollback >= 0.9

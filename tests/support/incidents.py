@@ -1,14 +1,14 @@
 """Synthetic incidents, written in minutes from 10:00. Unless told otherwise, v2 was deployed at -1."""
 
 from dataclasses import replace
+from functools import partial
 from random import Random
 
-from evals.synthetic import evidence_of, poisson
+from evals.synthetic import evidence_of, poisson, series_of
 from rules.analyze import analyze
 from rules.assess.build import Context, assess
 from rules.domain.changes import Deployment, FlagChange
 from rules.domain.thresholds import Thresholds
-from rules.measure.traffic import Point, Series, Traffic
 from tests.support.queries import START
 
 USUAL = 0.004
@@ -18,11 +18,9 @@ def minute(number):
     return START + 60 * number
 
 
-def rate(*spells, usual=USUAL):
-    """Each spell is (from, to, value); the last that fits wins."""
-    return lambda now: next(
-        (value for since, until, value in reversed(spells) if since <= now < until), usual
-    )
+def rate(*spans, usual=USUAL):
+    """A function of the minute. Each span is (from, to, value); the last that fits wins."""
+    return lambda now: next((value for since, until, value in reversed(spans) if since <= now < until), usual)
 
 
 def jump(value, at=0, usual=USUAL):
@@ -34,34 +32,36 @@ def series(
     requests=3000,
     *,
     latency=None,
-    rejected=0,
+    rejected=None,
     since=-180,
     until=15,
     step=60,
     seed=None,
-    **names,
+    silent=False,
+    **labels,
 ):
-    """Rates and requests a minute are numbers, or functions of the minute. With a seed, counts are random."""
-    random = Random(f"{seed} {names}")
+    """One slice's series, from numbers or functions of the minute. With a seed, counts are random."""
+    random = Random(f"{seed} {labels}")
+    draw = (lambda mean: mean) if seed is None else partial(poisson, random)
 
-    def point(now):
+    def row(now):
         share, load, slow, refused = (
             v(now) if callable(v) else v for v in (errors, requests, latency, rejected)
         )
-        served = load * step / 60
-        if seed is None:
-            return Point(minute(now), served, served * share, slow, served * refused)
-        served, slow = poisson(random, served), slow and slow * random.uniform(0.93, 1.07)
-        return Point(
-            minute(now), served, min(served, poisson(random, served * share)), slow, served * refused
-        )
+        served = draw(load * step / 60)
+        values = {"requests": served, "errors": min(served, draw(served * share))}
+        if slow is not None:
+            values["latency"] = slow if seed is None else slow * random.uniform(0.93, 1.07)
+        return values if refused is None else values | {"rejected": served * refused}
 
-    count = round((until - since) * 60 / step)
-    return Series(tuple(point(since + index * step / 60) for index in range(count)), **names)
+    minutes = [since + index * step / 60 for index in range(round((until - since) * 60 / step))]
+    rows = {minute(now): row(now) for now in minutes if not (silent and silent(now))}
+    return series_of(rows, step, dict.fromkeys(("endpoint", "version", "instance", "zone"), "") | labels)
 
 
-def traffic(*parts, service="checkout"):
-    return Traffic(service, parts[0].points[1].time - parts[0].points[0].time, parts)
+def gauge(signal, value, since=-180, until=15, **labels):
+    """A series of one signal, such as restarts, from a function of the minute."""
+    return series_of({minute(now): {signal: value(now)} for now in range(since, until)}, 60, labels)
 
 
 def deploy(version, at, status="succeeded", migration="none", service="checkout", **more):
@@ -77,13 +77,19 @@ def flag(name, at, service="checkout", old="off", new="on"):
 V1, V2 = deploy("v1", -5000), deploy("v2", -1)
 
 
-def evidence(*parts, deployments=(V1, V2), flags=(), others=(), start=3, end=15, **readings):
-    made = evidence_of([traffic(*parts), *others], deployments, minute(start), minute(end), flags)
+def evidence(*parts, deployments=(V1, V2), flags=(), others=None, start=3, end=15, **readings):
+    made = evidence_of(
+        {"checkout": [one for part in parts for one in part], **(others or {})},
+        deployments,
+        minute(start),
+        minute(end),
+        flags,
+    )
     return replace(made, **readings)
 
 
-def assessed(seen, **limits):
-    return assess(analyze(seen, Thresholds(**limits)), Context("0" * 8, "0", "0"))
+def assessed(seen, **thresholds):
+    return assess(analyze(seen, Thresholds(**thresholds)), Context("0" * 8, "0", "0"))
 
 
 def judged(*parts, **more):

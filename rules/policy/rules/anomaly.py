@@ -69,10 +69,10 @@ def enough_events(anomaly: Anomaly, facts: Facts) -> RuleResult:
             f"{out_of(counts)} requests failed",
             f"{t.min_errors:g} errors and {t.min_requests:g} requests",
         )
-        enough = counts.events >= t.min_errors and counts.exposure >= t.min_requests
+        enough = counts.events >= t.min_errors and anomaly.has_min_requests
     elif anomaly.signal == "latency":
         seen, needed = f"{counts.exposure:,.0f} requests were timed", f"{t.min_requests:g} requests"
-        enough = counts.exposure >= t.min_requests
+        enough = anomaly.has_min_requests
     else:
         seen, needed = describe(anomaly), f"{anomaly.criteria.min_events:g} events"
         enough = anomaly.doubt != "few_events"

@@ -56,7 +56,7 @@ def objection(anomaly: Anomaly, facts: Facts) -> RuleResult:
     if anomaly.signal == "errors" and anomaly.labels:
         dead = "endpoint" in anomaly.labels and anomaly.current >= t.dead_endpoint_rate
         reason = "instance_failing" if anomaly.is_local else "dead_endpoint" if dead else reason
-    return failed(reason, text, f"It counts as recovered after {span(t.recovery)} without that.", *figures)
+    return failed(reason, text, f"It counts as recovered after {span(t.recovery)} of usual values.", *figures)
 
 
 def _without(facts: Facts, signals: tuple[AnomalySignal, ...], needs: Signal | None, well: str) -> RuleResult:
@@ -216,7 +216,9 @@ def _began_to_serve(latest: Deployment, facts: Facts) -> tuple[float | None, str
         and versions.served[newest].since >= latest.time - facts.thresholds.clock_skew >= facts.window.since
     ):
         return max(latest.time, versions.served[newest].since), newest
-    return latest.finished or latest.time, ""
+    crashes = (one for one in facts.system.rollouts.crashes if one.service == facts.service)
+    crashing = latest.status == "in_progress" and any(one.time >= latest.time for one in crashes)
+    return None if crashing else latest.finished or latest.time, ""
 
 
 @HOLD.rule("has_baseline", "fresh metrics", quiet=True)
@@ -224,7 +226,7 @@ def has_baseline(facts: Facts) -> RuleResult:
     if not facts.detector.traffic.times:
         return not_checked("there are no metrics")
     latest, window, t = facts.timeline.latest, facts.window, facts.thresholds
-    rates = facts.detector.whole("errors").rates
+    rates = facts.detector.traffic.whole_rates("errors")
     # What followed a recent deployment cannot vouch for it.
     recent = latest and latest.time >= window.start - t.deployment_window
     requests = rates.total(rates.between(until=latest.time if latest and recent else window.start)).exposure
@@ -232,4 +234,5 @@ def has_baseline(facts: Facts) -> RuleResult:
     if requests or compared or rates.total(rates.between()).events < t.min_errors:
         return passed("there is a baseline, or no errors that need one", requests)
     text = f"there are errors, and no metrics before {clock(rates.times[0])} UTC to compare with"
-    return unknown("no_baseline", text, "Give earlier metrics, or a later --start-time.")
+    result = unknown("no_baseline", text, "Give earlier metrics, or a later --start-time.")
+    return result._replace(settled=rates.end - rates.times[0] >= t.min_observation)

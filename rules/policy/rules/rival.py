@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from rules.detect.anomaly import Anomaly
+from rules.detect.error_ratio import CLEARLY_WORSE
 from rules.detect.judge import LIKELY
 from rules.detect.slices import endpoint_of
 from rules.detect.spread import change_in, confined_to
@@ -170,7 +171,7 @@ def no_traffic_surge(anomaly: Anomaly, facts: Facts) -> RuleResult:
     if not facts.detector.traffic.times:
         return not_checked("there are no request metrics", limit)
     change = around(
-        facts.detector.whole("successes").rates, anomaly.onset, anomaly.ended, facts.detector.context
+        facts.detector.traffic.whole_rates("successes"), anomaly.onset, anomaly.ended, facts.detector.context
     )
     if change.ratio and change.exceeds(limit) and change.z_score > z_needed(LIKELY):
         text = f"traffic rose {times(change.ratio)} at the same time"
@@ -190,7 +191,11 @@ def others_are_well(anomaly: Anomaly, facts: Facts) -> RuleResult:
     if len(failing) >= needed:
         text = f"{', '.join(failing[:3])}{' and others' * (len(failing) > 3)} began to fail at the same time"
         return failed(
-            "others_failing", text, "Look for what they share: `diagnose scan`.", len(failing), needed
+            "others_failing",
+            text,
+            "Run `diagnose scan`. If they call this service, add them to dependencies.csv.",
+            len(failing),
+            needed,
         )
     return passed("unrelated services did not fail with it", len(failing), needed)
 
@@ -201,12 +206,14 @@ def not_climbing_before(anomaly: Anomaly, facts: Facts) -> RuleResult:
     related, t = facts.timeline.related, facts.thresholds
     if related is None or anomaly.old_version:
         return not_checked("there is no time before a release to compare")
-    until = related.time - t.clock_skew - anomaly.rates.step
-    before = anomaly.part(until - max(t.min_observation, anomaly.rates.step), until + 0.001)
-    usual = facts.detector.context.is_usual(until - t.min_observation, t.min_observation)
-    jumped = Comparison(before.current, anomaly.comparison.current).exceeds(2 * t.ratio)
-    unbroken = anomaly.part(until, related.time).exceeds(anomaly.criteria.raised)
-    if usual and unbroken and not jumped and _is_clearly_raised(before, anomaly):
+    step, onset = anomaly.rates.step, anomaly.onset
+    width = max(t.recent, step)
+    # A jump just before the release's time is a skewed clock, and no climb.
+    jump = Comparison(anomaly.part(onset - width, onset).current, anomaly.part(onset, onset + width).current)
+    before = anomaly.part(related.time - width - step, related.time - step + 0.001)
+    usual = facts.detector.context.is_usual(related.time - width - step, width)
+    raised = before.exceeds(CLEARLY_WORSE) and before.z_score > z_needed(t.confidence)
+    if raised and usual and not jump.exceeds(t.ratio):
         text = f"it was already climbing before {related.version}"
         return failed("began_earlier", text, "Look for a cause that is older than the release.", before.ratio)
     return passed(f"it was well before {related.version}", before.ratio)

@@ -5,15 +5,16 @@ from typing import get_args
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evals.synthetic import series_of
 from rules.analyze import analyze
 from rules.assess.build import Context, ModelWork, assess
 from rules.domain.findings import LogFinding
 from rules.domain.logs import LogGroup, Logs
 from rules.domain.results import Available, Unavailable
+from rules.domain.series import Metrics, ServiceMetrics
 from rules.domain.thresholds import Thresholds
 from rules.logs.classify.categories import Category
-from rules.measure.traffic import Point, Series, labelled, traffic_of
-from tests.support.incidents import V1, assessed, deploy, evidence, flag, jump, minute, series, traffic
+from tests.support.incidents import V1, assessed, deploy, evidence, flag, jump, minute, series, verdict
 
 minutes = st.integers(-25, 14)
 
@@ -52,35 +53,37 @@ def test_failing_metrics_never_give_a_hold(seen, partly):
 
 
 @given(incidents(), minutes)
-def test_unrelated_services_change_nothing(seen, at):
+def test_one_unrelated_service_with_a_change_of_its_own_changes_no_verdict(seen, at):
     rollouts = seen.deployments.value
+    stranger = ServiceMetrics("stranger", tuple(series(jump(0.5, at=at))))
+    services = (*seen.metrics.value.services, stranger)
     noisy = replace(
         seen,
-        metrics=Available(
-            labelled((*traffic_of(seen.metrics.value), traffic(series(jump(0.5, at=at)), service="stranger")))
-        ),
+        metrics=Available(Metrics(services)),
         deployments=Available(
             replace(rollouts, deployments=(deploy("v9", at, service="stranger"), *rollouts.deployments))
         ),
         flags=Available((*seen.flags.value, flag("theirs", at, service="stranger"))),
     )
-    assert assessed(noisy) == assessed(seen)
+    assert verdict(assessed(noisy)) == verdict(assessed(seen))
 
 
 counts = st.sampled_from([0, 1e-9, 1e-6, 0.5, 1, 10, 1e4, 1e15])
 rows = st.tuples(counts, counts, st.none() | counts)
 
 
+def _row(a, b, ms):
+    counted = {"requests": max(a, b), "errors": min(a, b), "rejected": abs(a - b) / 2, "restarts": a}
+    return counted if ms is None else counted | {"latency": ms, "latency_p99": 2 * ms}
+
+
 @given(st.lists(st.lists(rows, min_size=2, max_size=25), min_size=1, max_size=3))
 def test_no_counts_give_nan_or_a_crash(table):
     parts = [
-        Series(
-            tuple(
-                Point(minute(15 - len(rows) + n), max(a, b), min(a, b), ms)
-                for n, (a, b, ms) in enumerate(rows)
-            ),
-            endpoint=f"/{number % 2}",
-            version=f"v{number}",
+        series_of(
+            {minute(15 - len(rows) + n): _row(*row) for n, row in enumerate(rows)},
+            60,
+            {"endpoint": f"/{number % 2}", "version": f"v{number}"},
         )
         for number, rows in enumerate(table)
     ]

@@ -94,8 +94,13 @@ def test_one_bad_minute_is_too_early_for_a_rollback(series):
     assert verdict(judged(series(jump(0.04), until=1), start=0, end=1)) == ("escalate", "too_early")
 
 
-def test_two_bad_minutes_are_enough(series):
-    assert verdict(judged(series(jump(0.04), until=2), start=0, end=2)) == ROLLBACK
+@pytest.mark.parametrize(("errors", "minutes"), [(0.04, 3), (0.3, 2)])
+def test_a_rise_must_outlast_the_warm_up_unless_it_is_severe(series, errors, minutes):
+    before, then = (
+        judged(series(jump(errors), until=end), start=0, end=end) for end in (minutes - 1, minutes)
+    )
+    assert (*verdict(before), before.settled) == ("escalate", "too_early", False)
+    assert (*verdict(then), then.settled) == (*ROLLBACK, True)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ import pytest
 
 from rules.domain.changes import Crash, Rollouts
 from rules.domain.results import Available, Unavailable
-from rules.measure.traffic import Series
 from tests.support import incidents
 from tests.support.incidents import V1, assessed, deploy, evidence, judged, jump, minute, rate, verdict
 
@@ -31,13 +30,15 @@ def test_a_very_quiet_service_that_always_fails_calls_a_person():
     assert verdict(judged(incidents.series(1.0, 0.4))) == ("escalate", "high_error_rate")
 
 
-def test_a_dead_endpoint_is_named_though_the_total_only_doubles(series):
+def test_a_dead_endpoint_is_rolled_back_though_the_total_only_doubles(series):
     got = judged(series(0.005, 9950, endpoint="/cart"), series(jump(1.0, usual=0.005), 50, endpoint="/pay"))
-    assert (*verdict(got), got.affected_endpoints) == ("escalate", "dead_endpoint", ("/pay",))
+    assert (*verdict(got), got.affected_endpoints) == ("rollback", "bad_deployment", ("/pay",))
+    assert got.anomalies[0].labels == {"endpoint": "/pay"}
 
 
 @pytest.mark.parametrize(
-    ("left", "reason"), [(0, "traffic_vanished"), (60, "traffic_vanished"), (1500, "healthy")]
+    ("left", "reason"),
+    [(0, "traffic_vanished"), (60, "traffic_vanished"), (1200, "traffic_vanished"), (1800, "healthy")],
 )
 def test_traffic_that_vanishes_calls_a_person(series, left, reason):
     assert judged(series(0.0, jump(left, usual=3000))).reason == reason
@@ -59,13 +60,13 @@ def test_successes_that_turn_into_4xx_call_a_person(series, rejected, reason):
 
 
 @pytest.mark.parametrize(
-    ("spells", "reason"),
+    ("spans", "reason"),
     [
         ([(0, 99, 170)], "latency_regression"),
         ([(11, 99, 170)], "latency_regression"),
         ([(-50, 99, 170)], "latency_regression"),
         ([(0, 99, 130)], "latency_regression"),
-        ([(9, 99, 130)], "healthy"),
+        ([(9, 99, 130)], "too_early"),
         ([(0, 99, 112)], "healthy"),
         ([(10, 11, 400)], "healthy"),
         ([(0, 9, 400)], "not_recovered"),
@@ -74,8 +75,8 @@ def test_successes_that_turn_into_4xx_call_a_person(series, rejected, reason):
         ([(at, at + 3, 200) for at in range(-168, 15, 20)], "healthy"),
     ],
 )
-def test_latency_counts_if_up_by_half_or_by_a_fifth_for_ten_minutes(series, spells, reason):
-    assert judged(series(latency=rate(*spells, usual=100))).reason == reason
+def test_latency_counts_if_up_by_half_or_by_a_fifth_for_ten_minutes(series, spans, reason):
+    assert judged(series(latency=rate(*spans, usual=100))).reason == reason
 
 
 def test_latency_within_a_wide_variation_is_usual():
@@ -116,7 +117,7 @@ def test_a_gate_does_not_pass_on_a_broken_deployment_history(gate, action):
 
 
 @pytest.mark.parametrize(
-    ("until", "step", "stale"), [(10, 60, False), (9, 60, True), (5, 300, False), (0, 300, True)]
+    ("until", "step", "stale"), [(13, 60, False), (9, 60, True), (5, 300, False), (0, 300, True)]
 )
 def test_metrics_are_stale_after_five_minutes_or_two_steps(until, step, stale):
     got = judged(incidents.series(until=until, step=step), deployments=[V1])
@@ -125,8 +126,7 @@ def test_metrics_are_stale_after_five_minutes_or_two_steps(until, step, stale):
 
 @pytest.mark.parametrize(("hole", "status"), [((-8, 2), "partial"), ((-100, -80), "complete")])
 def test_a_hole_at_the_onset_makes_metrics_partial(hole, status):
-    points = incidents.series(jump(0.04)).points
-    got = judged(Series(tuple(p for p in points if not minute(hole[0]) <= p.time < minute(hole[1]))))
+    got = judged(incidents.series(jump(0.04), silent=lambda now: hole[0] <= now < hole[1]))
     assert (got.sources["metrics"].status, got.rollback_allowed) == (status, status == "complete")
 
 

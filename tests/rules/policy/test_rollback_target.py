@@ -21,7 +21,6 @@ from tests.support.incidents import (
     jump,
     minute,
     rate,
-    traffic,
     verdict,
 )
 
@@ -249,7 +248,7 @@ CALLS = Available(
     ],
 )
 def test_a_dependency_is_a_rival_if_it_began_to_fail_for_others_too(series, neighbours, action):
-    others = [traffic(series(errors, endpoint=name), service=name) for name, errors in neighbours.items()]
+    others = {name: series(errors, endpoint=name) for name, errors in neighbours.items()}
     got = judged(series(jump(0.04)), others=others, dependencies=CALLS)
     assert (got.recommended_action, got.rollback_allowed) == (action, True)
 
@@ -277,7 +276,7 @@ def test_a_dependency_s_deployment_with_the_same_id_is_another_item(series):
     "down", [{"latency": jump(3000, usual=20)}, {"requests": jump(0, usual=3000)}, {"until": 0}]
 )
 def test_a_dependency_that_hangs_or_is_down_counts_no_errors_and_is_still_a_rival(series, down):
-    others = [traffic(series(**down), service="ledger"), traffic(series(jump(0.04)), service="invoices")]
+    others = {"ledger": series(**down), "invoices": series(jump(0.04))}
     got = judged(series(jump(0.04)), others=others, dependencies=CALLS)
     assert (*verdict(got), got.suspects[0].service) == ("escalate", "dependency_failing", "ledger")
 

@@ -1,0 +1,45 @@
+"""What time does to an anomaly: a rollout may warm up, and trouble that has ended recovers."""
+
+import math
+from dataclasses import replace
+
+from rules.detect.anomaly import Anomaly, Excuse
+from rules.detect.context import Context
+from rules.detect.judge import LIKELY
+from rules.stats.comparison import z_needed
+
+
+def with_warm_up(anomaly: Anomaly, context: Context) -> Anomaly:
+    """The anomaly, in doubt until it outlasts a rollout's warm-up or is severe.."""
+    t = context.thresholds
+    rollout = context.rollout_before(anomaly.onset, anomaly.rates.step, t.recent)
+    if rollout is None or anomaly.excuse or not anomaly.is_dated:
+        return anomaly
+    if not anomaly.going_on:
+        over_by = min(rollout.until, context.window.end) + t.recent
+        return (
+            _warm_up_ended(anomaly, anomaly.ended, context)
+            if anomaly.ended - anomaly.rates.step < over_by
+            else anomaly
+        )
+    if anomaly.signal == "errors" and anomaly.current >= t.severe_error_rate:
+        return anomaly if anomaly.seconds >= t.min_rise else replace(anomaly, doubt=anomaly.doubt or "short")
+    warm = max(rollout.since, min(rollout.until, anomaly.onset)) + t.recent
+    later = anomaly.part(warm, math.inf)
+    is_high = anomaly.signal == "errors" and not anomaly.labels and later.current.rate >= t.high_error_rate
+    if is_high or (later.exceeds(anomaly.criteria.raised) and later.z_score > z_needed(LIKELY)):
+        return replace(anomaly, past_ratio=anomaly.past_ratio and later.exceeds(t.raised))
+    if anomaly.ended - warm >= t.recent and not later.exceeds(anomaly.criteria.raised):
+        return _warm_up_ended(anomaly, warm, context)
+    return replace(anomaly, doubt=anomaly.doubt or "warming_up")
+
+
+def _warm_up_ended(anomaly: Anomaly, ended: float, context: Context) -> Anomaly:
+    recovers_at = ended + context.thresholds.min_observation
+    excuse: Excuse | None = "warm_up" if anomaly.rates.end >= recovers_at else None
+    return replace(anomaly, going_on=False, ended=ended, recovers_at=recovers_at, excuse=excuse)
+
+
+def with_recovery(anomaly: Anomaly, context: Context) -> Anomaly:
+    recovered = not anomaly.going_on and context.window.end > anomaly.recovers_at
+    return replace(anomaly, excuse="recovered") if recovered and not anomaly.excuse else anomaly

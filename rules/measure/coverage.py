@@ -1,3 +1,0 @@
-from rules.policy.coverage import Coverage, coverage_of
-
-__all__ = ["Coverage", "coverage_of"]

@@ -1,3 +1,0 @@
-from rules.domain.verdict import Action
-
-__all__ = ["Action"]
