@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -qq --constraint constraints.txt
 
-.PHONY: demo test format servers lab incidents bench fuzz docs
+.PHONY: demo test format servers lab incidents demos bench fuzz docs
 
 demo: .venv/has-product
 	@$(BIN)/diagnose demo
@@ -29,6 +29,9 @@ lab: .venv/has-tools
 
 incidents: .venv/has-tools
 	$(BIN)/python -m evals.lab record
+
+demos: .venv/has-tools
+	$(BIN)/python -m evals.lab demos
 
 bench: .venv/has-tools .venv-drain3/has-drain3
 	$(BIN)/python -m evals.bench .venv-drain3/bin/python $(LOGS)

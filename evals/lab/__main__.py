@@ -1,6 +1,5 @@
 """`python -m evals.lab` keeps a lab running; `python -m evals.lab record` records its incidents."""
 
-import shutil
 import signal
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +10,10 @@ from typing import Annotated
 import typer
 
 from evals.lab import record as recorder
+from evals.lab.demos import STORIES, Story, record_story
 from evals.lab.lab import BASELINE, COMMAND, open_lab
 from evals.lab.load import USUAL_RATE
-from evals.lab.scenarios import DEMOS, SCENARIOS
+from evals.lab.scenarios import SCENARIOS
 from evals.processes import find_program
 from rules.text.times import rfc3339
 
@@ -57,7 +57,7 @@ def record(
     ] = None,
     at_once: Annotated[int, typer.Option(min=1, help="How many labs run together.")] = 4,
 ) -> None:
-    """Stage scenarios, and write their labelled recordings to evals/incidents and diagnose/demos."""
+    """Stage scenarios, and write their labelled recordings to evals/incidents."""
     chosen = [_known(name) for name in names or SCENARIOS]
     folder = into or _ROOT / "evals" / "incidents"
     folder.mkdir(parents=True, exist_ok=True)
@@ -68,10 +68,19 @@ def record(
         ):
             differences = recorder.differences(SCENARIOS[name].label, said)
             typer.echo(f"{name:24}{said.action:10}{'; '.join(differences) or 'as labelled'}")
-            if name in DEMOS and not into:
-                demos = _ROOT / "diagnose" / "demos"
-                demos.mkdir(exist_ok=True)
-                shutil.copy(folder / f"{name}.json.gz", demos)
+
+
+@app.command()
+def demos() -> None:
+    """Stage the demos at their real pace, and write their recordings to diagnose/demos."""
+    typer.echo("Recording the demos. It takes an hour and a quarter.")
+
+    def record_one(story: Story) -> None:
+        with tempfile.TemporaryDirectory(prefix="lab-") as scratch:
+            record_story(story, Path(scratch), _ROOT / "diagnose" / "demos")
+
+    with ThreadPoolExecutor(len(STORIES)) as labs:
+        list(labs.map(record_one, STORIES))
 
 
 def _known(name: str) -> str:

@@ -8,8 +8,9 @@ import sqlite3
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -97,6 +98,23 @@ class Lab:
                 raise
             return self._note_deployment(service, version, "failed", migration)
         return self._note_deployment(service, version, "in_progress" if share < 1 else "succeeded", migration)
+
+    def deploy_crash_loop(self, seconds: float) -> Self:
+        """Rolls out a version that cannot start, restarts it for this long, and counts the restarts."""
+        version, began = f"v2.{next(self._releases['checkout'])}.0", int(time.time())
+        self._repository.release(version, with_bug=False)
+        self._note_deployment("checkout", version, "in_progress", "none")
+        restarts: Counter[int] = Counter()
+        while time.time() < began + seconds:
+            with suppress(RuntimeError):
+                self._fleets["checkout"].start(version, "crash-at-start")
+            restarts[int(time.time())] += 1
+        rows = [
+            {"time": _stamp(second), "service": "checkout", "restarts": str(restarts[second])}
+            for second in range(began - int(BASELINE), int(time.time()) + 1)
+        ]
+        self._write("resources.csv", list(rows[0]), rows)
+        return self
 
     def roll_back(self) -> Self:
         """Withdraws checkout's latest release, and puts its first version back."""

@@ -24,8 +24,10 @@ def record(name: str, folder: Path) -> Label:
         draft = Path(scratch) / f"{name}.json.gz"
         with open_lab(Path(scratch), scenario.rate) as lab:
             scenario.stage(lab)
-            assessment = json.loads(_output(lab.diagnose("--json", "--record", draft), _VERDICT_STATUSES))
-        _output(lab.run("history", "review", draft, *_review_options(scenario)), (0,))
+            assessment = json.loads(
+                checked_output(lab.diagnose("--json", "--record", draft), _VERDICT_STATUSES)
+            )
+        checked_output(lab.run("history", "review", draft, *_review_options(scenario)))
         shutil.copyfile(draft, folder / draft.name)
     return Label(
         assessment["recommended_action"],
@@ -47,7 +49,7 @@ def _review_options(scenario: Scenario) -> list[str]:
     return [f"--{option}={value}" for option, value in options.items() if value]
 
 
-def _output(finished: subprocess.CompletedProcess[str], statuses: tuple[int, ...]) -> str:
+def checked_output(finished: subprocess.CompletedProcess[str], statuses: tuple[int, ...] = (0,)) -> str:
     if finished.returncode not in statuses:
         raise RecordingFailed(f"diagnose exited with {finished.returncode}: {finished.stderr[-2000:]}")
     return finished.stdout

@@ -26,8 +26,6 @@ class Scenario(NamedTuple):
 SETTLE = 16
 """Seconds that outlast `min_observation` and `recovery` in diagnose.toml, with room for a late scrape."""
 
-DEMOS = ("bad-deployment", "good-deployment", "dependency-outage")
-
 SCENARIOS = {
     # Releases that should go back.
     "bad-deployment": Scenario(
@@ -63,6 +61,21 @@ SCENARIOS = {
     "bad-canary": Scenario(
         "A version that fails every payment gets 30% of the traffic.",
         lambda lab: lab.deploy("missing-setting", share=0.3).wait(SETTLE + 4),
+        Label("rollback", "checkout", "configuration"),
+    ),
+    "much-slower": Scenario(
+        "The new version is seven times as slow, and fails no more often.",
+        lambda lab: lab.deploy("slow-query").wait(SETTLE),
+        Label("rollback", "checkout"),
+    ),
+    "slow-canary": Scenario(
+        "A version that is seven times as slow gets 30% of the traffic.",
+        lambda lab: lab.deploy("slow-query", share=0.3).wait(SETTLE + 8),
+        Label("rollback", "checkout"),
+    ),
+    "crash-loop": Scenario(
+        "The new version dies as it starts, again and again, while the old one still serves.",
+        lambda lab: lab.deploy_crash_loop(SETTLE),
         Label("rollback", "checkout", "configuration"),
     ),
     "compatible-migration": Scenario(
@@ -145,6 +158,11 @@ SCENARIOS = {
         lambda lab: lab.deploy().card_network(down=True).wait(6).roll_back().wait(SETTLE),
         Label("escalate", "payments", "dependency"),
     ),
+    "service-down": Scenario(
+        "The checkout process stops, with no release.",
+        lambda lab: lab.stop("checkout").wait(SETTLE),
+        Label("escalate", "checkout"),
+    ),
     "traffic-vanished": Scenario(
         "Customers stop reaching the shop.",
         lambda lab: lab.set_rate(0.5).wait(SETTLE),
@@ -167,8 +185,8 @@ SCENARIOS = {
         Label("escalate", "checkout", "application"),
     ),
     "latency-regression": Scenario(
-        "The new version is three times as slow, and fails no more often.",
-        lambda lab: lab.deploy("slow-query").wait(SETTLE),
+        "The new version is two and a half times as slow, and fails no more often.",
+        lambda lab: lab.deploy("extra-query").wait(SETTLE),
         Label("escalate", "checkout"),
     ),
     "rate-limited": Scenario(

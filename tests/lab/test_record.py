@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evals.lab.lab import COMMAND
 from evals.lab.record import differences
-from evals.lab.scenarios import DEMOS, SCENARIOS, Label
+from evals.lab.scenarios import SCENARIOS, Label
 from tests.support.programs import program
 
 ROOT = Path(__file__).parents[2]
@@ -45,4 +45,3 @@ def test_the_manual_lists_every_scenario_under_its_action():
     rows = re.findall(r"^\| (rollback|hold|escalate) \|(.*)$", (ROOT / "docs" / "lab.md").read_text(), re.M)
     listed = {name: action for action, row in rows for name in re.findall(r"`(.+?)`", row)}
     assert listed == {name: scenario.label.action for name, scenario in SCENARIOS.items()}
-    assert set(DEMOS) <= set(listed)

@@ -52,7 +52,9 @@ def admit(request: Request) -> None:
     if request.defect == "strict-rate-limit" and not request.one_in(10):
         raise Refusal(429, "client is over its rate limit")
     if request.defect == "slow-query":
-        request.work(0.6)
+        request.work(1.5)
+    if request.defect == "extra-query":
+        request.work(0.38)
 
 
 def price(request: Request, order: dict[str, Any]) -> int:

@@ -16,6 +16,7 @@ Defect = Literal[
     "wrong-token",
     "short-timeout",
     "slow-query",
+    "extra-query",
     "strict-rate-limit",
     "rounding-bug",
     "crash-at-start",
