@@ -1,5 +1,6 @@
 """Prints the ranking of `diagnose commits`."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -29,7 +30,8 @@ def _rows(report: CommitReport, errors: Sequence[LoggedError]) -> Iterator[tuple
         return
     count = f"{release.commit_count:,} commit{'' if release.commit_count == 1 else 's'}"
     tied = "" if report.suspect_commits else ", and none is tied to an error"
-    yield "release", f"{release.previous}..{release.current} has {count}{tied}"
+    versions = re.sub(r"\b([0-9a-f]{7})[0-9a-f]{33,57}\b", r"\1", f"{release.previous}..{release.current}")
+    yield "release", f"{versions} has {count}{tied}"
     for suspect in report.suspect_commits:
         yield "", ""
         yield suspect.confidence, _title(suspect)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rules.cause.commits.candidate import Candidate
-from rules.cause.commits.names import names_in_message, phrases_in, words_in
+from rules.cause.commits.names import names_in_code, names_in_message, phrases_in, words_in
 from rules.cause.commits.paths import package_of
 from rules.cause.commits.source import Site
 from rules.domain.stacks import Frame
@@ -77,7 +77,7 @@ def name_matches(candidate: Candidate, message: str, sites: Sequence[Site]) -> I
 
 def callee_matches(candidate: Candidate, sites: Sequence[Site]) -> Iterator[Match]:
     """A function that returns a wrong value is no longer on the stack when its caller fails."""
-    known = {site.function for site in sites}
+    known = names_in_code(site.function for site in sites)
     for depth, site in enumerate(sites[:_CALLEE_DEPTH]):
         for name in sorted((site.uses.keys() - known) & candidate.definitions.keys()):
             known.add(name)

@@ -13,6 +13,7 @@ from rules.logs.parse.stacks import TRACEBACK_START, Role, Trace, awaits, own_fr
 
 _MAX_FRAME_CHARS = 20_000
 _MAX_CACHED_TRACES = 500
+_WITH_PLACE = (Role.FRAME, Role.CRASH)
 
 JoinedLines: TypeAlias = Trace[tuple[str, LineKind]]
 
@@ -36,7 +37,7 @@ class LineJoiner:
             self._header = _header_of(event, head)
             troubled = is_trouble(head.level, head.template)
             event = Trace((event, head), head.role, head.headed, troubled, awaits(head.template, head.role))
-        elif kind.headed and not kind.template and kind.level in ("unknown", head.level):
+        elif _is_blank(kind, head) if kind.headed else event.add_frame((text, kind), kind.role):
             return event
         if kind.headed and (body := self._without_header(text)) is not None:
             if not body:
@@ -68,7 +69,7 @@ class LineJoiner:
 
     def _own_frame_label(self, trace: JoinedLines) -> str:
         """Frames are parsed once for each sequence of kinds of line."""
-        kinds = [kind for _, kind in trace.lines() if kind.role in (Role.FRAME, Role.CRASH)]
+        kinds = [kind for _, kind in trace.lines() if kind.role in _WITH_PLACE]
         key = tuple(map(id, kinds))
         if key not in self._labels:
             if len(self._labels) >= _MAX_CACHED_TRACES:
@@ -76,6 +77,11 @@ class LineJoiner:
             # The kinds are kept so that their ids are not used again.
             self._labels[key] = template_of(self._redact(own_frame_label(all_lines(trace)))), kinds
         return self._labels[key][0]
+
+
+def _is_blank(kind: LineKind, head: LineKind) -> bool:
+    """Whether a line with a header stands for an empty line of the trace."""
+    return not kind.template and kind.level in ("unknown", head.level)
 
 
 def _header_of(text: str, kind: LineKind) -> str:

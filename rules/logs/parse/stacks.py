@@ -79,6 +79,7 @@ _PATTERNS = {
 _ROLE = re.compile("|".join(f"(?P<{role.name}>{'|'.join(parts)})" for role, parts in _PATTERNS.items()))
 _LOGGER_BEFORE_TRACEBACK = re.compile(rf"[\w.-]+:? +(?:\[[^\]]*\] +)*{re.escape(TRACEBACK_START)}")
 
+_AMONG_FRAMES = (Role.FRAME, Role.INDENTED)
 _FIRST_LINES = 5
 _MAX_LINES = 2000
 """Of a longer trace, the lines at its two ends are parsed."""
@@ -136,14 +137,14 @@ class Trace(Generic[T]):
             return True
         if headed:
             in_trace = self.has_frames or self._raised
-            among_frames = in_trace and self.last_role in (Role.FRAME, Role.INDENTED)
+            among_frames = in_trace and self.last_role in _AMONG_FRAMES
             return role in (Role.INDENTED, Role.NAME) and among_frames
         return role is Role.INDENTED or self._continues_text(role)
 
     def _continues_text(self, role: Role) -> bool:
         if self._awaits_text or ((self.in_python or self._in_key) and self.length < _MAX_BLOCK_LINES):
             return True
-        if role is Role.NAME and (self.last_role in (Role.FRAME, Role.INDENTED) or self.length == 1):
+        if role is Role.NAME and (self.last_role in _AMONG_FRAMES or self.length == 1):
             return self._troubled or self.has_frames
         if role is Role.DETAIL and self._headed and self._troubled:
             return True
@@ -168,6 +169,15 @@ class Trace(Generic[T]):
         self.in_python = role is Role.TRACEBACK or (self.in_python and not ends_python)
         self._in_key = role is Role.KEY or (self._in_key and role is not Role.KEY_END)
         self.last_role, self._awaits_text = role, names_cause and ends_in_colon
+
+    def add_frame(self, line: T, role: Role) -> bool:
+        """A quick `add` for the frames and source lines that make up most of a trace. False for any other."""
+        if not (self.has_frames and role in _AMONG_FRAMES) or self._awaits_text or self._loose:
+            return False
+        (self._first if self.length < _MAX_LINES // 2 else self._last).append(line)
+        self.length += 1
+        self.last_role = role
+        return True
 
     def lines(self) -> list[T]:
         return [*self._first, *self._last]
