@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import TypeAlias
 
 from pydantic_core import to_json
@@ -21,7 +21,8 @@ _BATCH_CHARS = 4 * 2**20
 _ORDER_SAMPLE = 200
 _SEPARATOR_LINE = re.compile(r'"?sep=.+\n')
 _W3C = re.compile(r"(?:#.*\n)*#Fields: ")
-_LOGCLI = re.compile(r'\d{4}-\S+ \{(?:\w+="|\} )')
+_LOKI_TEXT = re.compile(r'\d{4}-\S+ \{(?:\w+="|\} )|(?:Common labels|Line limit): (?:.+\n)+\n')
+"""logcli's output, or Grafana's text download with the lines above the log."""
 
 DownloadReader: TypeAlias = Callable[[Iterable[str]], NumberedLines]
 """From a file's text, in blocks, to its records as lines."""
@@ -33,8 +34,10 @@ def download_reader(head: str) -> DownloadReader | None:
         return lambda texts: _oldest_first(enumerate(JsonDownload(texts, layout), 1))
     if _W3C.match(head):
         return _w3c_records
-    if _LOGCLI.match(head):
-        return lambda texts: _oldest_first(enumerate(lines_of(texts), 1))
+    if preamble := _LOKI_TEXT.match(head):
+        return lambda texts: _oldest_first(
+            islice(enumerate(lines_of(texts), 1), preamble[0].count("\n"), None)
+        )
     if delimiter := _csv_delimiter(head):
         return partial(_csv_download, delimiter)
     return None
@@ -65,7 +68,9 @@ def _csv_delimiter(head: str) -> str | None:
                 (name.strip() for name in next(csv.reader([header], delimiter=delimiter))), "0"
             )
             is_access_log = request_in_fields({name: "get" if "method" in name else "0" for name in names})
-            if not names.keys().isdisjoint((*TIME_KEYS, "level")) and (has_message(names) or is_access_log):
+            if not names.keys().isdisjoint((*TIME_KEYS, "level", "@message")) and (
+                has_message(names) or is_access_log
+            ):
                 return delimiter
     return None
 

@@ -12,7 +12,7 @@ MAX_RECORD_BYTES = 4 * 2**20
 MAX_DEPTH = 100
 _SEARCH_DEPTH = 4
 _START = re.compile(r'\s*(?:\[\s*[\[{"\]]|\{\s*")')
-_OTLP_LEVELS = ("trace", "debug", "info", "warn", "error", "fatal")
+_INDENTED = re.compile(r'\s*\{ *\n\s*"')
 
 _Events = Iterator[tuple[str, Any]]
 
@@ -36,11 +36,10 @@ def _insights_row(cells: Any, labels: dict[str, Any]) -> dict[str, Any]:
 
 def _otlp_record(record: Any, labels: dict[str, Any]) -> dict[str, Any]:
     times = (str(record.get(key, 0)) for key in ("timeUnixNano", "observedTimeUnixNano"))
-    number = record.get("severityNumber")
-    by_number = _OTLP_LEVELS[(number - 1) // 4] if number in range(1, 25) else None
     return {
         "timestamp": next((time for time in times if time != "0"), None),
-        "level": by_number or record.get("severityText"),
+        "severityText": record.get("severityText"),
+        "severityNumber": str(record.get("severityNumber", "")).removeprefix("SEVERITY_NUMBER_"),
         "body": _otlp_value(record.get("body", {})),
     } | _otlp_pairs(record.get("attributes", ()))
 
@@ -66,6 +65,7 @@ class JsonLayout(NamedTuple):
 
 _LAYOUTS = {
     "Loki's reply": JsonLayout("data.result.*.values.*", _loki_entry, "data.result.*.stream"),
+    "Loki's push format": JsonLayout("streams.*.values.*", _loki_entry, "streams.*.stream"),
     "OTLP": JsonLayout("resourceLogs.*.scopeLogs.*.logRecords.*", _otlp_record),
     "CloudWatch Logs Insights' reply": JsonLayout("results.*.*.field", _insights_row),
 }
@@ -81,7 +81,7 @@ def layout_of(head: str) -> JsonLayout | None:
     except ValueError:
         return None
     layout = None if isinstance(first, dict) and has_message(first) else _known_layout(first)
-    if not layout and not head.lstrip().partition("\n")[0].rstrip().endswith("}") and "\n " in head:
+    if not layout and _INDENTED.match(head):
         layout = JsonLayout("")  # Indented records, one after another, as jq prints them.
     return layout if layout and _is_json_so_far(head) else None
 

@@ -17,7 +17,7 @@ _NAMES: dict[Level, str] = {
 LEVELS: dict[str, Level] = {name: level for level, names in _NAMES.items() for name in names.split()}
 """By lower-case name or letter."""
 
-Scale = Literal["usual", "syslog", "python"]
+Scale = Literal["usual", "syslog", "python", "otel"]
 _NUMBERS: dict[Scale, dict[Level, str]] = {
     # pino, bunyan and Monolog. Loggers disagree on small numbers, but for most 3 and 4 are trouble.
     "usual": {
@@ -29,6 +29,13 @@ _NUMBERS: dict[Scale, dict[Level, str]] = {
     },
     "syslog": {"debug": "7", "info": "5 6", "warning": "4", "error": "3", "fatal": "0 1 2"},
     "python": {"debug": "10", "info": "20", "warning": "30", "error": "40", "fatal": "50"},
+    "otel": {
+        "debug": "1 2 3 4 5 6 7 8",
+        "info": "9 10 11 12",
+        "warning": "13 14 15 16",
+        "error": "17 18 19 20",
+        "fatal": "21 22 23 24",
+    },
 }
 
 _FAILURES = r"(?i:errors?|exceptions?|fail(?:s|ed|ing|ures?)?|rejected|denied|killed|timed out|timeouts)"
@@ -38,13 +45,16 @@ _NUMBERED_THINGS = "worker node shard partition task job attempt replica instanc
 
 def failure_count(number: str) -> str:
     """A pattern for a count of failures, as in `3 jobs failed` and `errors: 3`. Its group is the number."""
-    return rf"(?<![\w.:/=-])({number}) {_NOUN}{_FAILURES}\b|\b{_FAILURES}(?: count)?: ?({number})(?!\w|\.\d)"
+    return (
+        rf"(?<![\w.:/=-])({number})(?: of \S+)? {_NOUN}{_FAILURES}\b"
+        rf"|\b{_FAILURES}(?: count)?(?:: ?| (?=\w+ of ))({number})(?!\w|\.\d)"
+    )
 
 
 _HARMLESS = re.compile(
     "".join(f"(?<!{thing} )" for thing in _NUMBERED_THINGS.split())
     + f"(?:{failure_count('0|no|zero|without|none')})"
-    + r"|(?<=\w\.)(?<!socket\.)(?<!lang\.)error\b|\berror(?=\.[a-z])"
+    + r"|(?<=\w\.)(?<!socket\.)(?<!lang\.)error\b|\b(?:error|exception)(?=\.[a-z])"
 )
 """A count of zero, unlike `worker 0 failed`; and names such as `uvicorn.error` and `error.log`."""
 _TROUBLE = re.compile(

@@ -101,8 +101,8 @@ class EventReader:
         """Within the minute of the line before, only the seconds need reading."""
         if time and (stamp := kind.stamp) and text[stamp.zone] == zone:
             written = text[stamp.second]
-            if written[:-2] == second[:-2] and written[-2:] in _SECONDS:
-                return written, zone, time + _SECONDS[written[-2:]] - _SECONDS.get(second[-2:], 0)
+            if written[:-2] == second[:-2] and (seconds := text[stamp.seconds]) in _SECONDS:
+                return written, zone, time + _SECONDS[seconds] - _SECONDS.get(second[-2:], 0)
         return self._time(text, kind)
 
     def _time(self, text: str, kind: LineKind) -> _WrittenTime:

@@ -22,6 +22,7 @@ _FIRST_LEVEL = re.compile(
     rf"[\s,\]|:-]*(?:({_ANY_CASE})(?:\t|  |:(?= ))|(debug|info|warn|error|fatal) "
     r"|(?:\d+ +\d+ )?([VDIWEF])[ /](?=\S))"
 )
+_NAMES_AND_LEVEL = re.compile(rf"(?:[\w.-]++ ){{1,3}}(?:{_UPPER}) ++")
 _PRIORITY = re.compile(r"<(\d{1,3})>(1 \S+ \S+ \S+ \S+ \S+ (?:-|(?:\[[^\]]*\])+) )?")
 _KLOG = re.compile(r"[IWEF]\d{4,8} [\d:.]+ +\d+ \S+\] ")
 _DOTNET = re.compile(r"(?:trce|dbug|info|warn|fail|crit): [\w.+`<>]+\[\d+\] ?")
@@ -37,7 +38,7 @@ _OWN_TIME = re.compile(
 )
 _OTHER_TIME = re.compile(
     r"""(?i)(?:\b(?:at|on|in|for|of|since|until|till|from|to|by|before|after|is|was|than|and|time|date"""
-    r"""|expir\w+|\w+ed) |\w["']? ?[:=] ?|[/"'(_-])[\["']?$"""
+    r"""|expir\w+|\w+ed) |\w["']? ?[:=] ?|\w\(|[/"'_-])[\["']?$"""
 )
 _IN_MESSAGE = re.compile(r'"|: +\w')
 _BRACKETS = re.compile(r"\[[^\]]*\]")
@@ -106,8 +107,8 @@ def _read(text: str, start: int) -> Header:
     stamp = find_stamp(text, start, start + 140)
     if stamp and not _is_in_header(text, start, stamp):
         stamp = None
-    if known := _KLOG.match(text, start):
-        return Header(known.end(), LEVELS[text[start].lower()], stamp)
+    if known := _KLOG.match(text, stamp.start if stamp else start):
+        return Header(known.end(), LEVELS[known[0][0].lower()], stamp)
     if known := _REDIS.match(text, start):
         return Header(known.end(), _REDIS_LEVELS[known[1]], stamp)
     after = stamp.end if stamp else start
@@ -150,7 +151,10 @@ def _end_without_level(text: str, stamp: Timestamp | None, start: int) -> int:
 def _is_in_header(text: str, start: int, stamp: Timestamp) -> bool:
     """Not the time in `Expires: 2031-01-01 00:00:00`, nor the number in `order 1772359265 shipped`."""
     before = text[start : stamp.start]
-    if not are_columns(before):
+    if _NAMES_AND_LEVEL.fullmatch(before):
+        return True
+    is_after_message = before and not any(map(str.isalnum, text[stamp.end :])) and before.count(" ") > 2
+    if is_after_message or not are_columns(before):
         return False
     return not _LEAD_IN.search(before) or bool(_LEVEL.search(text, start))
 

@@ -187,7 +187,7 @@ class LineReader:
         trial = trial or self._new_trial(key, widths)
         if not trial.has_ids:
             trial.add(kind := self._learn(text, data, punctuation, words))
-        elif not (kind := trial.shape and trial.shape.kind_of(data)):
+        elif not (kind := trial.shape.kind_of(data) if trial.shape else None):
             kind, trial.shape = self._parse(text, data, trial.shape, ids)
         return kind
 

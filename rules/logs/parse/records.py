@@ -14,25 +14,26 @@ TIME_KEYS = (
     "time", "timestamp", "ts", "@timestamp", "@t", "t", "t.$date", "asctime", "datetime", "date", "_time",
     "timemillis", "instant.epochsecond", "timeunixnano", "time_local", "time_iso8601", "start_time",
     "__realtime_timestamp", "record.time.timestamp", "timestamp.seconds", "startutc", "timegenerated",
-    "timegenerated [utc]", "eventtime", "event_time", "logtime", "log_time", "created", "requesttime",
+    "timegenerated [utc]", "created",
 )  # fmt: skip
+_TIME_KEY = re.compile(r"(?:^|\.)(?:start|log|event)?_?(?:time|timestamp|datetime)(?:_?utc|_?ms)?$")
 _LEVEL_NAMES = (
     "level", "severity", "lvl", "levelname", "level_name", "log.level", "loglevel", "log_level", "@l",
-    "@level", "severitytext", "severity_text", "record.level", "priority", "s", "status", "at",
-    "labels.level", "fields.level", "levelno", "severitylevel",
+    "@level", "severitytext", "severity_text", "priority", "s", "status", "at",
+    "labels.level", "fields.level", "levelno", "severitynumber", "severity_number",
 )  # fmt: skip
-_LEVEL_RANKS = {
-    name + part: rank
-    for rank, name in enumerate(_LEVEL_NAMES)
-    for part in ("", ".name", ".label", ".text", ".value", ".level", ".levelstr")
-}
+_LEVEL_RANKS = {name: rank for rank, name in enumerate(_LEVEL_NAMES)}
+_LEVEL_OBJECT = re.compile(r"(?:record\.|log[._]?)?(?:level|severity|lvl)\.\w+")
 """A level may be an object, such as `{"name": "INFO", "no": 20}`."""
-_ENVELOPE_MESSAGES = ("log", "line", "textpayload", "_raw", "@message", "content", "logmessage")
+_ENVELOPE_MESSAGES = ("log", "line", "textpayload", "_raw", "_source", "@message", "content", "logmessage")
 _MESSAGE_KEYS = (
     "message", "msg", "@m", "@mt", "body", "event", *_ENVELOPE_MESSAGES, "text", "short_message",
     "fields.message", "renderedmessage", "messagetemplate",
 )  # fmt: skip
 _ENVELOPE_MARKS = frozenset(("__realtime_timestamp", "ingestiontime", "logstreamname", "_index"))
+_SYSLOG_MARKS = frozenset(
+    ("__realtime_timestamp", "_transport", "syslog_identifier", "facility", "short_message")
+)
 _PAYLOADS = (
     "_source.", "jsonpayload.", "@message.", "message.", "msg.", "log.", "log_processed.", "body.",
     "content.", "attributes.", "result.",
@@ -52,7 +53,7 @@ _STACK = (
 _OUTCOME = re.compile(r"(?:status|status_?code|response_?code|(?:^|[._])code|result|outcome|success)$")
 _BOILERPLATE = re.compile(
     r"^(?:pid|v|hostname|stream|endofbatch|ingestiontime|eventid|insertid|receivetimestamp|tsns|@ptr)$"
-    r"|^(?:_|level$|levelno$|thread|logger|logging\.|instant\.|kubernetes\.|level\.|resource\.|syslog_)"
+    r"|^(?:_|level$|levelno$|severity_?number$|thread|logger|logging\.|instant\.|kubernetes\.|level\.|severity\.|resource\.|syslog_)"
 )
 _PAIR = re.compile(r'([\w.@/-]++)=(?:"((?:[^"\\]|\\.)*+)"|(\S*+))\s*+')
 _ESCAPE = re.compile(r'\\([n"t\\])')
@@ -150,9 +151,9 @@ def read_record(fields: RecordFields) -> LogRecord:
         fields = _with_payload_lifted(fields)
         message_key = _first(fields, _MESSAGE_KEYS)
     is_envelope = message_key in _ENVELOPE_MESSAGES or not _ENVELOPE_MARKS.isdisjoint(fields)
-    time_key = _first(fields, TIME_KEYS)
-    fields.pop(time_key, None)
+    time_key = _first(fields, TIME_KEYS) or next(filter(_TIME_KEY.search, fields), "")
     level, digits = _take_level(fields)
+    fields.pop(time_key, None)
     message = fields.pop(message_key, "").rstrip()
     is_envelope |= message_key in ("message", "body") and level == "unknown" and not fields
     stack = fields.pop(_first(fields, _STACK), "")
@@ -179,9 +180,8 @@ def _with_payload_lifted(fields: RecordFields) -> RecordFields:
 
 def _take_level(fields: RecordFields) -> tuple[Level, str]:
     """The level, by a name before a number, and the number if one was used."""
-    keys = sorted(
-        _LEVEL_RANKS.keys() & fields, key=lambda key: (fields[key].isdigit(), _LEVEL_RANKS[key], key)
-    )
+    keys = [key for key in fields if key in _LEVEL_RANKS or ("." in key and _LEVEL_OBJECT.fullmatch(key))]
+    keys.sort(key=lambda key: (fields[key].isdigit(), _LEVEL_RANKS.get(key, 0)))
     for key in keys:
         value = fields[key]
         if not value.isdigit():
@@ -198,9 +198,13 @@ def _take_level(fields: RecordFields) -> tuple[Level, str]:
 def _numbered_level(key: str, number: str, fields: RecordFields) -> Level:
     if key == "priority" and fields.get("_transport") == "stdout" and number == "6":
         return "unknown"  # journald gives this to all that a service prints.
-    if key == "priority" or "short_message" in fields or "facility" in fields:
+    if not _SYSLOG_MARKS.isdisjoint(fields):
         return level_named(number, "syslog")
-    return level_named(number, "python" if key == "levelno" else "usual")
+    if key == "priority":
+        return "unknown"  # That of a job, say.
+    if key.startswith("severity") and key.endswith("number"):
+        return level_named(number, "otel")
+    return level_named(number, "python" if key.endswith(("levelno", ".no")) else "usual")
 
 
 def as_pairs(fields: RecordFields) -> str:

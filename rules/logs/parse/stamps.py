@@ -26,13 +26,13 @@ _ZONES = (
 )
 _STAMP = re.compile(
     r"(?=[\dA-Z])(?<![A-Za-z\d.])"
-    rf"(?:(?:(?:{'|'.join(_DATES)})\d\d?[:.]\d\d?[:.]|(?P<dateless>\d\d?:\d\d:(?=\d\d))"
-    r"|\d{6}(?:\d\d)?[ T]\d{4})(?P<seconds>\d\d?)(?:[.,:]\d{1,9})?"
-    rf"(?P<zone>(?: [AP]M)?(?:{'|'.join(_ZONES)})?(?: 20\d\d(?(weekday)\b|(?=\])))?)(?!\d)"
+    rf"(?:(?:(?:{'|'.join(_DATES)})\d\d?[:.]\d\d?[:.]|(?P<dateless>\d\d?:\d\d(?::(?=\d\d)|(?=[AP]M)))"
+    r"|\d{6}(?:\d\d)?[ T]\d{4})(?P<seconds>\d\d?|(?=[AP]M))(?:[.,:]\d{1,9})?"
+    rf"(?P<zone>(?: ?[AP]M)?(?:{'|'.join(_ZONES)})?(?: 20\d\d(?(weekday)\b|(?=\])))?)(?!\d)"
     r"|\d{8}(?P<epoch>\d\d)(?:\d{3}){0,3}(?:\.\d{1,9})?(?![\w-]))",
     re.ASCII,
 )
-_PARTS = re.compile(r"(.*?)(\d\d?)[:.]?(\d\d?)[:.]?\|(?: ([AP])M)?(.*?)(?: (20\d\d))?")
+_PARTS = re.compile(r"(.*?)(\d\d?)[:.]?(\d\d?)[:.]?\|(?: ?([AP])M)?(.*?)(?: (20\d\d))?")
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?\b")
 _SECONDS = {f"{second:0{width}}": second for second in range(100) for width in (1, 2)}
 _MAX_MINUTES = 10_000
@@ -65,7 +65,7 @@ def find_stamp(text: str, start: int, end: int) -> Timestamp | None:
     epoch, has_date = match["epoch"], not match["dateless"]
     seconds = slice(*match.span("epoch" if epoch else "seconds"))
     zone = slice(0) if epoch else slice(*match.span("zone"))
-    is_absolute = has_date and bool(epoch or match["zone"] not in ("", " AM", " PM"))
+    is_absolute = has_date and bool(epoch or match["zone"].strip() not in ("", "AM", "PM"))
     second, minute = slice(first, seconds.stop), slice(first, seconds.start)
     return Timestamp(first, last, second, minute, seconds, zone, is_absolute, has_date)
 
@@ -115,8 +115,8 @@ class Clock:
         if len(fields) == 1 and len(fields[0]) >= 4:
             fields = [field for field in (fields[0][:-4], fields[0][-4:-2], fields[0][-2:]) if field]
         numbers = [int(field) for field in fields]
-        month = next((number for number, name in enumerate(MONTHS, 1) if name in date), None)
-        match [month, *sorted(numbers)] if month else numbers:
+        named = next((number for number, name in enumerate(MONTHS, 1) if name in date), None)
+        match [named, *sorted(numbers)] if named else numbers:
             case [] if self._near is not None:
                 days = (datetime.fromtimestamp(self._near + step * _DAY, UTC) for step in (0, -1, 1))
                 return [(day.year, day.month, day.day) for day in days]
@@ -126,7 +126,7 @@ class Clock:
             case [year, month, day] if year > 99:
                 return [(year, month, day)]
             case [first, second, year] if year > 99:
-                return [(year, first, second)] + ([] if month else [(year, second, first)])
+                return [(year, first, second)] + ([] if named else [(year, second, first)])
             case [first, second, third]:
                 return [
                     (2000 + first, second, third),

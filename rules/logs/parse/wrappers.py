@@ -12,6 +12,9 @@ _BEFORE_TIME = {
     "kubectl --prefix": r"\[pod/\S{1,200}\] ",
     "Compose, Foreman": rf"(?!(?:{'|'.join(LEVELS)}) )(?:[a-z][\w.@-]{{0,120}}|[\w.-]{{1,80}}[-_]\d{{1,3}})"
     r" {1,60}\|(?: |$)",
+    "kail": r"[a-z\d-]++/[a-z\d.-]++\[[a-z\d-]++\]: ",
+    "Grafana's text download": r"(?P<tabs>\d{13}\t)",
+    "pm2": r"\d{1,3}\|[\w.-]++ *+\| ",
     "stern, a Deployment's pod": r"(?:[a-z][a-z\d-]*+ )?[a-z][a-z\d-]{0,62}-[a-z\d]{6,10}-"
     rf"{_GENERATED}{{5}} [a-z][a-z\d-]*+(?: |$)",
     "stern, a pod named after its container": r"(?:[a-z][a-z\d-]*+ )?(?P<name>[a-z][a-z\d-]{0,62})"
@@ -20,12 +23,13 @@ _BEFORE_TIME = {
 _AFTER_TIME = {
     "CRI": r"std(?:out|err) (?P<tag>[FP])(?: |$)",
     "logcli": r"\{(?:\w++=\"(?:[^\"\\]|\\.)*+\"(?:, ?)?)*+\}(?: ++|$)",
+    "logcli --no-labels": r" (?=\d{4}[-/]\d\d|[IWEF]\d{4} )",
     "aws logs tail": r"[^\s/]++/[^\s/]++/\S{0,200}[\da-f]{16}(?: |$)",
 }
 _TIME = r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:\d\d)"
 _PREFIX = re.compile(
     rf"(?:{'|'.join(_BEFORE_TIME.values())})?"
-    rf"(?:(?P<time>{_TIME})(?: |$)(?:{'|'.join(_AFTER_TIME.values())})?)?"
+    rf"(?:(?P<time>{_TIME})(?(tabs)\t|(?: |$))(?:{'|'.join(_AFTER_TIME.values())})?)?"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
 _DOCKER_PIECE = 16_000

@@ -84,6 +84,8 @@ DOWNLOADS = {
     "Grafana": "\ufeffsep=;\r\n"
     + table(["Time", "Line", "tsNs"], [(rfc3339(t), m, nanoseconds(t)) for t, m in RECORDS], delimiter=";"),
     "logcli": "".join(f'{rfc3339(t)} {{pod="a"}} {m}\n' for t, m in NEWEST_FIRST),
+    "Grafana's text": "Common labels: {}\nLine limit: 9\n\n\n"
+    + "".join(f"{int(t)}000\t{rfc3339(t)}\t{m}\n" for t, m in NEWEST_FIRST),
     "carriage returns": "".join(f"{rfc3339(t)} {m}\r" for t, m in RECORDS),
 }
 
