@@ -109,9 +109,15 @@ class _Clone(NamedTuple):
 
     async def run(self, *words: str, given: Iterable[str] = ()) -> bytes:
         lines = "".join(f"{line}\n" for line in given).encode()
-        return await run_command(
-            ["git", *_OPTIONS, "-C", str(self.folder), *words], None, _ENVIRONMENT, lines
-        )
+        command = ["git", *_OPTIONS, "-C", str(self.folder), *words]
+        try:
+            return await run_command(command, None, _ENVIRONMENT, lines)
+        except CommandFailedError as error:
+            if re.search("not a git repository|cannot change to", error.stderr):
+                raise SourceError(
+                    f"{self.folder} is not a git repository; check --git or repository"
+                ) from error
+            raise
 
     async def text(self, *words: str, given: Iterable[str] = ()) -> str:
         return (await self.run(*words, given=given)).decode(errors="replace")

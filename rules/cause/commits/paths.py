@@ -12,7 +12,8 @@ _NOT_DEPLOYED = re.compile(
     r"|(?:^|/)(?:test_[^/]*|conftest\.py|\.(?!env)[^/]*|(?i:changelog|changes|license|authors))$"
     r"|(?:[._](?:test|spec)\.\w+|\.(?:md|rst|adoc|png|jpg|svg|snap|map|min\.js|d\.ts|pyi))$"
 )
-_JVM_PACKAGE = re.compile(r"(?<=src/main/).*/")
+_PACKAGE_FOLDERS = re.compile(r"(?:(?<=src/main/)|(?<=^lib/)|(?<=^app/))(?!.*__tests__).*/")
+"""Below these, a folder named `docs` or `spec` is part of the program."""
 _MANIFESTS = ("package.json", "go.mod", "Cargo.toml", "composer.json", "pyproject.toml", "pom.xml", "mix.exs")
 _DEPENDENCY_FILE = re.compile(
     r"(?:^|/)(?:(?:requirements|constraints)[\w/.-]*\.(?:txt|in)|Gemfile|Pipfile|setup\.(?:py|cfg)"
@@ -30,14 +31,18 @@ _BUILD_FOLDERS = ("dist", "build", "out", "lib")
 
 
 class Installed(NamedTuple):
-    package: str
+    name: str
     inside: str
     """The file's path within the package."""
+
+    def root_of(self, path: str) -> str:
+        """The folder that would be the package's root, if this path in the repository were the file."""
+        return "".join(f"{folder}/" for folder in path.split("/")[: -self.inside.count("/") - 1])
 
 
 def is_deployed(path: str) -> bool:
     """Whether a change to this file can alter what runs. Tests and docs cannot."""
-    return not _NOT_DEPLOYED.search(_JVM_PACKAGE.sub("", path))
+    return not _NOT_DEPLOYED.search(_PACKAGE_FOLDERS.sub("", path))
 
 
 def lists_dependencies(path: str) -> bool:
@@ -55,13 +60,14 @@ def service_folder(paths: Iterable[str], service: str) -> str:
 def installed(frame: Frame) -> Installed | None:
     """The package that a package manager put the frame's file in."""
     found = next(filter(None, (re.fullmatch(pattern, frame.path) for pattern in _INSTALLED)), None)
-    return Installed(found["package"], found["inside"]) if found else None
+    # Go's module cache writes a capital letter as `!` and the small one.
+    return Installed(found["package"].replace("!", ""), found["inside"]) if found else None
 
 
 def package_of(frame: Frame) -> str:
     """The name of the library that a frame is in, or an empty text."""
     if package := installed(frame):
-        return package.package
+        return package.name
     # The JVM and .NET do not show where a library is installed, but its namespace starts like its name.
     parts = frame.function.split(".")
     has_namespace = not frame.own and not frame.path.startswith(("/", "node:")) and len(parts) > 2
@@ -88,36 +94,49 @@ class PathIndex:
 
     def manifests_for(self, frame: Frame, path: str) -> list[str]:
         """The files that could show that the repository itself is the frame's package."""
-        root = path.removesuffix(package.inside) if (package := installed(frame)) else None
-        return [] if root is None else [root + name for name in _MANIFESTS if root + name in self._paths]
+        if not (package := installed(frame)):
+            return []
+        return [one for name in _MANIFESTS if (one := package.root_of(path) + name) in self._paths]
 
     def is_same_package(self, frame: Frame, path: str, sources: Mapping[str, str]) -> bool:
         """False for another package's file that has the same name as one in the repository."""
         if not (package := installed(frame)):
             return True
-        root = path.removesuffix(package.inside)
-        if package.package in _parts(path) or f"{root}{package.package}.gemspec" in self._paths:
+        name = package.name
+        if name in _parts(path) or f"{package.root_of(path)}{name}.gemspec" in self._paths:
             return True
-        name = re.escape(package.package)
-        declaration = rf'(?m)^\s*"?(?:name|module)"?\s*[:=]?\s*"?{name}(?:"|\s*$)'
+        if path.endswith(".go") and "go" not in self._by_stem:
+            return True  # Without a go.mod, the repository has no modules as dependencies.
+        declaration = rf'(?mi)^\s*"?(?:name|module)"?\s*[:=]?\s*"?{re.escape(name)}(?:"|\s*$)'
         return any(re.search(declaration, sources.get(one, "")) for one in self.manifests_for(frame, path))
 
     def _fit(self, frame: Frame, deployed: str, path: str) -> tuple[int, ...] | None:
-        is_compiled = _ending(deployed) != _ending(path)
-        if is_compiled and not (_ending(deployed).endswith("js") and "ts" in _ending(path)):
-            return None
         ours, theirs = _parts(path), _parts(deployed)
-        if is_compiled:
-            theirs = ["src" if part in _BUILD_FOLDERS else part for part in theirs]
+        if _ending(deployed).endswith("js") and re.fullmatch("[cm]?[jt]sx?", _ending(path)):
+            ours, theirs = (
+                ["src" if one in _BUILD_FOLDERS else one for one in both] for both in (ours, theirs)
+            )
+        elif _ending(deployed) != _ending(path):
+            return None
         pairs = list(zip(reversed(ours), reversed(theirs), strict=False))
         common = next((at for at, (one, other) in enumerate(pairs) if one != other), len(pairs))
         is_whole = common == len(pairs)
         if package := installed(frame):
             fits = common >= len(_parts(package.inside))
+        elif frame.own:
+            fits = is_whole or is_deployed(path)
         else:
             # A runtime's file, such as `json/decoder.py`, may share its name with one in the repository.
-            fits = (is_whole or is_deployed(path)) if frame.own else (is_whole and common > 2)
-        return (common, is_whole, self._service in ours, not is_compiled) if fits else None
+            fits = common == len(theirs) > 1 and not deployed.startswith("node:")
+        return (common, is_whole, self._service in ours, not is_compiled(deployed, path)) if fits else None
+
+
+def is_compiled(deployed: str, path: str) -> bool:
+    """Whether the deployed file was built from the repository's, so that its line numbers differ."""
+    is_built = any(
+        one in _BUILD_FOLDERS and one not in _parts(path) for one in _parts(deployed)[-len(_parts(path)) :]
+    )
+    return _ending(deployed) != _ending(path) or (is_built and "src" in _parts(path) and path.endswith("js"))
 
 
 def _ending(path: str) -> str:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from rules.cause.commits.diffs import FileDiff, Hunk, normalized
 from rules.cause.commits.names import defined_name, names_in_code, short_name
+from rules.cause.commits.paths import is_compiled
 from rules.domain.stacks import Frame
 
 _NEIGHBOURS = 3
@@ -136,8 +137,7 @@ class Site(NamedTuple):
 
 def site_of(frame: Frame, path: str, source: SourceFile) -> Site:
     function = short_name(frame.function)
-    is_compiled = frame.path.rpartition(".")[2] != path.rpartition(".")[2]
-    line = frame.line if not is_compiled and source.line(frame.line).strip() else None
+    line = frame.line if not is_compiled(frame.path, path) and source.line(frame.line).strip() else None
     span = source.function_at(line, function) if line else source.function_named(function)
     earlier = source.names_in(at for at in span if at <= (line or at))
     helpers = (source.function_named(name) for name in earlier - {function})

@@ -42,7 +42,11 @@ def test_a_pasted_log_shows_the_exception_the_line_and_the_commit(clone):
 
 def test_a_log_without_errors_lists_the_commits(clone):
     done = diagnose("commits", "v1..v2", "--git", clone.folder, "--log", "-", stdin="all is well")
-    assert ("none is tied to an error" in done.out, "Raise the tax" in done.out) == (True, True)
+    assert ("none was found" in done.out, "Raise the tax" in done.out, "likely" in done.out) == (
+        True,
+        True,
+        False,
+    )
 
 
 @pytest.mark.parametrize(

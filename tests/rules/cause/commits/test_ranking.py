@@ -111,6 +111,14 @@ def test_commits_with_no_tie_to_the_error_are_possible_only_if_they_are_few(coun
     assert [confidence for _, confidence in ranked(edits, "oops")] == ["possible"] * listed
 
 
+def test_compiled_code_is_matched_by_function_and_not_by_line():
+    files = {
+        "src/cart.ts": "export const LIMIT = 100\n\nexport function add(item) {\n  return item.price\n}\n"
+    }
+    edits = {"add": ("src/cart.ts", "item.price", "item.offer.price"), "limit": ("src/cart.ts", "100", "200")}
+    assert ranked(edits, "TypeError: no\n  at add (/app/dist/cart.js:1:9)", files)[0] == ("add", "possible")
+
+
 def test_without_a_trace_the_text_of_the_error_or_the_route_decides():
     files = {"api.py": '@post("/pay")\ndef handle():\n    run()\n', "db.py": "check()\n"}
     edits = {
@@ -131,6 +139,7 @@ def test_without_a_trace_the_text_of_the_error_or_the_route_decides():
         ("com/acme/Cart.java", True, "api/src/main/java/com/acme/Cart.java"),
         ("example.com/shop/cart/store.go", True, "cart/store.go"),
         ("/app/dist/cart/price.js", True, "src/cart/price.ts"),
+        ("/app/node_modules/shop/lib/cart/price.js", False, "src/cart/price.ts"),
         ("/app/util.py", True, None),
     ],
 )
