@@ -20,5 +20,6 @@ app_with(list(COMMANDS))
 load_sdk()
 for module in ("adapters.command", "diagnose.plugins", "diagnose.api", "diagnose.report.presenter"):
     import_module(module)
+import_module("openai")  # Instructor imports it on its first call, whatever the provider.
 _build_validators(Frozen)
 gc.freeze()

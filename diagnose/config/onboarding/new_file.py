@@ -17,7 +17,7 @@ from diagnose.errors import SettingsError
 from diagnose.pipeline.request import Request
 from diagnose.pipeline.services import ANY_SERVICE, Listing
 from rules.domain.base import Frozen
-from rules.domain.results import Available, Role
+from rules.domain.results import Role
 
 MAX_SERVICES = 1000
 """A service needs no section to be diagnosed, so a longer list would only be in the way."""
@@ -93,10 +93,12 @@ def services_of(listing: Listing, named: Sequence[str]) -> dict[str, list[Role]]
 
 
 def check_replaceable(path: Path, listing: Listing) -> None:
-    """Raise `SettingsError` rather than replace a file with one in which no source works."""
-    if path.is_file() and not any(isinstance(result, Available) for result in listing.results.values()):
+    """Raise `SettingsError` rather than replace a file with one in which no source is known to work."""
+    if path.is_file() and listing.failures and not listing.services:
         causes = "".join(f"\n  {role}: {cause}" for role, cause in listing.failures.items())
-        raise SettingsError(f"every source failed, so {path} was left as it is:{causes}")
+        raise SettingsError(
+            f"a source failed and none listed a service, so {path} was left as it is:{causes}"
+        )
 
 
 def write_file(path: Path, listing: Listing, options: InitOptions) -> Written:

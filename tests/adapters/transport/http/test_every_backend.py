@@ -10,6 +10,7 @@ import pytest
 import adapters
 from adapters.deployments.argocd import ArgoCD
 from adapters.deployments.github import GitHub
+from adapters.deployments.prometheus import KubeStateMetrics
 from adapters.flags.launchdarkly import LaunchDarkly
 from adapters.flags.unleash import Unleash
 from adapters.logs.loki import Loki
@@ -24,6 +25,7 @@ from tests.support.fake_http import Response, serve
 from tests.support.queries import query
 
 BACKENDS = {
+    KubeStateMetrics: {},
     ArgoCD: {},
     GitHub: {"repository": "shop/checkout"},
     Jaeger: {},
