@@ -56,7 +56,8 @@ def _note_unread_files(results: dict[Role, SourceResult[Any]], plan: Plan) -> No
     if not (names := plan.unread_files()):
         return
     note = redacted(f"not read from the folder: {names}", plan.query("metrics").redact)
-    role = next((role for role, one in results.items() if isinstance(one, Available)), "metrics")
+    answered: list[Role] = [role for role, one in results.items() if isinstance(one, Available)]
+    role: Role = answered[0] if answered else "metrics"
     if isinstance(result := results[role], Available):
         results[role] = replace(result, note="; ".join(filter(None, (note, result.note))))
     else:
