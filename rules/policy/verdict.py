@@ -6,12 +6,13 @@ from rules.domain.verdict import Action, Check, CheckGroup, Reason
 from rules.policy.facts import Facts
 from rules.policy.rule import Rule, RuleResult
 from rules.policy.rules.anomaly import ANOMALY, past_threshold
-from rules.policy.rules.hold import HOLD, metrics_complete, objection, release_started
+from rules.policy.rules.hold import HOLD, metrics_complete, objection
+from rules.policy.rules.release import RELEASE, release_started
 from rules.policy.rules.rival import RIVAL, other_sources_answered
 from rules.policy.rules.rollback_target import ROLLBACK_TARGET, follows_deployment
 from rules.policy.wording import describe_with_time
 
-RULES = (*ANOMALY.rules, *ROLLBACK_TARGET.rules, *RIVAL.rules, *HOLD.rules)
+RULES = (*ANOMALY.rules, *ROLLBACK_TARGET.rules, *RIVAL.rules, *HOLD.rules, *RELEASE.rules)
 
 
 class Verdict(NamedTuple):

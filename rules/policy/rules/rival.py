@@ -107,41 +107,38 @@ def _had_served_well(facts: Facts) -> bool:
 @RIVAL.rule("old_version_is_well", "old version well", quiet=True)
 @_of_incident
 def old_version_is_well(anomaly: Anomaly, facts: Facts) -> RuleResult:
-    versions, target, t = facts.detector.versions, facts.timeline.target, facts.thresholds
-    # An old version's last minutes have errors of their own, as it is shut down.
-    olds = [
-        one
-        for one in versions.serving[:-1]
-        if versions.served[one].since < anomaly.onset or one == versions.serving[0]
-    ]
-    if target and (name := release_of(target.version)) in versions.served and name not in versions.serving:
-        olds += [name] if versions.served[name].until - anomaly.onset > t.recent else []
-    undone = {release_of(one.version) for one in facts.timeline.since_target} - {
-        target and release_of(target.version)
+    t, olds = facts.thresholds, _old_versions(anomaly, facts)
+    changes = {
+        old: change_in(facts.detector, anomaly, {**endpoint_of(anomaly.labels), "version": old})
+        for old in olds
     }
-    for old in (one for one in olds if one not in undone):
-        change = change_in(facts.detector, anomaly, {**endpoint_of(anomaly.labels), "version": old})
-        if change is None:
-            continue
-        far_better = old not in versions.serving and not change.exceeds(
-            (anomaly.factor or math.inf) / t.ratio
-        )
-        if _is_clearly_raised(change, anomaly) and not far_better:
-            text = f"the old version {old} got worse too"
-            return failed(
-                "old_version_failing",
-                text,
-                "Look for a cause that both versions share.",
-                change.ratio,
-                t.raised,
-            )
-        return passed(f"{old} did not get worse", change.ratio, t.raised)
-    return not_checked("there is no old version to compare with", t.raised)
-
-
-def _is_clearly_raised(change: Comparison, anomaly: Anomaly) -> bool:
     factor = anomaly.criteria.raised if anomaly.signal == "errors" else anomaly.criteria.factor
-    return change.exceeds(factor) and change.z_score > z_needed(0.999)
+    for old, change in changes.items():
+        # One that has since been replaced must have been about as bad.
+        least = (
+            factor if old in facts.detector.versions.serving else max(factor, (anomaly.factor or 0) / t.ratio)
+        )
+        if change and change.exceeds(least) and change.z_score > z_needed(t.confidence):
+            text, remedy = (
+                f"the old version {old} got worse too",
+                "Look for a cause that both versions share.",
+            )
+            return failed("old_version_failing", text, remedy, change.ratio, factor)
+    if compared := [old for old, change in changes.items() if change]:
+        return passed(f"{compared[0]} did not get worse", None, factor)
+    return not_checked("there is no old version to compare with", factor)
+
+
+def _old_versions(anomaly: Anomaly, facts: Facts) -> list[str]:
+    """Those that serve beside the new one, and the rollback target if it served well past the onset."""
+    versions, timeline = facts.detector.versions, facts.timeline
+    target = release_of(timeline.target.version) if timeline.target else ""
+    undone = {release_of(one.version) for one in timeline.since_target} - {target}
+    olds = [one for one in versions.serving[:-1] if one not in undone]
+    # A version's last minutes have errors of their own, as it is shut down.
+    replaced = target in versions.served and target not in versions.serving
+    stayed = replaced and versions.served[target].until - anomaly.onset > facts.thresholds.recent
+    return [*olds, target] if stayed else olds
 
 
 @RIVAL.rule("not_one_instance", "not one instance", quiet=True)
