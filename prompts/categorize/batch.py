@@ -7,7 +7,6 @@ from prompts.client.prompt import Prompt
 from prompts.client.tokens import estimate_tokens, truncate
 from prompts.masking import mask_for_model
 from rules.domain.logs import LogGroup
-from rules.logs.classify.explain import example_of
 
 MAX_GROUPS = 12
 _TEXT_TOKENS = 3200
@@ -30,7 +29,7 @@ def event_lines(groups: Sequence[LogGroup], prompt: Prompt) -> list[str]:
 
 def _line(group: LogGroup) -> str:
     """Return the group as JSON, so that no log text can pass for another event or the input's end."""
-    text = mask_for_model(example_of(group))
+    text = mask_for_model(group.example)
     event = {"id": group.id, "service": _fit(group.service, _NAME_TOKENS), "text": _fit(text, _EVENT_TOKENS)}
     return json.dumps(event, ensure_ascii=False)
 

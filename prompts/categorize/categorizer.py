@@ -18,7 +18,6 @@ from prompts.settings import ModelSettings
 from rules.domain.findings import LogFinding, ModelCall
 from rules.domain.logs import LogGroup
 from rules.logs.classify import signatures
-from rules.logs.classify.explain import example_of
 from rules.logs.classify.unusual import Unusual
 from rules.text.redaction import Redactor
 
@@ -120,7 +119,7 @@ def _findings(labels: _Labels) -> tuple[LogFinding, ...]:
 def _cache_key(group: LogGroup, request: ModelRequest[Findings], base_url: str | None) -> str:
     # A local server answers to any model name, and a template can mask what decides, such as a port.
     asked = [base_url, request.model, request.prompt.revision]
-    about = [group.service, group.template, signatures.categorize(example_of(group))]
+    about = [group.service, group.template, signatures.categorize(group.example)]
     return hashlib.sha256(json.dumps(asked + about).encode()).hexdigest()
 
 

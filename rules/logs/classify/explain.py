@@ -28,11 +28,6 @@ def findings_by_rules(unusual: Sequence[Unusual]) -> tuple[LogFinding, ...]:
     return tuple(finding for _, finding in ranked[:_MOST_FINDINGS])
 
 
-def example_of(group: LogGroup) -> str:
-    """The text that stands for a group. A sample keeps the ports and causes that a template masks."""
-    return group.samples[0].text if group.samples else group.template
-
-
 def first_exception(groups: Iterable[LogGroup]) -> RootException | None:
     return next((group.exception for group in groups if group.exception), None)
 
