@@ -95,6 +95,8 @@ def test_a_dry_run_finds_what_would_stop_helm(release, tmp_path):
     release.space.forbid("secrets")
     with pytest.raises(ExecutionError, match="its history was not read"):
         run(release, "execute", rollback, **release.settings("reader"))
+    with pytest.raises(ExecutionError, match="was not assessed from the history"):
+        run(release, "execute", rollback_in(release.space))
     assert release.state() == ("v2", "edited", 2)
 
 

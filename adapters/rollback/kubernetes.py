@@ -105,6 +105,11 @@ class KubernetesRollback(Cluster, Executor):
         advice = (target or rollback.target).rollback_command
         method = AbortRollout(history) if abort else _usual_method(history, advice, may_abort=False)
         _check_identity(history, rollback)
+        if or_empty(state.helm) and history.release_named(rollback.target.id) is None:
+            raise ExecutionError(
+                f"{rollback.target.version} was not assessed from the history of the {state.owner}; "
+                "let [deployments] list Secrets, and diagnose again"
+            )
         if state.workload.spec.paused and not abort:
             raise ExecutionError(f"{state.workload} is paused; resume it first")
         if state.awaits_controller or not any(
