@@ -85,7 +85,9 @@ class ArgoCD(HttpSource[Rollouts]):
             if error.reply.status == 404:
                 raise SourceError(f"Argo CD has no application {name}; check url and application") from error
             if error.reply.status == 403:
-                doubt = "project" if self.project else f"that {name} exists (set project to be told)"
+                doubt = (
+                    "project" if self.project else f"that {name} exists (with project set, Argo CD says so)"
+                )
                 raise SourceError(f"{error}; also check {doubt}") from error
             raise
 

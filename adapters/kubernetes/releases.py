@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 from adapters.kubernetes.changed_keys import template_keys
@@ -95,10 +96,12 @@ def _rollout_of(
     tag = state.container(release.template).tag
     # The oldest kept record may have changed nothing, and so inherit an earlier revision.
     since = began - CLOCK_SKEW_SECONDS if live else 0
+    # A revision without a time came after those before it.
+    earliest = accumulate((each.began or 0.0 for each in revisions), max)
     candidates = [
         index
-        for index, each in enumerate(revisions)
-        if state.container(each.template).tag == tag and since <= (each.began or began) <= until
+        for index, (each, time) in enumerate(zip(revisions, earliest, strict=True))
+        if state.container(each.template).tag == tag and since <= (each.began or began) and time <= until
     ]
 
     def mismatch(index: int) -> tuple[int, float]:
@@ -129,7 +132,8 @@ def _with_outcome(release: Release, revision: Revision | None, live: Release | N
         return replace(release, ended=math.inf)
     if live and _same_template(live, release):
         # It starts no pods, so it is unfinished only while an earlier rollout is.
-        return replace(release, revision=live.revision, ended=max(live.ended or 0, helm.began))
+        rollout_end = live.revision.ended if live.revision else None
+        return replace(release, revision=live.revision, ended=max(rollout_end or 0, helm.began))
     refused = helm.failed and live is not None and live.configuration == release.configuration
     return replace(release, applied=release.applied and not refused, ended=math.inf if paused else helm.began)
 

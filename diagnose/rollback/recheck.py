@@ -40,5 +40,8 @@ async def watch_recovery(facts: Facts, loader: ConfigLoader, seconds: float) -> 
             return True, f"it helped: {decided.signal} {verb} been down since {clock(ended)} UTC"
         if time.monotonic() >= until:
             helped = False if analysis.facts.sources["metrics"].complete else None
-            return helped, f"after {span(seconds)} it has not been seen to help: {analysis.verdict.summary}"
+            return (
+                helped,
+                f"after {span(seconds)} there is no sign that it helped: {analysis.verdict.summary}",
+            )
         await asyncio.sleep(min(until - time.monotonic(), analysis.facts.window.poll_interval))

@@ -8,7 +8,7 @@ RolloutStatus = Literal["succeeded", "in_progress", "failed", "rolled_back"]
 """`failed` never served; `rolled_back` served and was then withdrawn."""
 
 Migration = Literal["none", "compatible", "breaking", "running", "unclassified", "unknown"]
-"""`unclassified`: a source saw a migration, and nobody has said whether old code survives it."""
+"""`unclassified`: a source found a migration, and it is not known whether old code works after it."""
 
 Provenance = Literal["source", "git", "option", "settings"]
 """Where a fact came from: a deployment source, git, a command-line option or the settings file."""
