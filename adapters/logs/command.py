@@ -15,7 +15,7 @@ from rules.domain.logs import Logs
 from rules.domain.results import Available
 from rules.text.times import Duration
 
-_RUNNING_SHARE = 0.625
+_RUNNING_SHARE = 2 / 3
 """Of the timeout. A command that has printed something is ended then, to leave time for reading it."""
 
 

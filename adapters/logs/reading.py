@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BufferedReader
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from adapters.logs.index import DISORDER_SECONDS, TimeIndex, index_of
@@ -21,7 +21,7 @@ from rules.logs.parse.stamps import Clock
 from rules.logs.requests import TimeSpan
 from rules.text.times import clock
 
-TIMEOUT = 16.0
+TIMEOUT = 15.0
 """With the start and the analysis, a verdict then comes within 20 seconds."""
 READING_SHARE = 0.85
 """Of a source's timeout. The rest is for grouping what was read."""
@@ -29,7 +29,6 @@ SMALL_BYTES = 32 * 2**20
 """Logs of less than this in all are read from top to bottom, with no index."""
 _INDEX_SHARE = 0.25
 _ONSET_LEAD_SECONDS = 60
-_ONSET_TURNS = 3
 _TAIL_MARKS = 2
 _MAX_OPEN = 64
 _MAX_NAMED = 3
@@ -138,31 +137,32 @@ def _by_priority(parts: list[_Part], query: Query) -> list[_Part]:
 
 def _take_turns(parts: list[_Part], collector: LogCollector, query: Query, deadline: float) -> None:
     """Reads a little of each part in turn, so that a storm in one does not hide the others."""
-    waiting = deque(_read(part, collector, query, deadline) for part in parts)
+    waiting = deque((part, _read(part, collector, deadline)) for part in parts)
     active = deque(waiting.popleft() for _ in range(min(len(waiting), _MAX_OPEN)))
     while active and time.monotonic() < deadline:
-        if next(active[0], False):
-            active.rotate(-1)
-        else:
-            active.popleft()
-            active.extend([waiting.popleft()] if waiting else [])
-    for reading in active:
-        reading.close()
+        part, steps = active.popleft()
+        # The service's lines at the start time get as much as all the others together.
+        is_urgent = part.log.service == query.service and not part.distance(query.window)
+        deque(islice(steps, 1 + is_urgent * len(active)), maxlen=0)
+        if not part.is_done:
+            active.append((part, steps))
+        elif waiting:
+            active.append(waiting.popleft())
+    for _, steps in active:
+        steps.close()
 
 
-def _read(part: _Part, collector: LogCollector, query: Query, deadline: float) -> Generator[bool, None, None]:
-    """Yields at the end of each turn."""
+def _read(part: _Part, collector: LogCollector, deadline: float) -> Generator[None, None, None]:
+    """Yields after each step."""
     log = part.log
-    turns = _ONSET_TURNS if log.service == query.service and not part.distance(query.window) else 1
     try:
         with log.open() as file:
             stream = LogStream(file, part.extent, deadline)
             place = f"{log.place} from byte {stream.origin}" if stream.origin else log.place
-            for step, reached in enumerate(collector.add_in_steps(log.service, iter(stream), place), 1):
+            for reached in collector.add_in_steps(log.service, iter(stream), place):
                 if reached and part.is_sorted and not stream.is_download:
                     part.since = reached
-                if step % turns == 0:
-                    yield True
+                yield
         part.is_done, part.problem = True, stream.gap and f"{log.place}: {stream.gap}"
     except LimitReachedError:
         return
