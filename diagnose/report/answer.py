@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from diagnose.agent.answer import Answer
 from diagnose.agent.tool import Catalogue
 from diagnose.report.grid import grid, plain, show
-from diagnose.report.rows import NEXT, Row, log_rows
+from diagnose.report.rows import NEXT, Row
 from diagnose.report.screen import Screen
 from prompts.ask.reply import Explanation
 from rules.domain.assessment import IncidentAssessment
@@ -35,7 +35,6 @@ def _about(answer: Answer, verdict: IncidentAssessment) -> Iterator[Row]:
         yield Row("model", [f'"{said.text}"'])
         yield Row("cites", _citations(said, verdict, answer), clip=True)
         return
-    yield from log_rows(verdict, 1)
     yield from _why_no_explanation(answer)
 
 

@@ -1,40 +1,41 @@
-"""An assessment as Markdown, for a job summary, a chat or a postmortem."""
+"""Renders an assessment as Markdown: what fits in a chat message, and then the rest, folded."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 from diagnose.report.output import printable
-from diagnose.report.rows import MARKS, headline, log_rows, verdict_rows
+from diagnose.report.rows import NO_BREAK, Row, chart_rows, topic_rows
+from diagnose.report.view.build import view_of
+from diagnose.report.view.model import BRIEF_TOPICS, MARKS, NO_EFFECT, Topic, View
 from rules.domain.assessment import IncidentAssessment
-from rules.domain.verdict import Figure
+from rules.domain.verdict import Check, Figure
 
-MOST_FINDINGS = 5
+LABEL_WIDTH, CHART_WIDTH = 10, 70
+MAX_LINE = 160
+"""Of the first part. A longer line is cut there, and the folded part has all of it."""
 
 
-def markdown(a: IncidentAssessment, now: float) -> str:
-    rows = [row for row in verdict_rows(a, now) if row.label != "policy"] + log_rows(a, MOST_FINDINGS)
-    body = [
-        f"{'' if number else row.label:10}{printable(line)}"
-        for row in rows
-        for number, line in enumerate(row.lines)
-    ]
+def markdown(assessment: IncidentAssessment, now: float) -> str:
+    view = view_of(assessment, now)
+    chart = chart_rows(view.charts[0], CHART_WIDTH) if view.charts else []
+    rows = topic_rows(view, BRIEF_TOPICS)
+    brief = [_shortened(row) for row in rows]
+    cut = {row.label for row in rows if row not in brief}
+    rest = topic_rows(view, (topic for topic in Topic if topic not in BRIEF_TOPICS or topic in cut))
     parts = [
-        f"## {a.recommended_action.upper()}: {escaped(headline(a))}",
-        escaped(f"{a.summary} {a.what_would_change} Nothing was executed."),
-        _code_block(body),
-        _table(
-            ["", "Rule", "Finding", "Value", "Threshold"],
-            [[MARKS[c.status], c.rule, c.text, _figure(c.value), _figure(c.threshold)] for c in a.policy],
-        ),
-        _table(
-            ["Source", "Status", "Query or cause", "Link"],
-            [[name, one.status, one.cause or one.query, one.link] for name, one in a.sources.items()],
-        ),
+        f"## {view.action.upper()}: {escaped(view.title.removeprefix(view.action.upper()))}",
+        escaped(f"{view.summary} {view.what_would_change} {NO_EFFECT.capitalize()}."),
+        _code_block([*chart, *brief]),
+        "<details>\n<summary>Details, timeline, rules and sources</summary>",
+        _code_block(rest),
+        *_tables(view),
+        "</details>",
     ]
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
 
 
 def escaped(text: str) -> str:
-    """No markup, HTML, link or mention survives."""
+    """Return `text` as one line in which no markup, HTML, link or mention works."""
     plain = re.sub(
         r"([\\`*\[\]|~$!#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.)",
         r"\\\1",
@@ -43,12 +44,42 @@ def escaped(text: str) -> str:
     return plain.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "@&#8203;")
 
 
-def _code_block(lines: list[str]) -> str:
-    # Every line begins with one of our labels or ten spaces, so none can close the fence.
-    return "\n".join(["```text", *lines, "```"])
+def _shortened(row: Row) -> Row:
+    if row.label in (Topic.ERROR, Topic.NEXT):
+        return row
+    lines = (line if len(line) <= MAX_LINE else f"{line[: MAX_LINE - 1]}…" for line in row.lines)
+    return row._replace(lines=tuple(lines))
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
+def _code_block(rows: Iterable[Row]) -> str:
+    # Chat programs end a block at three backticks anywhere in a line.
+    lines = [
+        ("" if number else row.label).ljust(LABEL_WIDTH)
+        + printable(line.replace(NO_BREAK, " ")).replace("```", "'''")
+        for row in rows
+        for number, line in enumerate(row.lines)
+    ]
+    return "\n".join(["```text", *lines, "```"]) if lines else ""
+
+
+def _tables(view: View) -> list[str]:
+    events = [[f"{event.time:%Y-%m-%d %H:%M:%S}", event.text] for event in view.timeline]
+    sources = [[name, one.status, one.cause or one.query, one.link] for name, one in view.sources.items()]
+    return [
+        _table(["UTC", "Event"], events),
+        *(
+            _table(["", f"Rule for a {action}", "Finding", "Value", "Threshold"], map(_check_cells, checks))
+            for action, checks in view.checks.items()
+        ),
+        _table(["Source", "Status", "Query or cause", "Link"], sources),
+    ]
+
+
+def _check_cells(check: Check) -> list[str]:
+    return [MARKS[check.status], check.rule, check.text, _figure(check.value), _figure(check.threshold)]
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *([escaped(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

@@ -13,6 +13,8 @@ from diagnose.report.rows import NEXT, Row
 
 MOST_NAMES = 12
 MARKS = {"ok": "✓", "warning": "!", "failed": "✗", "off": "-"}
+ABOUT_SETTINGS = ("settings", "services", "sections")
+"""The checks that come before those of the sources."""
 CHOICES = {
     "configured": "  (from the settings; you can name another)",
     "discovered": "  (found in the sources; you can name another)",
@@ -41,7 +43,8 @@ def show_written(written: Written, config: str | None) -> None:
 
 
 def show_checkup(checkup: Checkup, options: str, verbose: bool) -> None:
-    rows = [row for name, probe in checkup.checks.items() for row in _rows(name, probe, verbose)]
+    checks = sorted(checkup.checks.items(), key=lambda check: check[0] not in ABOUT_SETTINGS)
+    rows = [row for name, probe in checks for row in _rows(name, probe, verbose)]
     show(_headline(checkup), grid([*rows, Row(NEXT, [_next_step(checkup, options).strip()])], indent=15))
 
 
@@ -68,8 +71,8 @@ def _rows(name: str, probe: Probe, verbose: bool) -> Iterator[Row]:
 def _next_step(checkup: Checkup, options: str) -> str:
     if any(probe.status == "failed" for probe in checkup.checks.values()):
         untrusted = checkup.checks["settings"].status == "warning"
-        first = "read the settings, run `diagnose trust`" if untrusted else "fix what is marked ✗"
-        return f"{first}, and run this again"
+        trust = ", run `diagnose trust`" if untrusted else ""
+        return f"fix what is marked ✗{trust}, and run this again"
     if checkup.service is None:
         return f"name one: diagnose doctor SERVICE {options}"
     return f"diagnose incident {shlex.quote(checkup.service)} {options}"

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Presenter(Observer):
+    """Each format is imported only when it is used, because Rich and Jinja load slowly."""
+
     def __init__(self, output: str, verbose: bool = False, now: float | None = None) -> None:
         self._output, self._verbose, self._now = output, verbose, now
         self._status = StatusLine()
@@ -27,11 +29,11 @@ class Presenter(Observer):
     def __exit__(self, *_: object) -> None:
         self._status.clear()
 
-    def source(self, role: Role, reading: SourceResult[Any] | None) -> None:
-        self._status.source(role, reading)
+    def source(self, role: Role, result: SourceResult[Any] | None) -> None:
+        self._status.source(role, result)
 
     def waiting(self, why: str, seconds_left: float) -> None:
-        # A line for each change, not for each look: this goes into a CI job's log.
+        # A line for each change, not for each poll: this goes into a CI job's log.
         if why != self._waiting_for:
             self.warn(f"{why} Looking again for up to {span(seconds_left)}.")
         self._waiting_for = why
@@ -40,28 +42,33 @@ class Presenter(Observer):
         self._status.clear()
         if self._output == "text":
             self._screen.verdict(assessment)
-        self._status.say("the model is reading the logs; the verdict does not wait for it")
+        self._status.say("the verdict is final; still looking for the cause")
 
     def warn(self, message: str) -> None:
         self._status.clear()
         warn(message)
 
     def result(self, assessment: IncidentAssessment) -> None:
-        if self._output == "json":
-            emit_json(assessment.model_dump(mode="json"))
-        elif self._output == "markdown":
-            from diagnose.report.markdown import markdown
+        match self._output:
+            case "json":
+                emit_json(assessment.model_dump(mode="json"))
+            case "markdown":
+                from diagnose.report.markdown import markdown
 
-            emit(markdown(assessment, self._now or time.time()))
-        elif self._output == "slack":
-            from diagnose.report.slack import slack_message
+                emit(markdown(assessment, self._now or time.time()))
+            case "html":
+                from diagnose.report.page.render import html_page
 
-            emit_json(slack_message(assessment))
-        else:
-            self._screen.whole(assessment)
+                emit(html_page(assessment))
+            case "slack":
+                from diagnose.report.slack import slack_message
+
+                emit_json(slack_message(assessment))
+            case _:
+                self._screen.whole(assessment)
 
     @cached_property
     def _screen(self) -> "Screen":
-        from diagnose.report.screen import Screen  # JSON needs no rich.
+        from diagnose.report.screen import Screen
 
         return Screen(self._now or time.time(), self._verbose)

@@ -1,62 +1,101 @@
-"""An assessment on one screen: verdict first, and readable without colour."""
+"""Renders an assessment on one screen: verdict first, and readable without colour."""
+
+from collections.abc import Iterable
 
 from rich.text import Text
 
-from diagnose.report.grid import grid, plain, show, width
-from diagnose.report.rows import Row, detail_rows, headline, log_rows, verdict_rows
+from diagnose.report.grid import LABEL, grid, plain, show, width
+from diagnose.report.rows import Row, chart_rows, detail_rows, topic_rows
+from diagnose.report.view.build import view_of
+from diagnose.report.view.model import NO_EFFECT, Topic, View
 from rules.domain.assessment import IncidentAssessment
 
 COLOURS = {"rollback": "red", "escalate": "yellow", "hold": "green"}
 HEIGHT = 23
 """The shell's prompt takes the last of 24 lines."""
-NO_EFFECT = "nothing was executed"
-SPARE = (("runbook", 1), ("cause", 2), ("before", 1), ("cause", 1), ("before", 0), ("worst", 0), ("notes", 1))
-"""On a full screen, rows are cut to so many lines, in this order. What is missing is never cut."""
+LATER_LINES = 4
+"""Kept free below an early verdict, for the commit and the model's findings."""
+
+_EXCERPTS = (Topic.RUNBOOK, Topic.SOURCES, Topic.BEFORE)
+"""Their lines are cut to the screen's width even where there is room."""
+_CUTS = (
+    (Topic.SOURCES, 1),
+    (Topic.RUNBOOK, 1),
+    (Topic.LOGS, 1),
+    (Topic.CAUSE, 2),
+    (Topic.ALSO, 1),
+    (Topic.BEFORE, 1),
+    (Topic.MODEL, 2),
+    (Topic.SOURCES, 0),
+    (Topic.LOGS, 0),
+    (Topic.ALSO, 0),
+    (Topic.CHANGED, 1),
+    (Topic.COMMIT, 3),
+    (Topic.CAUSE, 1),
+    (Topic.NEARBY, 3),
+    (Topic.MISSING, None),
+    (Topic.BEFORE, 0),
+    (Topic.WORST, 0),
+    (Topic.NOTES, None),
+    (Topic.CHECKED, 0),
+    (Topic.RUNBOOK, 0),
+    (Topic.NEARBY, 0),
+)
+"""Until the screen fits, each topic in turn keeps so many lines (None: all), cut to the screen's width."""
 
 
 class Screen:
-    """The verdict can be shown before the model has answered, and the logs below it afterwards."""
+    """The verdict can be shown before the commits and the model are done, and those below it afterwards."""
 
     def __init__(self, now: float, verbose: bool = False) -> None:
         self._now, self._verbose = now, verbose
-        self._lines = 0
+        self._early: View | None = None
 
-    def verdict(self, a: IncidentAssessment) -> None:
-        if self._lines:
-            return
-        top = [
-            *_title(a),
-            *plain(a.summary),
-            *(plain(a.what_would_change) if a.what_would_change else []),
-            Text(),
-        ]
-        rows = verdict_rows(a, self._now, narrow=width() < 80)
-        room = HEIGHT - len(top) - len(grid(log_rows(a, 1)))
-        body = grid(rows if self._verbose else _fitting(rows, room))
-        show(top, body)
-        self._lines = len(top) + len(body)
+    def verdict(self, assessment: IncidentAssessment) -> None:
+        """Print what is known so far. Only the first call prints."""
+        if self._early is None:
+            self._early = view_of(assessment, self._now)
+            show(self._lines(self._early, HEIGHT - LATER_LINES))
 
-    def whole(self, a: IncidentAssessment) -> None:
-        self.verdict(a)
-        # Two lines a finding, below their heading.
-        most = len(a.log_findings) if self._verbose else min(3, max(1, (HEIGHT - self._lines - 1) // 2))
-        details = [Text(), *grid(detail_rows(a))] if self._verbose else []
-        if lines := [*grid(log_rows(a, most)), *details]:
+    def whole(self, assessment: IncidentAssessment) -> None:
+        """Print all that `verdict` has not printed."""
+        view = view_of(assessment, self._now)
+        if self._early is None:
+            lines = self._lines(view, HEIGHT)
+        else:
+            later = [topic for topic in (Topic.COMMIT, Topic.MODEL) if topic not in self._early.topics]
+            lines = self._fitted(topic_rows(view, later), LATER_LINES)
+        if self._verbose:
+            lines += [Text(), *grid(detail_rows(view))]
+        if lines:
             show(lines)
 
+    def _lines(self, view: View, height: int) -> list[Text]:
+        remedy = plain(view.what_would_change) if view.what_would_change else []
+        top = [*_title(view), *plain(view.summary), *remedy, Text()]
+        chart = chart_rows(view.charts[0], width() - LABEL) if view.charts else []
+        return top + self._fitted([*chart, *topic_rows(view, Topic)], height - len(top))
 
-def _title(a: IncidentAssessment) -> list[Text]:
-    action = a.recommended_action
-    lines = plain(f"{action.upper()}  {headline(a)}", "bold")
-    lines[0].stylize(COLOURS[action], 0, len(action))
+    def _fitted(self, rows: list[Row], room: int) -> list[Text]:
+        if self._verbose:
+            return grid(row._replace(lines=row.lines[:1]) if row.label == Topic.RUNBOOK else row for row in rows)
+        rows = [row._replace(clip=True) if row.label in _EXCERPTS else row for row in rows]
+        for topic, keep in _CUTS:
+            if len(grid(rows)) <= room:
+                break
+            rows = _cut(rows, topic, keep)
+        return grid(rows)
+
+
+def _cut(rows: Iterable[Row], topic: Topic, keep: int | None) -> list[Row]:
+    # A line of the logs may hold an exception, which is shown whole or not at all.
+    clip = topic is not Topic.LOGS
+    return [Row(row.label, row.lines[:keep], clip) if row.label == topic else row for row in rows]
+
+
+def _title(view: View) -> list[Text]:
+    lines = plain(view.title, "bold")
+    lines[0].stylize(COLOURS[view.action], 0, len(view.action))
     if (gap := width() - lines[-1].cell_len) > len(NO_EFFECT):
         lines[-1].append(NO_EFFECT.rjust(gap), "not bold dim")
     return lines
-
-
-def _fitting(rows: list[Row], room: int) -> list[Row]:
-    for label, lines in SPARE:
-        if len(grid(rows)) <= room:
-            break
-        rows = [row._replace(lines=row.lines[:lines]) if row.label == label else row for row in rows]
-    return rows

@@ -2,37 +2,50 @@
 
 import html
 import re
-import time
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from diagnose.report.output import printable
-from diagnose.report.rows import headline, log_rows, verdict_rows
+from diagnose.report.rows import caption, sparkline
+from diagnose.report.view.build import view_of
+from diagnose.report.view.model import BRIEF_TOPICS, NO_EFFECT, Topic, View
 from rules.domain.assessment import IncidentAssessment
 
-MAX_HEADER, MAX_SECTION = 150, 800
-"""Slack allows 3,000 characters in a section, but refuses a message of about 13,000 in all."""
+MAX_HEADER, MAX_SECTION, MAX_ERROR = 150, 700, 3000
+"""Slack allows 150 characters in a header and 3,000 in a section, but only about 13,000 in all."""
 
 
 def slack_message(assessment: IncidentAssessment) -> dict[str, Any]:
     """Return the body to post. It has no markup, so outside text can neither mention nor link."""
-    title = f"{assessment.recommended_action.upper()}  {headline(assessment)}"
-    rows = [*verdict_rows(assessment, time.time()), *log_rows(assessment, 1)]
-    sections = [[assessment.summary], *([f"{row.label}: {row.lines[0]}", *row.lines[1:]] for row in rows)]
+    view = view_of(assessment)
+    footer = f"{view.topics[Topic.WINDOW][0]} · {NO_EFFECT}"
     return {
-        "text": _plain([f"{title}: {assessment.summary}"], MAX_SECTION)["text"],
+        "text": _plain([f"{view.title}: {view.summary}"])["text"],
         "mrkdwn": False,
         "parse": "none",
         "unfurl_links": False,
         "unfurl_media": False,
         "blocks": [
-            {"type": "header", "text": _plain([title], MAX_HEADER)},
-            *({"type": "section", "text": _plain(lines, MAX_SECTION)} for lines in sections),
+            {"type": "header", "text": _plain([view.title], MAX_HEADER)},
+            *({"type": "section", "text": text} for text in _sections(view)),
+            {"type": "context", "elements": [_plain([footer])]},
         ],
     }
 
 
-def _plain(lines: list[str], limit: int) -> dict[str, Any]:
-    text = html.escape("\n".join(map(printable, lines)), quote=False)
+def _sections(view: View) -> Iterator[dict[str, Any]]:
+    yield _plain([view.summary, view.what_would_change])
+    for chart in view.charts[:1]:
+        yield _plain([f"{chart.signal.capitalize()}: {caption(chart)}", sparkline(chart)])
+    for topic in BRIEF_TOPICS:
+        if topic in view.topics and topic is not Topic.WINDOW:
+            first, *others = view.topics[topic]
+            limit = MAX_ERROR if topic is Topic.ERROR else MAX_SECTION
+            yield _plain([f"{topic.capitalize()}: {first}", *others], limit)
+
+
+def _plain(lines: Sequence[str], limit: int = MAX_SECTION) -> dict[str, Any]:
+    text = html.escape("\n".join(printable(line) for line in lines if line), quote=False)
     if len(text) > limit:
         text = re.sub(r"&\w*\Z", "", text[: limit - 1]) + "…"
     return {"type": "plain_text", "text": text, "emoji": False}

@@ -1,0 +1,101 @@
+"""What changed and when: the release's commits and keys, nearby changes, and the timeline."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from diagnose.report.view.model import Event, Finding
+from rules.domain.assessment import IncidentAssessment
+from rules.domain.citations import EvidenceItem
+
+MAX_KEYS = 3
+MAX_NEARBY = 3
+_ADVICE = {"rollback": "a rollback", "escalate": "an escalation", "hold": "a hold"}
+
+
+def commit_lines(a: IncidentAssessment) -> list[str]:
+    release, count = a.release, a.release.commit_count if a.release else None
+    commits = f"{count:,} commit{'' if count == 1 else 's'}" if count is not None else ""
+    gap = [f"not read: {release.gap}"] if release and release.gap else []
+    if not a.suspect_commits:
+        return [f"{commits} in this release, none tied to the error", *gap] if commits else gap
+    best = a.suspect_commits[0]
+    why = ": ".join([best.confidence, *best.reasons[:1]])
+    return [f"{best.sha[:7]}  {best.subject}", f"{why} · 1 of {commits}" if commits else why, *gap]
+
+
+def changed_keys(a: IncidentAssessment) -> list[str]:
+    """Return the settings that the related release changed. The title already names its image."""
+    related = (one for one in a.nearby_changes if one.evidence_id == a.related_deployment_id)
+    keys = [str(key) for one in related for key in one.changed_keys if key.key != "image"]
+    more = [f"{len(keys) - MAX_KEYS} more"] if len(keys) > MAX_KEYS else []
+    return [" · ".join([*keys[:MAX_KEYS], *more])] if keys else []
+
+
+def stuck_rollouts(a: IncidentAssessment) -> list[str]:
+    """Return why pods cannot start, unless the summary already says so."""
+    reasons = {str(item.values.get("stuck") or ""): item for item in _own_deployments(a)}
+    return [f"{item.values['version']}: {why}" for why, item in reasons.items() if why not in a.summary]
+
+
+def stated_facts(a: IncidentAssessment) -> list[str]:
+    """Return what the verdict takes from the user's options, which no source confirmed."""
+    if a.recommended_action == "hold" or not (related := a.evidence.get(a.related_deployment_id or "")):
+        return []
+    facts = {"provenance": "the deployment", "migration_provenance": "the migration state"}
+    stated = [fact for key, fact in facts.items() if related.values.get(key) == "option"]
+    return [f"taken from your options, unchecked: {' and '.join(stated)}"] if stated else []
+
+
+def nearby_lines(a: IncidentAssessment) -> list[str]:
+    """Return the changes nearest to the onset, in time order. Only an escalation needs them."""
+    if a.recommended_action != "escalate":
+        return []
+    pivot = a.onset or a.window.end
+    nearest = sorted(a.nearby_changes, key=lambda change: abs(change.time - pivot))[:MAX_NEARBY]
+    lines = [f"{change.time:%H:%M:%S} {change.text}" for change in a.nearby_changes if change in nearest]
+    more = len(a.nearby_changes) - len(lines)
+    return [*lines, f"and {more} more"] if more else lines
+
+
+def markers(a: IncidentAssessment, since: datetime, until: datetime) -> tuple[Event, ...]:
+    """Return the deployments and flags in a span: the related release, then those nearest to the onset."""
+    events, pivot = _change_events(a), a.onset or a.window.end
+    names = [name for name, one in events.items() if one.kind != "crash" and since <= one.time <= until]
+    names.sort(key=lambda name: (name != a.related_deployment_id, abs(events[name].time - pivot)))
+    return tuple(events[name] for name in names)
+
+
+def timeline(a: IncidentAssessment, findings: Iterable[Finding]) -> tuple[Event, ...]:
+    events = [*_change_events(a).values(), *_anomaly_events(a)]
+    events += [Event(one.item.time, "log", f"logged: {one.headline}") for one in findings if one.item.time]
+    events.append(Event(a.window.end, "verdict", f"diagnose advised {_ADVICE[a.recommended_action]}"))
+    return tuple(sorted(events, key=lambda event: event.time))
+
+
+def _own_deployments(a: IncidentAssessment) -> list[EvidenceItem]:
+    items = (item for item in a.evidence.values() if item.service == a.service_id)
+    return [item for item in items if item.source == "deployments" and "version" in item.values]
+
+
+def _change_events(a: IncidentAssessment) -> dict[str, Event]:
+    """Return the changes that the verdict cites, by their evidence ids."""
+    events = {}
+    for name in a.evidence_ids:
+        item = a.evidence[name]
+        if item.time and item.source == "flags":
+            events[name] = Event(item.time, "flag", item.text, f"flag {item.values['flag']}")
+        elif item.time and item.source == "deployments":
+            version = item.values.get("version")
+            short = f"{version}" if item.service == a.service_id else f"{item.service} {version}"
+            events[name] = Event(item.time, "deployment" if version else "crash", item.text, short)
+    return events
+
+
+def _anomaly_events(a: IncidentAssessment) -> Iterator[Event]:
+    """Yield the onset and end of each signal's worst anomaly."""
+    for one in {anomaly.signal: anomaly for anomaly in reversed(a.anomalies)}.values():
+        yield Event(one.onset, "onset", f"onset: {one.text}")
+        if one.ended:
+            yield Event(one.ended, "recovery", f"ended: {one.text}")
+    if a.onset and not a.anomalies and a.recommended_action != "hold":
+        yield Event(a.onset, "onset", "onset")

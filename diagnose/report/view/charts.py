@@ -1,0 +1,127 @@
+"""What got worse and where: the charts, and the slices and signals beside the one that decided."""
+
+from datetime import timedelta
+
+from diagnose.report.view.changes import markers
+from diagnose.report.view.model import SignalChart
+from rules.domain.anomaly import BASELINE, AnomalyReport, AnomalySignal, Unit
+from rules.domain.assessment import IncidentAssessment
+from rules.policy.wording import slice_name
+from rules.stats.comparison import Counts
+from rules.text.figures import amount, out_of, percent
+from rules.text.times import clock
+
+MAX_SLICES = 2
+FLAT_SCALE = 12
+"""Without an anomaly the scale reaches this many times the baseline, so that noise looks flat."""
+
+_LABELS: dict[AnomalySignal, str] = {
+    "errors": "errors",
+    "latency": "latency",
+    "latency_p99": "p99",
+    "rejections": "4xx",
+    "successes": "successes",
+    "restarts": "restarts",
+    "reporting": "down",
+}
+_SUFFIXES: dict[Unit, str] = {"ms": " ms", "per_minute": "/min", "count": ""}
+
+
+def in_unit(value: float, unit: Unit) -> str:
+    return percent(value) if unit == "share" else amount(value) + _SUFFIXES[unit]
+
+
+def charts_of(a: IncidentAssessment) -> tuple[SignalChart, ...]:
+    """Return a chart for each anomaly or, if there is none, that of the service's error rate."""
+    if a.anomalies:
+        return tuple(_anomaly_chart(a, one) for one in a.anomalies if one.chart.rates)
+    return tuple(filter(None, [_error_chart(a)]))
+
+
+def worst_slices(a: IncidentAssessment) -> list[str]:
+    """Return one line of the slices in which the deciding signal got worse, unless the chart says it all."""
+    signal = a.anomalies[0].signal if a.anomalies else "errors"
+    figures = _endpoint_error_rates(a) if signal == "errors" else {}
+    for one in a.anomalies:
+        if one.signal == signal and one.labels and not one.ended and "version" not in one.labels:
+            figures.setdefault(slice_name(one.labels), in_unit(one.current, one.unit))
+    charted = {slice_name(one.labels) for one in a.anomalies[:1]}
+    if figures.keys() <= charted:
+        return []
+    parts = [f"{name} {figure}" for name, figure in figures.items()][:MAX_SLICES]
+    more = len({*figures, *(a.affected_endpoints if signal == "errors" else ())}) - len(parts)
+    return [" · ".join([*parts, f"{more} more"] if more else parts)]
+
+
+def other_signals(a: IncidentAssessment) -> list[str]:
+    """Return the worst anomaly of each signal but the one that decided."""
+    worst: dict[str, AnomalyReport] = {}
+    for one in a.anomalies:
+        worst.setdefault(one.signal, one)
+    return [one.text for one in worst.values()][1:]
+
+
+def _anomaly_chart(a: IncidentAssessment, anomaly: AnomalyReport) -> SignalChart:
+    chart = anomaly.chart
+    until = chart.since + timedelta(seconds=chart.step_seconds * len(chart.rates))
+    return SignalChart(
+        signal=_LABELS[anomaly.signal],
+        slice=slice_name(anomaly.labels),
+        figures=_figures(anomaly),
+        unit=anomaly.unit,
+        values=chart.rates,
+        top=max(value or 0 for value in (*chart.rates, anomaly.reference)) or 1,
+        reference=None if anomaly.unit == "count" else anomaly.reference,
+        compared_with=anomaly.compared_with,
+        since=chart.since,
+        until=until,
+        onset=anomaly.onset,
+        ended=anomaly.ended,
+        markers=markers(a, chart.since, until),
+    )
+
+
+def _figures(anomaly: AnomalyReport) -> str:
+    text = in_unit(anomaly.current, anomaly.unit)
+    if anomaly.events is not None and anomaly.requests:
+        text += f" ({out_of(Counts(anomaly.events, anomaly.requests))})"
+    if anomaly.unit == "count":
+        text += f" since {clock(anomaly.onset.timestamp())}"
+    elif anomaly.reference is not None:
+        usual = in_unit(anomaly.reference, anomaly.unit)
+        is_canary = anomaly.compared_with != BASELINE
+        text = f"{text}, against {usual} on {anomaly.compared_with}" if is_canary else f"{usual} → {text}"
+    return f"{text}, ended at {clock(anomaly.ended.timestamp())}" if anomaly.ended else text
+
+
+def _error_chart(a: IncidentAssessment) -> SignalChart | None:
+    if not (a.counts and a.chart and a.chart.rates):
+        return None
+    current = Counts(a.counts.errors, a.counts.requests)
+    usual = Counts(a.counts.baseline_errors, a.counts.baseline_requests)
+    before = f"{percent(usual.rate)} → " if usual.exposure else ""
+    until = a.chart.since + timedelta(seconds=a.chart.step_seconds * len(a.chart.rates))
+    return SignalChart(
+        signal=_LABELS["errors"],
+        slice="",
+        figures=before + (f"{percent(current.rate)} ({out_of(current)})" if current.exposure else "no requests"),
+        unit="share",
+        values=a.chart.rates,
+        top=max(value or 0 for value in (*a.chart.rates, min(FLAT_SCALE * usual.rate, 1), 0.001)),
+        reference=usual.rate if usual.exposure else None,
+        compared_with=BASELINE,
+        since=a.chart.since,
+        until=until,
+        onset=None if a.recommended_action == "hold" else a.onset,
+        ended=None,
+        markers=markers(a, a.chart.since, until),
+    )
+
+
+def _endpoint_error_rates(a: IncidentAssessment) -> dict[str, str]:
+    rates = {}
+    for number, endpoint in enumerate(a.affected_endpoints, 1):
+        if item := a.evidence.get(f"endpoint-{number}"):
+            counts = Counts(float(item.values["errors"] or 0), float(item.values["requests"] or 0))
+            rates[endpoint] = f"{percent(counts.rate)} ({counts.events:,.0f})"
+    return rates

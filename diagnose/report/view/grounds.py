@@ -1,0 +1,43 @@
+"""What the verdict rests on: the suspects, the rules that were checked, and what could not be read."""
+
+from diagnose.report.view.model import CheckSummary
+from rules.domain.assessment import IncidentAssessment
+from rules.domain.verdict import Check
+
+_WORST_FIRST = ("fail", "unknown", "pass")
+
+
+def cause_lines(a: IncidentAssessment) -> list[str]:
+    if not a.suspects:
+        return []
+    first, *others = a.suspects
+    name = f"{first.service} itself" if first.service == a.service_id else first.service
+    lines = [f"{name}: {first.reasons[0].text}", *(reason.text for reason in first.reasons[1:2])]
+    return [*lines, f"less likely: {', '.join(one.service for one in others)}"] if others else lines
+
+
+def check_summaries(a: IncidentAssessment) -> tuple[CheckSummary, ...]:
+    """Return the rules that bear on the verdict, by label, with those that did not pass first."""
+    # While another service is the first suspect, a tick for "no rival cause" would contradict that.
+    suspects_another = any(one.service != a.service_id for one in a.suspects[:1])
+    worst: dict[str, str] = {}
+    for check in a.policy:
+        if check.shown and not (suspects_another and check.group == "rival" and check.status == "pass"):
+            worst[check.label] = min(worst.get(check.label, "pass"), check.status, key=_WORST_FIRST.index)
+    summaries = (CheckSummary(status, label) for label, status in worst.items())
+    return tuple(sorted(summaries, key=lambda one: _WORST_FIRST.index(one.status)))
+
+
+def checks_by_action(a: IncidentAssessment) -> dict[str, tuple[Check, ...]]:
+    actions = ("hold", "rollback") if a.recommended_action == "hold" else ("rollback", "hold")
+    return {action: tuple(check for check in a.policy if check.guards == action) for action in actions}
+
+
+def missing_lines(a: IncidentAssessment) -> list[str]:
+    broken = {name: one for name, one in a.sources.items() if one.status in ("failed", "partial", "stale")}
+    absent = [name for name in a.incomplete_sources if name not in broken]
+    lines = [
+        f"{name}{'' if one.status == 'failed' else f' ({one.status})'}: {one.cause}"
+        for name, one in broken.items()
+    ]
+    return [*lines, f"not set up: {', '.join(absent)}"] if absent else lines

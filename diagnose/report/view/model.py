@@ -1,0 +1,154 @@
+"""The view's types. Their text is plain and may come from outside, so each format must escape it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from rules.cause.suspect import Suspect
+from rules.domain.anomaly import Unit
+from rules.domain.assessment import Runbook, SourceReport
+from rules.domain.citations import EvidenceItem
+from rules.domain.commits import Release, SuspectCommit
+from rules.domain.stacks import RootException
+from rules.domain.verdict import Action, Check
+
+MARKS = {"pass": "✓", "fail": "✗", "unknown": "?"}
+NO_EFFECT = "nothing was executed"
+
+EventKind = Literal["deployment", "flag", "crash", "onset", "recovery", "log", "verdict"]
+
+
+class Topic(StrEnum):
+    """What a short report speaks of, in its order. The value is the label."""
+
+    WORST = "worst"
+    ALSO = "also"
+    STUCK = "stuck"
+    ERROR = "error"
+    COMMIT = "commit"
+    CHANGED = "changed"
+    CAUSE = "cause"
+    NEARBY = "nearby"
+    LOGS = "logs"
+    MODEL = "model"
+    NOTES = "notes"
+    CHECKED = "checked"
+    BEFORE = "before"
+    MISSING = "MISSING"
+    NEXT = "next"
+    RUNBOOK = "runbook"
+    SOURCES = "sources"
+    WINDOW = "window"
+
+
+BRIEF_TOPICS = (
+    Topic.WORST,
+    Topic.STUCK,
+    Topic.ERROR,
+    Topic.COMMIT,
+    Topic.CHANGED,
+    Topic.CAUSE,
+    Topic.NEARBY,
+    Topic.NOTES,
+    Topic.MISSING,
+    Topic.NEXT,
+    Topic.WINDOW,
+)
+"""Those that a chat message has room for."""
+
+
+class Event(NamedTuple):
+    time: datetime
+    kind: EventKind
+    text: str
+    short: str = ""
+    """Its name on a chart."""
+
+
+@dataclass(frozen=True)
+class SignalChart:
+    """One signal in one slice, against its reference."""
+
+    signal: str
+    """A label of at most 9 characters."""
+    slice: str
+    """Empty for the whole service."""
+    figures: str
+    unit: Unit
+    values: tuple[float | None, ...]
+    top: float
+    """The top of the scale, which begins at 0."""
+    reference: float | None
+    compared_with: str
+    since: datetime
+    until: datetime
+    onset: datetime | None
+    ended: datetime | None
+    markers: tuple[Event, ...]
+    """The deployments and flags within the chart's time, the most relevant first."""
+
+    def position(self, time: datetime) -> float:
+        """Return where a time lies, from 0 at the left edge to 1 at the right."""
+        return (time - self.since) / (self.until - self.since)
+
+
+class Finding(NamedTuple):
+    """An unusual error in a log or trace. No model wrote any of it."""
+
+    headline: str
+    """The exception's type and message, or else the start of the line."""
+    exception: RootException | None
+    count: str
+    """Such as `339 times, new`, with the service if it is another."""
+    meaning: str
+    item: EvidenceItem
+
+
+class CheckSummary(NamedTuple):
+    """The worst result among the rules that share a label."""
+
+    status: str
+    label: str
+
+
+class CallNode(NamedTuple):
+    service: str
+    rank: int | None
+    """Its place among the suspects, from 1."""
+    callees: tuple["CallNode", ...] = ()
+
+
+@dataclass(frozen=True)
+class View:
+    action: Action
+    service: str
+    versions: str
+    """The one that serves and, for a rollback, the one to go back to."""
+    settled: bool
+    summary: str
+    what_would_change: str
+    topics: Mapping[Topic, tuple[str, ...]]
+    """The lines of each topic that has any, the most important line first."""
+    charts: tuple[SignalChart, ...]
+    """The signal that decided comes first."""
+    findings: tuple[Finding, ...]
+    commits: tuple[SuspectCommit, ...]
+    release: Release | None
+    suspects: tuple[Suspect, ...]
+    callers: tuple[CallNode, ...]
+    call_tree: CallNode
+    timeline: tuple[Event, ...]
+    checked: tuple[CheckSummary, ...]
+    checks: Mapping[str, tuple[Check, ...]]
+    """All rules, by the action that they guard. Those of the advised action come first."""
+    sources: Mapping[str, SourceReport]
+    evidence: Mapping[str, EvidenceItem]
+    runbook: Runbook | None
+    tool_version: str
+
+    @property
+    def title(self) -> str:
+        parts = [self.action.upper(), self.service, self.versions, "" if self.settled else "(not settled)"]
+        return "  ".join(filter(None, parts))
