@@ -22,8 +22,8 @@ class StatusLine:
     def __exit__(self, *_: object) -> None:
         self.clear()
 
-    def source(self, role: Role, reading: SourceResult[Any] | None) -> None:
-        self._sources[role] = "…" if reading is None else "✓" if isinstance(reading, Available) else "✗"
+    def source(self, role: Role, result: SourceResult[Any] | None) -> None:
+        self._sources[role] = "…" if result is None else "✓" if isinstance(result, Available) else "✗"
         self.say("reading  " + "  ".join(f"{name} {mark}" for name, mark in self._sources.items()))
 
     def say(self, text: str) -> None:

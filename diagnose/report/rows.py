@@ -33,7 +33,10 @@ def chart_rows(chart: SignalChart, columns: int) -> list[Row]:
     lines = [bars + period if len(bars + period) <= columns and len(bars) == len(chart.values) else bars]
     for marker in chart.markers[:1]:
         index = min(int(chart.position(marker.time) * len(chart.values)), len(chart.values) - 1)
-        place, text = index - (len(chart.values) - len(bars)), f"{marker.short} at {clock(marker.time.timestamp())}"
+        place, text = (
+            index - (len(chart.values) - len(bars)),
+            f"{marker.short} at {clock(marker.time.timestamp())}",
+        )
         if place + len(f"▲ {text}") > columns and place > len(text):
             lines.append(f"{text} ▲".rjust(place + 1))
         elif place >= 0:
@@ -73,4 +76,6 @@ def detail_rows(view: View) -> list[Row]:
         for name, item in view.evidence.items()
     ]
     rows += [Row("suspects", reasons), Row("evidence", items)]
-    return rows + ([Row("runbook", [view.runbook.place, *view.runbook.text.split("\n")])] if view.runbook else [])
+    return rows + (
+        [Row("runbook", [view.runbook.place, *view.runbook.text.split("\n")])] if view.runbook else []
+    )

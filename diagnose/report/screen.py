@@ -78,7 +78,9 @@ class Screen:
 
     def _fitted(self, rows: list[Row], room: int) -> list[Text]:
         if self._verbose:
-            return grid(row._replace(lines=row.lines[:1]) if row.label == Topic.RUNBOOK else row for row in rows)
+            return grid(
+                row._replace(lines=row.lines[:1]) if row.label == Topic.RUNBOOK else row for row in rows
+            )
         rows = [row._replace(clip=True) if row.label in _EXCERPTS else row for row in rows]
         for topic, keep in _CUTS:
             if len(grid(rows)) <= room:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rules.detect.anomaly import Anomaly, Excuse
 from rules.detect.rates import Rates
 from rules.detect.signals import UNITS
-from rules.domain.anomaly import AnomalyReport, Chart
+from rules.domain.anomaly import BASELINE, AnomalyReport, Chart
 from rules.policy.facts import Facts
 from rules.policy.wording import describe, describe_with_time
 from rules.text.figures import percent
@@ -47,7 +47,7 @@ def anomaly_report(anomaly: Anomaly, window_end: float) -> AnomalyReport:
         reference=None if reference is None else round(reference, 6),
         current=round(anomaly.current, 6),
         ratio=round(anomaly.current / reference, 3) if reference else None,
-        compared_with=anomaly.old_version or "the baseline",
+        compared_with=anomaly.old_version or BASELINE,
         events=anomaly.counts.events if unit == "share" else None,
         requests=anomaly.counts.exposure if unit in ("share", "ms") else None,
         text=describe(anomaly),

@@ -11,6 +11,8 @@ AnomalySignal = Literal[
     "errors", "latency", "latency_p99", "rejections", "successes", "restarts", "reporting"
 ]
 Unit = Literal["share", "ms", "per_minute", "count"]
+BASELINE = "the baseline"
+"""What an anomaly is `compared_with`, unless that is a version."""
 
 
 class Chart(Frozen):

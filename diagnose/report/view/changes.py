@@ -68,8 +68,9 @@ def markers(a: IncidentAssessment, since: datetime, until: datetime) -> tuple[Ev
 def timeline(a: IncidentAssessment, findings: Iterable[Finding]) -> tuple[Event, ...]:
     events = [*_change_events(a).values(), *_anomaly_events(a)]
     events += [Event(one.item.time, "log", f"logged: {one.headline}") for one in findings if one.item.time]
-    events.append(Event(a.window.end, "verdict", f"diagnose advised {_ADVICE[a.recommended_action]}"))
-    return tuple(sorted(events, key=lambda event: event.time))
+    events.append(Event(a.window.end, "advice", f"diagnose advised {_ADVICE[a.recommended_action]}"))
+    # Metrics cannot order events within a second, so there a change comes before what it may have caused.
+    return tuple(sorted(events, key=lambda event: event.time.replace(microsecond=0)))
 
 
 def _own_deployments(a: IncidentAssessment) -> list[EvidenceItem]:

@@ -58,7 +58,9 @@ def other_signals(a: IncidentAssessment) -> list[str]:
     worst: dict[str, AnomalyReport] = {}
     for one in a.anomalies:
         worst.setdefault(one.signal, one)
-    return [one.text for one in worst.values()][1:]
+    # Requests that fail or are rejected are missing from the successes, which says nothing new.
+    implied = {"successes"} if worst.keys() & {"errors", "rejections"} else set()
+    return [one.text for one in list(worst.values())[1:] if one.signal not in implied]
 
 
 def _anomaly_chart(a: IncidentAssessment, anomaly: AnomalyReport) -> SignalChart:
@@ -104,7 +106,8 @@ def _error_chart(a: IncidentAssessment) -> SignalChart | None:
     return SignalChart(
         signal=_LABELS["errors"],
         slice="",
-        figures=before + (f"{percent(current.rate)} ({out_of(current)})" if current.exposure else "no requests"),
+        figures=before
+        + (f"{percent(current.rate)} ({out_of(current)})" if current.exposure else "no requests"),
         unit="share",
         values=a.chart.rates,
         top=max(value or 0 for value in (*a.chart.rates, min(FLAT_SCALE * usual.rate, 1), 0.001)),

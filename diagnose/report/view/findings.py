@@ -6,6 +6,7 @@ from diagnose.report.view.model import Finding
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.citations import EvidenceItem
 from rules.domain.findings import LogFinding
+from rules.logs.parse.stacks import summary_lines
 
 MAX_EXCERPT = 135
 """Of a line that has no exception: two lines on the screen."""
@@ -47,7 +48,6 @@ def _relevant_items(a: IncidentAssessment, finding: LogFinding) -> list[Evidence
 
 def _finding(a: IncidentAssessment, finding: LogFinding, items: list[EvidenceItem]) -> Finding:
     item = next((one for one in items if one.exception), items[0])
-    excerpt = " ".join(item.text.split())
     events = sum(float(one.values.get("during") or 0) for one in items)
     times = "once" if events == 1 else f"{events:,.0f} times"
     where = "" if item.service == a.service_id else f" in {item.service}"
@@ -55,13 +55,18 @@ def _finding(a: IncidentAssessment, finding: LogFinding, items: list[EvidenceIte
     # A model's category has its own row, and a traceback already says that the code failed.
     says_little = finding.category == "unknown" or (finding.category == "application" and item.exception)
     return Finding(
-        headline=str(item.exception or "")
-        or (excerpt if len(excerpt) <= MAX_EXCERPT else f"{excerpt[: MAX_EXCERPT - 1]}…"),
+        headline=str(item.exception or "") or _excerpt(item.text),
         exception=item.exception,
         count=f"{times}{where}, {change}",
         meaning="" if says_little or finding.origin == "model" else finding.category,
         item=item,
     )
+
+
+def _excerpt(event: str) -> str:
+    """Return an event's message or, if it has a stack trace, the line that names its exception."""
+    line = " ".join((summary_lines(event) or [event])[-1].split())
+    return line if len(line) <= MAX_EXCERPT else f"{line[: MAX_EXCERPT - 1]}…"
 
 
 def _place(finding: Finding) -> str:

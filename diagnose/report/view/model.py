@@ -17,7 +17,7 @@ from rules.domain.verdict import Action, Check
 MARKS = {"pass": "✓", "fail": "✗", "unknown": "?"}
 NO_EFFECT = "nothing was executed"
 
-EventKind = Literal["deployment", "flag", "crash", "onset", "recovery", "log", "verdict"]
+EventKind = Literal["deployment", "flag", "crash", "onset", "recovery", "log", "advice"]
 
 
 class Topic(StrEnum):
