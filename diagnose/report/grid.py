@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator
-from functools import cache
 from io import StringIO
 from typing import Any
 
@@ -16,18 +15,13 @@ WIDEST = 120
 LABEL = 10
 
 
-@cache
-def _console() -> Console:
-    return Console()
-
-
 def width() -> int:
-    return max(2 * LABEL, min(_console().width, WIDEST))
+    return max(2 * LABEL, min(Console().width, WIDEST))
 
 
 def show(*parts: Iterable[Text]) -> None:
     """Rich only colours the text. Writing it is left to `emit`, which knows what to do if that fails."""
-    text, real = StringIO(), _console()
+    text, real = StringIO(), Console()
     colours: Any = real.color_system
     Console(file=text, color_system=colours, no_color=real.no_color, soft_wrap=True).print(
         Text("\n").join(line for part in parts for line in part)
@@ -40,12 +34,13 @@ def plain(text: str, style: str = "") -> list[Text]:
 
 
 def grid(rows: Iterable[Row], indent: int = LABEL) -> list[Text]:
-    return [line for row in rows for line in _labelled(row, indent)]
+    columns = width() - indent
+    return [line for row in rows for line in _labelled(row, indent, columns)]
 
 
-def _labelled(row: Row, indent: int) -> Iterator[Text]:
+def _labelled(row: Row, indent: int, columns: int) -> Iterator[Text]:
     label = Text(printable(row.label), "bold yellow" if row.label.isupper() else "dim")
-    for part in (part for line in row.lines for part in _fitted(line, row, width() - indent)):
+    for part in (part for line in row.lines for part in _fitted(line, row, columns)):
         text = Text.assemble(label, " " * max(1, indent - len(label)), part)
         text.highlight_regex("✓", "not dim green")
         text.highlight_regex("✗", "not dim bold red")

@@ -1,5 +1,6 @@
 """Evidence items: each thing that a claim cites, in a form that can be checked by hand."""
 
+import re
 from collections.abc import Iterable
 from itertools import islice
 
@@ -18,6 +19,8 @@ from rules.text.figures import out_of
 from rules.text.times import moment
 
 MOST_ENDPOINTS = 20
+_ONLY_A_REQUEST = re.compile(r"[A-Z]{3,7} (?:/\S*+|<\*>)(?: (?:\w++=)?(?:<\*>|[\d.]++)(?:m?s)?)++")
+"""A method, a path and numbers: an access line in a format of the service's own."""
 
 
 def affected_endpoints(facts: Facts) -> list[str]:
@@ -120,7 +123,7 @@ def log_items(
 def _log_item(group: LogGroup, unusual: Unusual | None, source: Role) -> EvidenceItem:
     sample = group.samples[0] if group.samples else None
     values: dict[str, float | str | None] = {"template": group.template, "level": group.level}
-    if find_request(group.template, 0):
+    if find_request(group.template, 0) or _ONLY_A_REQUEST.fullmatch(group.template):
         values["kind"] = "access"
     if unusual:
         values |= {"before": unusual.before, "during": unusual.during, "change": unusual.change}

@@ -13,6 +13,7 @@ def view_of(assessment: IncidentAssessment, now: float | None = None) -> View:
     is_hold = assessment.recommended_action == "hold"
     a = assessment.model_copy(update={"suspects": ()}) if is_hold else assessment
     found, checked = findings.relevant_findings(a), grounds.check_summaries(a)
+    keys = changes.changed_keys(a)
     leading, others = ((), found) if is_hold else (found[:1], found[1:])
     lines = {
         Topic.WORST: [] if is_hold else charts.worst_slices(a),
@@ -20,7 +21,7 @@ def view_of(assessment: IncidentAssessment, now: float | None = None) -> View:
         Topic.STUCK: changes.stuck_rollouts(a),
         Topic.ERROR: [line for finding in leading for line in findings.error_lines(finding)],
         Topic.COMMIT: changes.commit_lines(a),
-        Topic.CHANGED: changes.changed_keys(a),
+        Topic.CHANGED: changes.key_lines(keys),
         Topic.CAUSE: grounds.cause_lines(a),
         Topic.NEARBY: changes.nearby_lines(a),
         Topic.LOGS: findings.log_lines(a, others),
@@ -47,6 +48,7 @@ def view_of(assessment: IncidentAssessment, now: float | None = None) -> View:
         findings=found,
         commits=a.suspect_commits,
         release=a.release,
+        changed_keys=keys,
         suspects=a.suspects,
         callers=callers(a),
         call_tree=call_tree(a),

@@ -1,6 +1,6 @@
 """What changed and when: the release's commits and keys, nearby changes, and the timeline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from diagnose.report.view.model import Event, Finding
@@ -23,10 +23,13 @@ def commit_lines(a: IncidentAssessment) -> list[str]:
     return [f"{best.sha[:7]}  {best.subject}", f"{why} · 1 of {commits}" if commits else why, *gap]
 
 
-def changed_keys(a: IncidentAssessment) -> list[str]:
+def changed_keys(a: IncidentAssessment) -> tuple[str, ...]:
     """Return the settings that the related release changed. The title already names its image."""
     related = (one for one in a.nearby_changes if one.evidence_id == a.related_deployment_id)
-    keys = [str(key) for one in related for key in one.changed_keys if key.key != "image"]
+    return tuple(str(key) for one in related for key in one.changed_keys if key.key != "image")
+
+
+def key_lines(keys: Sequence[str]) -> list[str]:
     more = [f"{len(keys) - MAX_KEYS} more"] if len(keys) > MAX_KEYS else []
     return [" · ".join([*keys[:MAX_KEYS], *more])] if keys else []
 

@@ -6,7 +6,7 @@ from diagnose.report.view.model import Finding
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.citations import EvidenceItem
 from rules.domain.findings import LogFinding
-from rules.logs.parse.stacks import summary_lines
+from rules.logs.frames.exception import root_exception
 
 MAX_EXCERPT = 135
 """Of a line that has no exception: two lines on the screen."""
@@ -64,8 +64,10 @@ def _finding(a: IncidentAssessment, finding: LogFinding, items: list[EvidenceIte
 
 
 def _excerpt(event: str) -> str:
-    """Return an event's message or, if it has a stack trace, the line that names its exception."""
-    line = " ".join((summary_lines(event) or [event])[-1].split())
+    """Return the start of an event. One from a format-1 recording has its exception only in this text."""
+    if exception := str(root_exception(event) or ""):
+        return exception
+    line = " ".join(event.split())
     return line if len(line) <= MAX_EXCERPT else f"{line[: MAX_EXCERPT - 1]}…"
 
 

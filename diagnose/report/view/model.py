@@ -136,6 +136,7 @@ class View:
     findings: tuple[Finding, ...]
     commits: tuple[SuspectCommit, ...]
     release: Release | None
+    changed_keys: tuple[str, ...]
     suspects: tuple[Suspect, ...]
     callers: tuple[CallNode, ...]
     call_tree: CallNode

@@ -4,8 +4,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from markdown_it import MarkdownIt
 
+from diagnose.cli.options import Format
 from tests.support.cli import DIAGNOSE, diagnose, incident
 from tests.support.folders import (
     TIMES,
@@ -47,12 +47,12 @@ def test_the_screen_fits_80_by_24_with_the_verdict_first(tmp_path, make, first):
 
 def test_the_screen_has_the_numbers_to_check_by_hand(tmp_path):
     out = incident(write_folder(tmp_path)).out
-    assert "Errors are 10.3× the baseline since 10:00 UTC, 1 min after deployment dep-2." in out
+    assert "Errors are 10.3× the baseline since 10:00 UTC, 1 min after v2 was deployed." in out
     assert "0.30% → 3.1% (930 of 30,000)" in out
     assert "QueuePool limit of size 5" in out
 
 
-@pytest.mark.parametrize("words", [[], ["-v"], ["--json"], ["--format", "markdown"]])
+@pytest.mark.parametrize("words", [[], ["-v"], *(["--format", one] for one in Format if one != "text")])
 def test_control_codes_never_come_out(tmp_path, words):
     out = incident(hostile_folder(tmp_path), *words).out
     assert out.replace("\n", "").isprintable()
@@ -61,16 +61,6 @@ def test_control_codes_never_come_out(tmp_path, words):
 
 def test_markup_stays_text_on_the_screen(tmp_path):
     assert "[bold red]x[/]" in incident(hostile_folder(tmp_path)).out
-
-
-def test_markup_stays_text_in_markdown(tmp_path):
-    text = incident(hostile_folder(tmp_path), "--format", "markdown").out
-    blocks = MarkdownIt("commonmark").enable("table").parse(text)
-    assert {child.type for block in blocks for child in block.children or []} == {"text"}
-    assert [block.type for block in blocks if block.type in ("heading_open", "fence", "html_block")] == [
-        "heading_open",
-        "fence",
-    ]
 
 
 @pytest.mark.parametrize(
@@ -131,3 +121,22 @@ def test_one_log_is_grouped_with_the_first_line_of_each_event():
     groups = diagnose("logs", "-", "--json", stdin=log).json["groups"]
     assert [(group["count"], group["lines"]) for group in groups] == [(1, [2]), (2, [1, 4])]
     assert "line 2: pool exhausted" in diagnose("logs", "-", stdin=log).out
+
+
+@pytest.mark.parametrize(
+    ("output", "start"), [("html", "<!doctype html>"), ("slack", '{\n  "text": "ROLLBACK')]
+)
+def test_stored_runs_have_every_format(tmp_path, output, start):
+    incident(write_folder(tmp_path))
+    for command in (["replay", "latest"], ["history", "show", "latest"]):
+        out = diagnose(*command, "--format", output).out
+        assert out.startswith(start)
+        assert out.rstrip().endswith(("</html>", "}"))
+
+
+@pytest.mark.parametrize("output", Format)
+def test_a_format_1_run_is_shown_with_its_chart(output):
+    runs = Path(__file__).parent.parent / "store/format-1-home/runs"
+    done = diagnose("history", "show", runs / "0daeacec.json.gz", "--format", output)
+    chart = {"html": "<rect", "json": '"rates"', "slack": "\\u2581"}.get(output, "▁")
+    assert (done.status, chart in done.out) == (0, True)
