@@ -18,13 +18,13 @@ def relevant_findings(a: IncidentAssessment) -> tuple[Finding, ...]:
 
 
 def error_lines(finding: Finding) -> list[str]:
-    return [finding.headline, " · ".join(filter(None, [_place(finding), finding.count, finding.meaning]))]
+    return [finding.headline, " · ".join(filter(None, [_place(finding), finding.frequency, finding.meaning]))]
 
 
 def log_lines(a: IncidentAssessment, findings: Iterable[Finding]) -> list[str]:
     if not a.log_findings and a.sources["logs"].status == "complete":
         return ["nothing new or surging"]
-    return [" · ".join(filter(None, [one.headline, _place(one), one.count])) for one in findings]
+    return [" · ".join(filter(None, [one.headline, _place(one), one.frequency])) for one in findings]
 
 
 def model_lines(a: IncidentAssessment) -> list[str]:
@@ -57,7 +57,7 @@ def _finding(a: IncidentAssessment, finding: LogFinding, items: list[EvidenceIte
     return Finding(
         headline=str(item.exception or "") or _excerpt(item.text),
         exception=item.exception,
-        count=f"{times}{where}, {change}",
+        frequency=f"{times}{where}, {change}",
         meaning="" if says_little or finding.origin == "model" else finding.category,
         item=item,
     )

@@ -100,7 +100,7 @@ class Finding(NamedTuple):
     headline: str
     """The exception's type and message, or else the start of the line."""
     exception: RootException | None
-    count: str
+    frequency: str
     """Such as `339 times, new`, with the service if it is another."""
     meaning: str
     item: EvidenceItem

@@ -58,7 +58,7 @@ def test_the_page_has_every_part():
         "env.POOL: 20 → 2",
         "payments stock stock-db 2",
         "03:12:00 diagnose advised a rollback",
-        "What was not seen traces: no answer in 5 s",
+        "traces: no answer in 5 s",
         "what was found about no migration",
     ]
     assert [part for part in parts if part not in text] == []

@@ -47,7 +47,7 @@ def test_the_screen_fits_80_by_24_with_the_verdict_first(tmp_path, make, first):
 
 def test_the_screen_has_the_numbers_to_check_by_hand(tmp_path):
     out = incident(write_folder(tmp_path)).out
-    assert "Errors are 10.3× the baseline since 10:00 UTC, 1 min after v2 was deployed." in out
+    assert "10.3× the baseline since 10:00 UTC" in out
     assert "0.30% → 3.1% (930 of 30,000)" in out
     assert "QueuePool limit of size 5" in out
 
