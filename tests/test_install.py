@@ -66,4 +66,5 @@ def test_the_installed_copy_runs_the_demo(package, source, tmp_path):
         assert Path(place.strip()).is_relative_to(home)
     assert not list(home.glob("lib/*/site-packages/evals"))
     assert "ROLLBACK" in run(home / "bin" / "diagnose", "demo", cwd=home)
+    assert "</style>" in run(home / "bin" / "diagnose", "demo", "--format", "html", cwd=home)
     assert "--start-time" in run(home / "bin" / "diagnose_service_incident", "--help", cwd=home)
