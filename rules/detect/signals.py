@@ -47,6 +47,11 @@ class Criteria(NamedTuple):
         """Halfway to an anomaly. An episode is unbroken for as long as the signal stays past this."""
         return (1 + self.least_factor) / 2
 
+    @property
+    def clearly_raised(self) -> float:
+        """Halfway to `factor`: how much worse another slice must be to share an anomaly."""
+        return (1 + self.factor) / 2
+
     def oriented(self, comparison: Comparison) -> Comparison:
         """The comparison in which worse is a rise."""
         return comparison.reversed() if self.falls else comparison

@@ -42,9 +42,8 @@ def confined_to(detector: Detector, anomaly: Anomaly, label: str, released: floa
         return []
     apart = Comparison(others.current, worse.current, worse.noise)
     clearly = apart.exceeds(anomaly.criteria.factor) and apart.z_score > anomaly.z_needed
-    others_worse = others.exceeds(
-        max(anomaly.criteria.raised, anomaly.criteria.factor / 1.5)
-    ) and others.z_score > z_needed(0.999)
+    t = detector.context.thresholds
+    others_worse = others.exceeds(anomaly.criteria.clearly_raised) and others.z_score > z_needed(t.confidence)
     return unwell if clearly and not others_worse else []
 
 

@@ -10,18 +10,16 @@ from rules.stats.comparison import z_needed
 
 
 def with_warm_up(anomaly: Anomaly, context: Context) -> Anomaly:
-    """The anomaly, in doubt until it outlasts a rollout's warm-up or is severe.."""
+    """The anomaly, in doubt until it outlasts the warm-up of a rollout at its onset, or is severe."""
     t = context.thresholds
     rollout = context.rollout_before(anomaly.onset, anomaly.rates.step, t.recent)
     if rollout is None or anomaly.excuse or not anomaly.is_dated:
         return anomaly
     if not anomaly.going_on:
-        over_by = min(rollout.until, context.window.end) + t.recent
-        return (
-            _warm_up_ended(anomaly, anomaly.ended, context)
-            if anomaly.ended - anomaly.rates.step < over_by
-            else anomaly
-        )
+        # A canary can be under way for hours, and only its first minutes are a warm-up.
+        over_by = (anomaly.onset if rollout.until == math.inf else rollout.until) + t.recent
+        was_warm_up = anomaly.ended - anomaly.rates.step < over_by
+        return _warm_up_ended(anomaly, anomaly.ended, context) if was_warm_up else anomaly
     if anomaly.signal == "errors" and anomaly.current >= t.severe_error_rate:
         return anomaly if anomaly.seconds >= t.min_rise else replace(anomaly, doubt=anomaly.doubt or "short")
     warm = max(rollout.since, min(rollout.until, anomaly.onset)) + t.recent

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
+from rules.detect.anomaly import Anomaly
 from rules.domain.verdict import Action, Check, CheckGroup, Reason
 from rules.policy.facts import Facts
 from rules.policy.rule import Rule, RuleResult
 from rules.policy.rules.anomaly import ANOMALY, past_threshold
 from rules.policy.rules.hold import HOLD, metrics_complete, objection
 from rules.policy.rules.release import RELEASE, release_started
-from rules.policy.rules.rival import RIVAL, other_sources_answered
+from rules.policy.rules.rival import RIVAL
 from rules.policy.rules.rollback_target import ROLLBACK_TARGET, follows_deployment
 from rules.policy.wording import describe_with_time
 
@@ -35,43 +36,46 @@ class _Results(dict[Rule, RuleResult]):
 
 def decide(facts: Facts) -> Verdict:
     results = _Results({rule: rule.check(facts) for rule in RULES})
-    worst = facts.anomalies[0] if facts.anomalies else None
-    is_grave = (
-        bool(worst and worst.confirmed)
-        and not results[metrics_complete].reason
-        and not results.objections("anomaly")
-    )
-    allowed = is_grave and results.all_pass("rollback_target") and not (worst and worst.is_local)
-    if worst and allowed and not results.objections("rival"):
-        text = f"{describe_with_time(worst, facts.window.end)}, {results[follows_deployment].text}"
-        action: Action = "rollback"
-        decisive = RuleResult("pass", text, reason="bad_canary" if worst.old_version else "bad_deployment")
-    elif is_grave or results.objections("hold"):
-        action, decisive = (
-            "escalate",
-            _why_not_rollback(facts, results) if is_grave else _why_not_hold(facts, results),
-        )
+    worst = facts.anomalies[0] if facts.anomalies and facts.anomalies[0].confirmed else None
+    # Bad enough for a rollback, if there is a safe one and the release is to blame.
+    grave = None if results[metrics_complete].reason or results.objections("anomaly") else worst
+    allowed = grave is not None and not grave.is_local and results.all_pass("rollback_target")
+    action: Action
+    if grave and allowed and not results.objections("rival"):
+        action, decisive = "rollback", _why_rollback(grave, facts, results)
+    elif grave:
+        action, decisive = "escalate", _why_not_rollback(grave, facts, results)
+    elif results.objections("hold"):
+        action, decisive = "escalate", _why_not_hold(facts, results)
     else:
-        action, decisive = "hold", _why_hold(results)
+        # What became of a rise in errors, if there was one.
+        action, decisive = "hold", results.objections("anomaly")[0]._replace(settled=True)
     assert decisive.reason
-    checks = tuple(_check(rule, result, is_grave) for rule, result in results.items())
-    return Verdict(
-        action, allowed, decisive.settled, decisive.reason, _sentence(decisive.text), decisive.remedy, checks
-    )
+    checks = tuple(_check(rule, result, grave is not None) for rule, result in results.items())
+    summary = _sentence(decisive.text, facts.service)
+    return Verdict(action, allowed, decisive.settled, decisive.reason, summary, decisive.remedy, checks)
 
 
-def _why_not_rollback(facts: Facts, results: _Results) -> RuleResult:
+def _why_rollback(anomaly: Anomaly, facts: Facts, results: _Results) -> RuleResult:
+    text = f"{describe_with_time(anomaly, facts.window.end)}, {results[follows_deployment].text}"
+    return RuleResult("pass", text, reason="bad_canary" if anomaly.old_version else "bad_deployment")
+
+
+def _why_not_rollback(anomaly: Anomaly, facts: Facts, results: _Results) -> RuleResult:
     """A rival cause comes first. An unknown migration is named only if it alone stands in the way."""
-    worst = facts.anomalies[0]
-    last = [results[other_sources_answered]]
-    objections = [*results.objections("rival"), *results.objections("rollback_target")]
-    first = min(objections, key=lambda one: (one.reason == "migration_unknown", one in last), default=None)
-    if first is None or (
-        worst.signal != "errors" and first.reason in ("no_related_deployment", "deployments_incomplete")
-    ):
-        own = objection(worst, facts)
-        return own._replace(text=f"{own.text}, but {first.text}", remedy=first.remedy) if first else own
-    return first._replace(text=f"{describe_with_time(worst, facts.window.end)}, but {first.text}")
+    objections, own = (
+        [*results.objections("rival"), *results.objections("rollback_target")],
+        objection(anomaly, facts),
+    )
+    if not objections:
+        return own
+    first = min(
+        objections, key=lambda one: (one.reason == "migration_unknown", one.reason == "source_incomplete")
+    )
+    # Without a release to blame, the reason names the signal, unless that is errors.
+    no_release = first.reason in ("no_related_deployment", "deployments_incomplete")
+    reason = own.reason if no_release and anomaly.signal != "errors" else first.reason
+    return first._replace(text=f"{own.text}, but {first.text}", reason=reason)
 
 
 def _why_not_hold(facts: Facts, results: _Results) -> RuleResult:
@@ -82,26 +86,24 @@ def _why_not_hold(facts: Facts, results: _Results) -> RuleResult:
     if results[release_started].reason == "release_failed":
         return results[release_started]
     if not facts.anomalies:
-        return max(objections, key=lambda one: one.settled)
+        return max(objections, key=lambda one: (one.settled, one.reason == "too_early"))
     first = objection(facts.anomalies[0], facts)
     if not first.settled:
         return next((one for one in objections if one.settled), first)
-    if facts.timeline.related and results[follows_deployment].status == "pass":
+    if facts.timeline.related is None:
+        return first
+    text = f"{first.text}, {results[follows_deployment].text}"
+    if results[past_threshold].status == "pass":
         # More requests may yet make a rollback of it.
-        may_grow = results[past_threshold].status == "pass"
-        return first._replace(text=f"{first.text}, {results[follows_deployment].text}", settled=not may_grow)
-    return first
+        return first._replace(text=text, remedy=results.objections("anomaly")[0].remedy, settled=False)
+    remedy = f"That alone earns no rollback: a person must judge {facts.timeline.related.version}."
+    return first._replace(text=text, remedy=remedy)
 
 
-def _why_hold(results: _Results) -> RuleResult:
-    """What became of a rise in errors, if there was one."""
-    objections = results.objections("anomaly")
-    return objections[0]._replace(settled=True)
-
-
-def _sentence(text: str) -> str:
-    # An endpoint or a version at the start keeps its spelling.
-    return (text[0].upper() + text[1:] if text.split()[0].rstrip(",").isalpha() else text) + "."
+def _sentence(text: str, service: str) -> str:
+    # A service, an endpoint or a version at the start keeps its spelling.
+    first = text.split()[0].rstrip(",")
+    return (text[0].upper() + text[1:] if first.isalpha() and first != service else text) + "."
 
 
 def _check(rule: Rule, result: RuleResult, about_rollback: bool) -> Check:

@@ -26,6 +26,7 @@ def describe(anomaly: Anomaly) -> str:
     """What got how much worse, such as `errors of POST /pay are 8.4× the baseline`."""
     name = slice_name(anomaly.labels)
     of, now, usual = f" of {name}" * bool(name), anomaly.current, anomaly.reference or 0.0
+    to = f" to {name}" * bool(name)
     are, is_ = ("are", "is") if anomaly.going_on else ("were", "was")
     beside = f"on {anomaly.old_version}" if anomaly.old_version else "before"
     match anomaly.signal:
@@ -34,25 +35,25 @@ def describe(anomaly: Anomaly) -> str:
             return f"errors{of} {are} {times(anomaly.factor)} {other}"
         case "errors":
             was = f", against {percent(usual) if usual else 'none'} {beside}" * anomaly.is_dated
-            return f"{percent(now)} of requests{of} fail{'' if anomaly.going_on else 'ed'}{was}"
+            return f"{percent(now)} of requests{to} fail{'' if anomaly.going_on else 'ed'}{was}"
         case "latency" | "latency_p99":
             what = "latency" if anomaly.signal == "latency" else "p99 latency"
             return f"{what}{of} {is_} {amount(now)} ms, against {amount(usual)} ms {beside}"
         case "rejections":
-            return f"{percent(now)} of requests{of} {are} rejected, against {percent(usual)} {beside}"
+            return f"{percent(now)} of requests{to} {are} rejected, against {percent(usual)} {beside}"
         case "successes":
             return f"successful requests{of} fell from {amount(usual)} to {amount(now)} a minute"
         case "restarts":
-            return f"it restarted {now:,.0f} times"
+            return f"{anomaly.service} restarted {now:,.0f} times"
         case "reporting":
-            return f"it was down or sent no metrics in {anomaly.counts.events:,.0f} intervals"
+            return f"{anomaly.service} was down or sent no metrics in {anomaly.counts.events:,.0f} intervals"
 
 
 def describe_with_time(anomaly: Anomaly, end: float) -> str:
     """The same with `since 03:02 UTC`, or `from 03:02 to 03:09 UTC`. A day other than `end`'s is named."""
     day = f"{moment(anomaly.onset):%b %d} " * (end - anomaly.onset > 12 * 3600)
+    text = describe(anomaly)
+    when = f"since {day}{clock(anomaly.onset)} UTC" if anomaly.is_dated else "in all that was read"
     if not anomaly.going_on:
-        return f"{describe(anomaly)} from {day}{clock(anomaly.onset)} to {clock(anomaly.ended)} UTC"
-    comma = "," * ("," in describe(anomaly))
-    since = f"since {day}{clock(anomaly.onset)} UTC" if anomaly.is_dated else "in all that was read"
-    return f"{describe(anomaly)}{comma} {since}"
+        when = f"from {day}{clock(anomaly.onset)} to {clock(anomaly.ended)} UTC"
+    return f"{text}{',' * (', ' in text)} {when}"

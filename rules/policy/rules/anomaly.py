@@ -78,7 +78,13 @@ def enough_events(anomaly: Anomaly, facts: Facts) -> RuleResult:
         enough = anomaly.doubt != "few_events"
     if enough:
         return passed(seen, seen, needed)
-    return unsettled("too_few_events", f"only {seen}: too few to tell", f"It takes {needed}.", seen, needed)
+    return unsettled(
+        "too_few_events",
+        f"only {seen}: too few to tell",
+        f"A rollback needs {needed}; so far {seen}.",
+        seen,
+        needed,
+    )
 
 
 @ANOMALY.rule("beyond_chance", "real rise")

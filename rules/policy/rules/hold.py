@@ -55,7 +55,7 @@ def objection(anomaly: Anomaly, facts: Facts) -> RuleResult:
     if anomaly.signal == "errors" and anomaly.labels:
         dead = "endpoint" in anomaly.labels and anomaly.current >= t.dead_endpoint_rate
         reason = "instance_failing" if anomaly.is_local else "dead_endpoint" if dead else reason
-    return failed(reason, text, f"It counts as recovered after {span(t.recovery)} of usual values.", *figures)
+    return failed(reason, text, "Look at the suspects and nearby changes.", *figures)
 
 
 def _without(facts: Facts, signals: tuple[AnomalySignal, ...], needs: Signal | None, well: str) -> RuleResult:

@@ -112,7 +112,7 @@ def old_version_is_well(anomaly: Anomaly, facts: Facts) -> RuleResult:
         old: change_in(facts.detector, anomaly, {**endpoint_of(anomaly.labels), "version": old})
         for old in olds
     }
-    factor = anomaly.criteria.raised if anomaly.signal == "errors" else anomaly.criteria.factor
+    factor = anomaly.criteria.clearly_raised
     for old, change in changes.items():
         # One that has since been replaced must have been about as bad.
         least = (
@@ -227,7 +227,7 @@ def other_sources_answered(facts: Facts) -> RuleResult:
         text = f"without {names}, a rival cause cannot be ruled out"
         return failed("source_incomplete", text, f"Fix {names}, or rule that out by hand.", names)
     if facts.onset is not None and facts.onset < facts.window.since:
-        text = "flags and logs were not read that far back, so a rival cause cannot be ruled out"
+        text = "that is too long ago to rule out a rival cause"
         return failed("source_incomplete", text, "Ask again with the onset as --start-time.", "window")
     return passed("no source that could show a rival cause is missing")
 

@@ -59,6 +59,11 @@ def test_spikes_since_a_release_add_up(every, end):
     assert (got.recommended_action, got.settled, got.onset) == ("escalate", False, moment(minute(0)))
 
 
+def test_spikes_during_a_long_canary_are_no_warm_up():
+    spikes = series(lambda now: 0.04 if now >= 0 and now % 8 < 1 else USUAL, until=31)
+    assert judged(spikes, deployments=[V1, deploy("v2", -1, "in_progress")], end=31).reason == "not_recovered"
+
+
 def nightly(value, today=None):
     return lambda now: today if today and now >= 0 else value if now % DAY < 30 else USUAL
 
