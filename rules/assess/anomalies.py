@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 from rules.detect.anomaly import Anomaly, Excuse
 from rules.detect.rates import Rates
@@ -75,6 +76,9 @@ def chart_of(rates: Rates, onset: float, window_end: float, *, counted: bool = F
 
 def notes(facts: Facts) -> tuple[str, ...]:
     """What looks bad and is no anomaly, so that a hold never stands beside it unexplained."""
+    # Beside a real anomaly, an excused one is mostly its side effect.
+    if facts.anomalies:
+        return tuple(islice(_always_failing(facts), MOST_NOTES))
     excused = {
         one.excuse: f"{describe_with_time(one, facts.window.end)}: {_EXCUSES[one.excuse]}"
         for one in sorted(facts.detector.candidates, key=lambda one: bool(one.labels))[::-1]

@@ -192,5 +192,10 @@ def _next_steps(analysis: Analysis, context: Context) -> tuple[str, ...]:
         return ()
     if verdict.reason == "too_early":
         return ("ask again in a few minutes",)
+    if verdict.reason in ("dependency_failing", "dependency_changed"):
+        rivals = (
+            check.value for check in verdict.checks if check.group == "rival" and check.status == "fail"
+        )
+        return (f"diagnose incident {next(rivals)}, with the same options",)
     page = f"page {context.owner}" if context.owner else f"page whoever owns {facts.service}"
     return (f"run again with --migration, or {page}" if verdict.reason == "migration_unknown" else page,)
