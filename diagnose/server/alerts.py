@@ -1,7 +1,6 @@
 """Takes alerts from the queue to a diagnosis of each service that they name, and on to Slack."""
 
 import asyncio
-import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
@@ -16,6 +15,7 @@ from diagnose.server.workers import JobError
 from rules.text.alert_labels import KnownServices, naming_labels, service_of
 
 POLL_SECONDS = 0.1
+PAUSE_AFTER_ERROR = 5.0
 BATCH = 50
 """Alerts that are assigned before other requests get a turn."""
 LISTING_LIFETIME = 60.0
@@ -102,6 +102,6 @@ async def _repeat(step: Callable[[], Awaitable[bool]]) -> None:
     while True:
         try:
             await asyncio.sleep(0 if await step() else POLL_SECONDS)
-        except sqlite3.Error as error:
-            log_warning("cannot update the queue; check the disk", cause=str(error))
-            await asyncio.sleep(5)
+        except Exception as error:  # noqa: BLE001 (a full disk or a bug here must not stop the gates too)
+            log_warning("the queue cannot go on; check the disk", cause=f"{type(error).__name__}: {error}")
+            await asyncio.sleep(PAUSE_AFTER_ERROR)

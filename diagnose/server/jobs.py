@@ -13,7 +13,9 @@ from diagnose.config.schema import ServeSettings
 from diagnose.pipeline.alert import known_services
 from diagnose.pipeline.incident import Mode, Observer, diagnose
 from diagnose.pipeline.request import Request
+from diagnose.pipeline.scan import scan
 from diagnose.pipeline.services import ANY_SERVICE
+from diagnose.report.slack import slack_message
 from diagnose.server.telemetry import RUN_SECONDS, RUNS, log, log_warning
 from diagnose.server.workers import JobError, in_worker
 from diagnose.store.expiry import expire_runs
@@ -74,8 +76,7 @@ class Jobs:
         """Diagnoses the service. `ANY_SERVICE` starts a scan."""
         seconds = self.settings.timeout
         loader, mode = self._loader_for(service, seconds), self.mode._replace(trigger="alert")
-        job = _scan if service == ANY_SERVICE else _diagnose
-        return await _run(partial(job, Request(service, start), loader, mode), service, "alert", seconds)
+        return await _run(partial(_alert, service, start, loader, mode), service, "alert", seconds)
 
     async def gate(self, service: str, version: str) -> JobResult:
         seconds = self.settings.gate_timeout
@@ -126,8 +127,21 @@ async def _gate(service: str, version: str, loader: ConfigLoader, mode: Mode) ->
     return await _diagnose(Request(service, deployed_version=version, gate=True), loader, mode)
 
 
-async def _scan(request: Request, loader: ConfigLoader, mode: Mode) -> JobResult:
-    return no_verdict(ANY_SERVICE, "it names no service")
+async def _alert(service: str, start: float, loader: ConfigLoader, mode: Mode) -> JobResult:
+    if service != ANY_SERVICE:
+        return await _diagnose(Request(service, start), loader, mode)
+    result = await scan(Request(service, start), loader, mode, _LoggingObserver())
+    if result.assessment:
+        return _in_brief(result.assessment)
+    text = " ".join(["An alert named no service, so all were scanned.", result.summary, *result.gaps[:1]])
+    return JobResult(
+        service,
+        result.action,
+        True,
+        result.summary,
+        lacks_evidence=bool(result.gaps),
+        message=_plain_message(text),
+    )
 
 
 async def _expire(before: float) -> int:
@@ -145,13 +159,19 @@ def _in_brief(assessment: IncidentAssessment) -> JobResult:
         suspect=assessment.suspects[0].service if assessment.suspects else "",
         lacks_evidence=assessment.reason.endswith("_incomplete")
         and any(source.status == "failed" for source in assessment.sources.values()),
-        message=_plain_message(
-            f"{assessment.recommended_action.upper()} {assessment.service_id}: {assessment.summary}"
-        ),
+        message=slack_message(assessment),
     )
 
 
 def _plain_message(text: str) -> dict[str, Any]:
+    """Returns a Slack message for a result that has no assessment."""
     escaped = html.escape(text[:500], quote=False)
     block = {"type": "section", "text": {"type": "plain_text", "text": escaped, "emoji": False}}
-    return {"text": escaped, "mrkdwn": False, "parse": "none", "unfurl_links": False, "blocks": [block]}
+    return {
+        "text": escaped,
+        "mrkdwn": False,
+        "parse": "none",
+        "unfurl_links": False,
+        "unfurl_media": False,
+        "blocks": [block],
+    }

@@ -7,9 +7,11 @@ import re
 import signal
 import socket
 from contextlib import closing, suppress
+from types import FrameType
 
 import httpx
 import uvicorn
+from starlette.applications import Starlette
 
 from adapters.notify.slack import Slack, slack_from
 from diagnose.config.loader import NO_SOURCE, ConfigLoader, ConfiguredSource
@@ -35,6 +37,24 @@ GRACE_SECONDS = 15
 """For requests under way at a stop. Kubernetes allows 30 s."""
 
 
+class _Server(uvicorn.Server):
+    def __init__(self, app: Starlette, background: list[asyncio.Task[None]]) -> None:
+        super().__init__(
+            uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=GRACE_SECONDS)
+        )
+        self._background = background
+        # Uvicorn raises a signal again when it is done, which by default would end the process there.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self.handle_exit)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        # At once, because systemd signals the workers too, and their end must not be posted as a failure.
+        for task in self._background:
+            if not task.done():
+                task.get_loop().call_soon_threadsafe(task.cancel)
+
+
 def serve(address: str, loader: ConfigLoader, mode: Mode) -> None:
     """Raises `SettingsError` before it listens, or else returns after a signal."""
     token, slack = _take_secrets()
@@ -58,20 +78,11 @@ async def _run(
     async with httpx.AsyncClient() as client:
         announcer = Announcer(state, slack, client)
         queue = AlertQueue(state, jobs, announcer)
-        app = create_app(token, queue, jobs)
-        server = uvicorn.Server(
-            uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=GRACE_SECONDS)
-        )
-        # Uvicorn raises a signal again when it is done, which by default would skip the rest.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, server.handle_exit)
         host, port = listener.getsockname()[:2]
         log("listening", host=host, port=port, slack=slack is not None, queued=state.queue_length())
         async with asyncio.TaskGroup() as tasks:
             background = [tasks.create_task(queue.run()), tasks.create_task(_expire_runs(jobs))]
-            await server.serve([listener])
-            for task in background:
-                task.cancel()
+            await _Server(create_app(token, queue, jobs), background).serve([listener])
         await announcer.wait_for_post()
 
 

@@ -38,6 +38,7 @@ def served(folder, *words, **environment):
     """A server that runs in this folder, and keeps its history in `home` there."""
     address = f"127.0.0.1:{free_port()}"
     url, log = f"http://{address}", folder / "server.log"
+    environment = {"SLACK_WEBHOOK_URL": "", "SLACK_BOT_TOKEN": "", "SLACK_CHANNEL": ""} | environment
     environment |= {"DIAGNOSE_SERVE_TOKEN": TOKEN, "DIAGNOSE_HOME": str(folder / "home")}
     command = [DIAGNOSE, "serve", "--listen", address, *words]
     with (

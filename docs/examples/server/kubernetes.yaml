@@ -13,6 +13,8 @@ data:
     [deployments]
     backend = "kubernetes"
     namespace = "shop"
+    # Helm keeps its history in Secrets. To read it, delete this line and let the Role list secrets.
+    helm = "ignore"
 ---
 apiVersion: v1
 kind: ServiceAccount

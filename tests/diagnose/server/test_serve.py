@@ -17,7 +17,7 @@ from evals.processes import wait_until
 from rules.text.times import rfc3339
 from tests.support.cli import diagnose
 from tests.support.fake_http import serve
-from tests.support.folders import END, deployments_csv, metrics_csv, write_folder
+from tests.support.folders import END, deployments_csv, log_text, metrics_csv, write_folder
 from tests.support.server import TOKEN, alert, is_running, served, webhook
 
 pytestmark = pytest.mark.slow
@@ -99,6 +99,20 @@ def test_an_alert_is_diagnosed_logged_and_posted(server, slack):
     metrics = httpx.get(f"{server.url}/metrics").text
     assert 'diagnose_runs_total{trigger="alert",verdict="rollback"} 1.0' in metrics
     assert "checkout" not in metrics
+
+
+def test_an_alert_that_names_no_service_is_scanned_and_hostile_text_stays_text(tmp_path):
+    hostile = "<!channel> <https://evil.example|click> @here"
+    write_folder(tmp_path / "evidence", log=log_text(f"connection refused {hostile}"))
+    with (
+        serve(lambda request: "ok") as slack,
+        served(tmp_path, "--from", "evidence", SLACK_WEBHOOK_URL=slack.url) as server,
+    ):
+        server.client.post("/alerts", json=webhook(alert(service=hostile)))
+        server.wait_until_idle()
+    (message,) = (request.body.decode() for request in slack.requests)
+    assert ("ROLLBACK" in message, "&lt;!channel&gt;" in message) == (True, True)
+    assert ("<" in message, '"type":"mrkdwn"' in message) == (False, False)
 
 
 @pytest.mark.parametrize("header", ["", "Bearer wrong", f"Basic {TOKEN}", f"Bearer {TOKEN}x", "Bearer \xe9"])
@@ -201,7 +215,7 @@ def test_a_full_queue_refuses_and_an_accepted_alert_survives_a_stop(tmp_path, st
             wait_until(lambda: not is_running(source["pid"]), "the source to be stopped", 30)
         (tmp_path / "go").touch()
         with server_in(tmp_path, slack, settings) as server:
-            server.wait_until_idle()
+            wait_until(lambda: server.events("posted"), "the message")
             assert [event["service"] for event in server.events("posted")] == ["slow"]
     assert len(slack.requests) == 1
 
