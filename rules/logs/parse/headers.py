@@ -22,6 +22,7 @@ _FIRST_LEVEL = re.compile(
     rf"[\s,\]|:-]*(?:({_ANY_CASE})(?:\t|  |:(?= ))|(debug|info|warn|error|fatal) "
     r"|(?:\d+ +\d+ )?([VDIWEF])[ /](?=\S))"
 )
+_WORD_BEFORE = re.compile(r"(?<![^ ])[A-Za-z][a-z]++[:=]? ?$")
 _NAMES_AND_LEVEL = re.compile(rf"(?:[\w.-]++ ){{1,3}}(?:{_UPPER}) ++")
 _PRIORITY = re.compile(r"<(\d{1,3})>(1 \S+ \S+ \S+ \S+ \S+ (?:-|(?:\[[^\]]*\])+) )?")
 _KLOG = re.compile(r"[IWEF]\d{4,8} [\d:.]+ +\d+ \S+\] ")
@@ -153,6 +154,8 @@ def _is_in_header(text: str, start: int, stamp: Timestamp) -> bool:
     before = text[start : stamp.start]
     if _NAMES_AND_LEVEL.fullmatch(before):
         return True
+    if not stamp.has_date and _WORD_BEFORE.search(before):
+        return False  # A duration, as in `took 00:00:05`, or a MAC address.
     is_after_message = before and not any(map(str.isalnum, text[stamp.end :])) and before.count(" ") > 2
     if is_after_message or not are_columns(before):
         return False

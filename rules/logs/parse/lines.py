@@ -74,7 +74,9 @@ def _inner_line(message: str, depth: int, may_be_plain: bool) -> ParsedLine | No
     if not may_be_plain:
         return _parse_record(message, depth + 1)
     inner = _parse(message, depth + 1)
-    return inner if inner.headed and (inner.stamp or inner.level != "unknown" or inner.rest) else None
+    begins_with_time = inner.stamp and inner.stamp.start <= 1 and not message[inner.stamp.second].isdecimal()
+    is_line = begins_with_time or inner.level != "unknown" or inner.request or message.startswith("{")
+    return inner if inner.headed and is_line else None
 
 
 def _record_after_columns(text: str, stamp: Timestamp | None, depth: int) -> ParsedLine | None:

@@ -151,6 +151,7 @@ def test_time_level_and_message_are_found(level, layout):
         "order 1772359265 shipped",
         "retrying after the ERROR above",
         "{not json",
+        "DHCPACK to 00:11:43:e3:ba:c3",
         "size=3 colour=red",
     ],
 )
@@ -165,6 +166,7 @@ def test_a_message_is_not_taken_for_a_header(text):
         "[payments] failed to charge",
         "[Errno 111] Connection refused",
         "config.yaml not found",
+        "timeout 00:00:30",
         "db.internal: connection refused",
         "stock.svc:8080 is down",
         "requests.exceptions.ReadTimeout: read timed out",
@@ -308,3 +310,8 @@ def test_a_users_pattern_that_matches_nothing_is_a_gap():
 def test_a_mistake_in_a_users_format_is_named(settings, cause):
     with pytest.raises(ValueError, match=cause):
         LogFormat(**settings)
+
+
+@pytest.mark.parametrize("message", ["renewed:1772359265000 14", "OFFER to 00:11:43:e3:ba:c3 via eth1"])
+def test_a_message_behind_syslogs_header_is_kept_whole(message):
+    assert parse_line(f"Mar  1 10:01:05 web-1 shop[812]: {message}").message == message
