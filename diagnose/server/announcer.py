@@ -69,7 +69,7 @@ class Announcer:
 def _verdict_of(result: JobResult) -> str:
     """Returns text that changes only when people must hear of it."""
     if result.lacks_evidence:
-        return "no evidence"
+        return f"lacks evidence {result.reason}"
     if result.verdict == "rollback":
         return f"rollback {result.version}"
     return result.verdict if result.settled else f"{result.verdict} for now"

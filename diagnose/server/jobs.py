@@ -40,9 +40,10 @@ class JobResult:
     run_id: str | None = None
     version: str = ""
     """The one that serves."""
+    reason: str = ""
     suspect: str = ""
     lacks_evidence: bool = False
-    """Whether it escalates only because a source, or the diagnosis itself, failed."""
+    """Whether it escalates only because a source, or the diagnosis itself, failed in whole or in part."""
     recheck_after: float = RECHECK_SECONDS
     """Seconds until the metrics have another interval."""
     message: dict[str, Any] = field(default_factory=dict)
@@ -156,9 +157,10 @@ def _in_brief(assessment: IncidentAssessment) -> JobResult:
         summary=assessment.summary,
         run_id=assessment.run_id,
         version=assessment.current_version or "",
+        reason=assessment.reason,
         suspect=assessment.suspects[0].service if assessment.suspects else "",
         lacks_evidence=assessment.reason.endswith("_incomplete")
-        and any(source.status == "failed" for source in assessment.sources.values()),
+        and any(source.status in ("failed", "partial") for source in assessment.sources.values()),
         message=slack_message(assessment),
     )
 

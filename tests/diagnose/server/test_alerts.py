@@ -176,6 +176,16 @@ def test_a_source_that_fails_for_a_moment_is_news_only_after_a_hold(desk, verdic
     assert (len(desk.diagnosed), len(desk.messages)) == (3, messages)
 
 
+def test_a_rise_that_shows_once_the_metrics_are_back_is_news(desk):
+    reasons = ["metrics_incomplete", "deployments_incomplete"]
+    lacking = [
+        result("cart", "escalate", lacks_evidence=True, reason=one, recheck_after=0) for one in reasons
+    ]
+    desk.results["cart"] = [*lacking, result("cart")]
+    desk.send(alert(service="cart"))
+    assert desk.messages == ["cart escalate", "cart escalate", "cart rollback"]
+
+
 def test_an_accepted_alert_survives_a_restart(desk):
     desk.send(alert(service="cart"), work=False)
     assert desk.messages == []
