@@ -19,6 +19,7 @@ from evals.bench.processes import COMMAND, Words, cost_of, costs_of
 from evals.bench.prometheus import prometheus_costs
 from evals.bench.result import Result
 from evals.bench.sdk import sdk_wait
+from evals.bench.server import SERVICES, alert_storm, prune_seconds
 from rules.domain.results import ROLES, Available
 
 IMPORTS = (sys.executable, "-c", "import typer, rich, httpx, pydantic")
@@ -94,6 +95,18 @@ def model_sdk(scratch: Path) -> Iterator[Result]:
     yield Result("The model's wait with a slow source, over its SDK's import", added / importing, 0.5, detail)
 
 
+def server(scratch: Path) -> Iterator[Result]:
+    storm = alert_storm(scratch)
+    yield Result("From a webhook to its verdict, seconds", storm.first_verdict_seconds, 5)
+    yield Result("Services diagnosed in 1,000 alerts", storm.services_diagnosed, SERVICES, at_least=True)
+    yield Result("The slowest /healthz meanwhile, ms", storm.slowest_healthz_ms, 100)
+    detail = f"{storm.early_mib:.0f} to {storm.late_mib:.0f} MiB"
+    yield Result(
+        "The server's memory for ten times the alerts", storm.late_mib / storm.early_mib, 1.1, detail
+    )
+    yield Result("Pruning 10,000 runs, seconds", prune_seconds(scratch), 10)
+
+
 def against_drain3(scratch: Path, python: str, real_logs: list[Path]) -> Iterator[Result]:
     for speed in speed_by_layout(scratch, python):
         yield _over_drain3(speed, 2)
@@ -125,6 +138,7 @@ def main() -> int:
             growth(Path(name)),
             many_endpoints(Path(name)),
             prometheus_costs(),
+            server(Path(name)),
             *rivals,
         ):
             for one in results:

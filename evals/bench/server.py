@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ ALERTS, SERVICES, SECONDS = 1000, 50, 60
 
 
 class Storm(NamedTuple):
+    first_verdict_seconds: float
+    """From the first webhook."""
     slowest_healthz_ms: float
     early_mib: float
     """The server's memory after a tenth of the alerts."""
@@ -58,7 +61,9 @@ def alert_storm(scratch: Path) -> Storm:
         memory.append(_metric(client, "process_resident_memory_bytes"))
     events = [json.loads(line) for line in log.read_text().splitlines()]
     diagnosed = {event["service"] for event in events if event["event"] == "diagnosed"}
-    return Storm(max(probes) * 1000, memory[0] / 2**20, memory[1] / 2**20, len(diagnosed))
+    first = {event["event"]: datetime.fromisoformat(event["time"]) for event in reversed(events)}
+    delay = (first["diagnosed"] - first["accepted"]).total_seconds()
+    return Storm(delay, max(probes) * 1000, memory[0] / 2**20, memory[1] / 2**20, len(diagnosed))
 
 
 @contextmanager
