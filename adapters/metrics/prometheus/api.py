@@ -49,6 +49,10 @@ class Steps(NamedTuple):
         """Counted back from the end, so that the last step is both finished and fresh."""
         return cls(int(end) - max(0, (int(end) - int(since)) // step - 1) * step, int(end), step)
 
+    def with_previous(self) -> "Steps":
+        """One more at the start, for the first difference."""
+        return self._replace(start=self.start - self.step)
+
 
 @dataclass
 class _Envelope:

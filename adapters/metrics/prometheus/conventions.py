@@ -190,6 +190,18 @@ CONVENTIONS = (
     ),
     _envoy("envoy_cluster_upstream_rq"),
     _envoy("envoy_cluster_upstream_rq_xx"),
+    Convention(
+        "Envoy sidecar",
+        "envoy_http_downstream_rq_xx",
+        "envoy_http_downstream_rq_time",
+        unit_ms=1,
+        endpoint_labels=(),
+        sides=(
+            Matcher(
+                "envoy_http_conn_manager_prefix", "!~", "admin|agent|stats|async-client|(outbound|egress).*"
+            ),
+        ),
+    ),
     _kong("kong_http_requests_total", "kong_request_latency_ms"),
     _kong("kong_http_status", ""),
     Convention(
@@ -201,6 +213,7 @@ CONVENTIONS = (
         endpoint_labels=(),
         # Each handler that a request passes through counts it.
         copy_labels=(*labels.SCRAPE, "handler"),
+        sides=(Matcher("handler", "!=", "metrics"),),
     ),
     _spans("span metrics", "traces_span_metrics_calls_total", "traces_span_metrics_duration_milliseconds"),
     _spans("older span metrics", "calls_total", "duration_milliseconds"),

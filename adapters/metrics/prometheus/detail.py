@@ -1,4 +1,4 @@
-"""The service that is diagnosed: by endpoint, by instance, its percentiles and its history."""
+"""The service that is diagnosed: by endpoint, by instance, with its percentiles and history."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ from adapters.metrics.prometheus.breakdown import Breakdown, Counts, request_ser
 from adapters.metrics.prometheus.counter import RequestCounter
 from adapters.metrics.prometheus.endpoints import Endpoints
 from adapters.metrics.prometheus.estimates import read_estimates
-from adapters.metrics.prometheus.exact import ExactReader, irregular_steps
+from adapters.metrics.prometheus.exact import ExactReader, read_processes
+from adapters.metrics.prometheus.history import read_history
 from adapters.metrics.prometheus.names import parse_pod
 from adapters.metrics.prometheus.optional import Remarks
 from adapters.metrics.prometheus.promql import Matchers
@@ -22,11 +23,10 @@ from rules.domain.series import Series, ServiceMetrics
 MAX_SERIES = 5000
 """In one reply, after the server has summed over pods."""
 MAX_INSTANCES = 500
-HISTORY_STEP = 600
-SMALL_SERVICE = 300
-"""The most series of a counter whose history and percentiles are read in full."""
-SHORTEST_P99 = 2700
-"""The seconds of percentiles that are read for a larger one, at least."""
+SMALL_SERVICE = 200
+"""The most series that a counter may have for everything about it to be read in full."""
+LARGE_LOOKBACK = 3600
+"""Of a larger one, instances and percentiles are read from this long before the start."""
 MOST_WITHOUT_STATUS = 0.1
 
 
@@ -62,19 +62,25 @@ class DetailReader:
         return f"{rate} * {self.grid.step}"
 
     async def read(self, service: str) -> ServiceMetrics:
-        exact = ExactReader(self.api, self.counter, self.selection, self.grid)
-        sizes, resets = await exact.processes()
-        if any(len(row.values) >= MANY_FALLS for row in resets) and not self.counter.convention.native:
-            await require_one_counter_per_target(self.api, self.selection)
-        irregular = irregular_steps(sizes, resets, self.grid.step)
-        # What reads many series is cut down in this proportion.
-        thinning = math.ceil(max(summed(sizes).values(), default=1) / SMALL_SERVICE)
-        attempt, api = self.remarks.attempt, self.api
-        requests, instances, p99, history = await together(
-            self._endpoints(exact, irregular),
-            attempt(api, "instances", lambda api: self._instances(replace(exact, api=api), sizes, irregular)),
-            attempt(api, "percentiles", lambda api: self._p99(api, thinning)),
-            attempt(api, "the history", lambda api: self._history(api, thinning)),
+        attempt, api, step = self.remarks.attempt, self.api, self.grid.step
+        processes = await read_processes(api, self.selection, step)
+        if (
+            any(len(row.values) >= MANY_FALLS for row in processes.resets)
+            and not self.counter.convention.native
+        ):
+            await require_one_counter_per_target(api, self.selection)
+        exact = ExactReader(api, self.counter, self.selection, self.grid, api.steps(step), processes)
+        thinning = math.ceil(max(summed(processes.sizes).values(), default=1) / SMALL_SERVICE)
+        since = (
+            api.window.since if thinning == 1 else max(api.window.since, api.window.start - LARGE_LOOKBACK)
+        )
+        steps = Steps.within(since, api.end, step)
+        history = (self.counter, self.selection, replace(self.by_endpoint, version=None), self.grid, thinning)
+        requests, instances, p99, earlier = await together(
+            self._endpoints(exact),
+            attempt(api, "instances", lambda api: self._instances(replace(exact, api=api, steps=steps))),
+            attempt(api, "percentiles", lambda api: self._p99(api, steps, by_endpoint=thinning == 1)),
+            attempt(api, "the history", lambda api: read_history(api, *history)),
         )
         self.remarks.notes += sorted(exact.doubts)
         if exact.unreadable:
@@ -82,16 +88,16 @@ class DetailReader:
             words = "intervals with a NaN or infinite counter are left out"
             (self.remarks.gaps if recent else self.remarks.notes).append(words)
         series = (*requests, *(instances or ()), *(p99 or ())) if requests else ()
-        return ServiceMetrics(service, series, tuple(history or ()))
+        return ServiceMetrics(service, series, tuple(earlier or ()))
 
-    async def _counts(self, exact: ExactReader, breakdown: Breakdown, irregular: set[float]) -> Counts:
+    async def _counts(self, exact: ExactReader, breakdown: Breakdown) -> Counts:
         if self.counter.convention.native:
-            steps, statuses = self.api.steps(self.grid.step), self.counter.outcomes.labels
+            steps, statuses = exact.steps, self.counter.outcomes.labels
             return await read_estimates(exact.api, self.selection, breakdown.by, statuses, self.grid, steps)
-        return await exact.counts(breakdown.by, irregular)
+        return await exact.counts(breakdown.by)
 
-    async def _endpoints(self, exact: ExactReader, irregular: set[float]) -> list[Series]:
-        counts = await self._counts(exact, self.by_endpoint, irregular)
+    async def _endpoints(self, exact: ExactReader) -> list[Series]:
+        counts = await self._counts(exact, self.by_endpoint)
         if len(counts.requests) > MAX_SERIES:
             raise SourceError(f'over {MAX_SERIES:,} series; narrow the selector, or set version_label = ""')
         unknown = self._since_start(
@@ -108,20 +114,16 @@ class DetailReader:
         start = min(self.api.window.start, self.api.end - self.grid.step)
         return sum(value for end, value in summed(rows).items() if end > start)
 
-    async def _instances(
-        self, exact: ExactReader, processes: Sequence[RangeSeries], irregular: set[float]
-    ) -> list[Series]:
+    async def _instances(self, exact: ExactReader) -> list[Series]:
         label, zone = self.counter.instance_label, self.counter.first_label(labels.ZONE)
-        names = {row.labels.get(label, "") for row in processes}
+        names = {row.labels.get(label, "") for row in exact.processes.sizes}
         if len(names) < 2:
             return []
         if len(names) > MAX_INSTANCES:
             self.remarks.notes.append(f"its {len(names):,} instances are too many to tell apart")
             label = ""
         breakdown = Breakdown(version=self.by_endpoint.version, instance=label, zone=zone)
-        series = request_series(
-            self.counter, breakdown, await self._counts(exact, breakdown, irregular), self.grid.step
-        )
+        series = request_series(self.counter, breakdown, await self._counts(exact, breakdown), self.grid.step)
         if breakdown.version or not self.counter.convention.version_labels:
             return list(series)
         # No label tells a canary from the rest, but the hash in its pods' names does.
@@ -129,13 +131,12 @@ class DetailReader:
             replace(s, labels={**s.labels, "version": parse_pod(s.labels["instance"])[1]}) for s in series
         ]
 
-    async def _p99(self, api: Api, thinning: int) -> list[Series]:
-        """For the whole service. A small one also has them by endpoint and version."""
+    async def _p99(self, api: Api, steps: Steps, *, by_endpoint: bool) -> list[Series]:
+        """For the whole service, and perhaps by endpoint and version too."""
         convention, step = self.counter.convention, self.grid.step
         if not convention.native and not (convention.latency and api.has(f"{convention.latency}_bucket")):
             return []
-        breakdowns = [Breakdown(), *([self.by_endpoint] if thinning == 1 and self.by_endpoint.by else [])]
-        steps = Steps.within(api.end - min(api.span, max(SHORTEST_P99, api.span / thinning)), api.end, step)
+        breakdowns = [Breakdown(), *([self.by_endpoint] if by_endpoint and self.by_endpoint.by else [])]
         parts = await api.range(
             [self.selection.p99(each.by, self.grid.rate_window) for each in breakdowns], steps
         )
@@ -150,20 +151,3 @@ class DetailReader:
                 "latency_p99", step, {end: v * unit for end, v in row.values.items()}, key
             )
         ]
-
-    async def _history(self, api: Api, thinning: int) -> list[Series]:
-        """By endpoint. Of a large service only every few intervals are read, to bound the cost."""
-        grid = Grid(max(HISTORY_STEP, self.grid.step), self.grid.scrape)
-        breakdown = replace(self.by_endpoint, version=None)
-
-        async def read(since: float, end: float) -> Counts:
-            steps = Steps.within(since, end, grid.step * thinning)
-            return await read_estimates(
-                api, self.selection, breakdown.by, self.counter.outcomes.labels, grid, steps
-            )
-
-        spans = await together(
-            *(read(since, end) for since, end in api.window.history if end - since >= grid.step)
-        )
-        counts = Counts(*([row for span in spans for row in span[n]] for n in range(len(Counts._fields))))
-        return list(request_series(self.counter, breakdown, counts, grid.step))

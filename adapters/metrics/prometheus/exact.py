@@ -5,9 +5,10 @@ server one pass. Only the other steps, such as those of a rollout, need arithmet
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 from adapters.metrics.prometheus import labels, promql
 from adapters.metrics.prometheus.api import Api, RangeSeries, Steps, Values, summed, together
@@ -23,59 +24,82 @@ MOST_ARRIVING = 2
 FEW_REQUESTS = 10
 
 
+class Processes(NamedTuple):
+    """For each scraped process and step."""
+
+    sizes: list[RangeSeries]
+    """The number of its series."""
+    resets: list[RangeSeries]
+    """How often they fell, where they did."""
+
+    def irregular_steps(self, step: int) -> set[float]:
+        """The ends of the steps in which one starts, stops or restarts, or its series go or return."""
+        ends = set(summed(self.resets))
+        last = max(summed(self.sizes), default=0)
+        for _, values in self.sizes:
+            falls = _falls_and_gaps(values, last, step)
+            first_fall = min(falls, default=math.inf)
+            rises = (
+                end for end, size in values.items() if end > first_fall and size > values.get(end - step, 0)
+            )
+            ends.update(falls, rises, [min(values)])
+        return ends
+
+
+async def read_processes(api: Api, selection: Selection, step: int) -> Processes:
+    series, convention = selection.series(), selection.convention
+    by = api.existing((*labels.INSTANCE, *convention.copy_labels, *convention.version_labels))
+    sizes = promql.aggregate("count", by, promql.level(series, step))
+    falls = promql.aggregate("sum", by, promql.over("resets", series, 3 * step))
+    steps = api.steps(step).with_previous()
+    [counts], [resets] = await together(api.range([sizes], steps), api.range([f"{falls} > 0"], steps))
+    return Processes(counts, resets)
+
+
 @dataclass
 class ExactReader:
     api: Api
     counter: RequestCounter
     selection: Selection
     grid: Grid
+    steps: Steps
+    processes: Processes
     unreadable: set[float] = field(default_factory=set)
     """The ends of the steps that were left out because a counter was NaN or infinite."""
     doubts: set[str] = field(default_factory=set)
 
-    async def processes(self) -> tuple[list[RangeSeries], list[RangeSeries]]:
-        """For each process and step: the number of its series, and how often they fell."""
-        series, step = self.selection.series(), self.grid.step
-        by = (*labels.INSTANCE, *self.counter.convention.copy_labels, *self.counter.convention.version_labels)
-        sizes = promql.aggregate("count", by, promql.level(series, step))
-        falls = promql.aggregate("sum", by, promql.over("resets", series, 2 * step))
-        [counts], [resets] = await together(
-            *(self.api.range([q], self._steps()) for q in (sizes, f"{falls} > 0"))
-        )
-        return counts, resets
-
-    async def counts(self, by: Sequence[str], irregular: set[float]) -> Counts:
-        """`irregular` has the ends of the steps in which processes start, stop or restart."""
-        step, statuses = self.grid.step, self.counter.outcomes.labels
-        levels = await self._levels(by)
+    async def counts(self, by: Sequence[str]) -> Counts:
+        step, levels = self.grid.step, await self._levels(by)
         last = max(summed(levels[0]), default=0)
-        irregular = irregular.union(
-            *(_falls_and_gaps(row.values, last, step) for rows in levels for row in rows)
-        )
-        runs = _runs(sorted(end for end in irregular if self._steps().start < end <= self.api.end), step)
-        series = self.selection.series()
-        per_series = (promql.increments, promql.lost_in_resets, promql.arrivals)
-        queries = [self.selection.sum(each(series, step), (*by, *statuses)) for each in per_series]
-        latency = self.selection.mean_latency_parts(by, self.grid.rate_window)
-        parts = await together(*(self.api.range([*queries, *latency], run) for run in runs))
+        changes = (_falls_and_gaps(row.values, last, step) for rows in levels for row in rows)
+        irregular = self.processes.irregular_steps(step).union(*changes)
+        runs = _runs(sorted(end for end in irregular if self.steps.start <= end <= self.steps.end), step)
+        parts = await together(*(self.api.range(self._per_series(by, run), run) for run in runs))
         gained, lost, arrived, spent, timed = ([row for part in parts for row in part[n]] for n in range(5))
-        regular = [_differences(rows, runs, self._steps()) for rows in levels]
+        regular = [_differences(rows, runs, step) for rows in levels]
         requests = self._requests(_merged([*regular[0], *gained, *lost]), _merged(arrived))
         if self.counter.convention.latency_gauge:
-            return Counts(requests, *await self.api.range(latency, self.api.steps(step)))
+            latency = self.selection.mean_latency_parts(by, self.grid.rate_window)
+            return Counts(requests, *await self.api.range(latency, self.steps))
         return Counts(requests, regular[1] + spent, regular[2] + timed)
 
-    def _steps(self) -> Steps:
-        """One more than the window holds, for the first difference."""
-        steps = self.api.steps(self.grid.step)
-        return steps._replace(start=steps.start - steps.step)
+    def _per_series(self, by: Sequence[str], run: Steps) -> list[str]:
+        def total(expression: Callable[[str, int], str]) -> str:
+            return self.selection.sum(
+                expression(self.selection.series(), run.step), (*by, *self.counter.outcomes.labels)
+            )
+
+        may_reset = any(run.start <= end <= run.end for end in summed(self.processes.resets))
+        lost = total(promql.lost_in_resets) if may_reset else ""
+        latency = self.selection.mean_latency_parts(by, self.grid.rate_window)
+        return [total(promql.increments), lost, total(promql.arrivals), *latency]
 
     async def _levels(self, by: Sequence[str]) -> list[list[RangeSeries]]:
         """The sums of the counter, of the histogram's `_sum` and of its `_count`."""
 
         async def read(metric: str, by: Sequence[str]) -> list[RangeSeries]:
             query = self.selection.sum(promql.level(self.selection.series(metric), self.grid.step), by)
-            return (await self.api.range([query], self._steps()))[0]
+            return (await self.api.range([query], self.steps.with_previous()))[0]
 
         convention = self.counter.convention
         family = (
@@ -123,18 +147,6 @@ class ExactReader:
         ]
 
 
-def irregular_steps(sizes: Sequence[RangeSeries], resets: Sequence[RangeSeries], step: int) -> set[float]:
-    """The ends of the steps in which a process starts, stops or restarts, or its series go or return."""
-    ends = {end for row in resets for end in row.values}
-    last = max((end for row in sizes for end in row.values), default=0)
-    for _, values in sizes:
-        falls = _falls_and_gaps(values, last, step)
-        first_fall = min(falls, default=math.inf)
-        rises = (end for end, size in values.items() if end > first_fall and size > values.get(end - step, 0))
-        ends.update(falls, rises, [min(values)])
-    return ends
-
-
 def _falls_and_gaps(values: Values, last: float, step: int) -> set[float]:
     """Where a sum fell, stopped or came back, and the step before: a renamed series overlaps its old self."""
     fell = {end for end, value in values.items() if value < values.get(end - step, -math.inf)}
@@ -152,18 +164,16 @@ def _runs(ends: Sequence[float], step: int) -> list[Steps]:
     return [Steps(start, end, step) for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def _differences(levels: Sequence[RangeSeries], runs: Sequence[Steps], steps: Steps) -> list[RangeSeries]:
+def _differences(levels: Sequence[RangeSeries], runs: Sequence[Steps], step: int) -> list[RangeSeries]:
     """Outside the runs. A sum that is new there began at 0, as its processes were already being scraped."""
     measured = summed(levels).keys()
     regular = {
-        end
-        for end in measured
-        if end - steps.step in measured and not any(r.start <= end <= r.end for r in runs)
+        end for end in measured if end - step in measured and not any(r.start <= end <= r.end for r in runs)
     }
     return [
         RangeSeries(
             labels,
-            {end: value - values.get(end - steps.step, 0) for end, value in values.items() if end in regular},
+            {end: value - values.get(end - step, 0) for end, value in values.items() if end in regular},
         )
         for labels, values in levels
     ]

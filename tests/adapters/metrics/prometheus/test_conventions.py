@@ -203,6 +203,14 @@ EXAMPLES = {
         codes("envoy_response_code_class", "2", "5", "4"),
         envoy_cluster_name="shop_*_8080",
     ),
+    "envoy-sidecar": Example(
+        "envoy_http_downstream_rq_xx",
+        "envoy_http_downstream_rq_time",
+        {"app": "*", "envoy_http_conn_manager_prefix": "ingress_http"},
+        *codes("envoy_response_code_class", "2", "5", "4"),
+        endpoint="",
+        ignored=({"envoy_http_conn_manager_prefix": "admin"},),
+    ),
     "kong": proxy("kong_http_requests_total", "kong_request_latency_ms", service="shop.*.80"),
     "kong-old": proxy("kong_http_status", "", service="*"),
     "caddy": otel(

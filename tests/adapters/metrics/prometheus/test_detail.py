@@ -78,6 +78,11 @@ SERIES = [
     gauge("process_start_time_seconds", [1] * 5 + [100] * 11, job="vm", instance="a"),
     gauge("process_start_time_seconds", [1] * 12 + [100, 200, 300, 400], job="vm", instance="b"),
     *traffic("old", START - 4 * HOUR, [60] * 255, [6] * 255, route="/a"),
+    *(
+        each
+        for n in range(20)
+        for each in traffic("many", START - HOUR, [10 + n] * 75, [n % 2] * 75, pod=f"many-{n}")
+    ),
     *steady("hashed", 100, 1, rollouts_pod_template_hash="6d5f7"),
     *steady("hashed", 10, 5, rollouts_pod_template_hash="84bc5"),
     *steady("flagged-primary", 100, 1, version="latest"),
@@ -159,13 +164,20 @@ def test_without_kubernetes_only_repeated_starts_are_restarts(url):
     }
 
 
-@pytest.mark.parametrize(("small", "intervals"), [(2, 6), (1, 3)])
+@pytest.mark.parametrize(("small", "intervals"), [(2, 6), (0.2, 3)])
 def test_the_history_is_coarse_and_thinned_for_a_large_service(url, monkeypatch, small, intervals):
     monkeypatch.setattr(detail, "SMALL_SERVICE", small)
     [own] = read_service(url, "old", [(START - 3.5 * HOUR, START - 2.5 * HOUR)]).value.services
     counts = slices(own.history, "endpoint")["/a",]
     assert [each[:2] for each in counts.values()] == [(600, 60)] * intervals
     assert max(counts) + own.history[0].step == START - 2.5 * HOUR
+
+
+def test_the_history_of_many_instances_is_scaled_up_from_some(url, monkeypatch):
+    monkeypatch.setattr(detail, "SMALL_SERVICE", 20)
+    [own] = read_service(url, "many", [(START - 1800, START)]).value.services
+    counts = list(slices(own.history, "endpoint")["",].values())
+    assert [each.requests for each in counts] == pytest.approx([3900] * 3, rel=0.03)
 
 
 @pytest.mark.parametrize(

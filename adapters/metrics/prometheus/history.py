@@ -1,0 +1,89 @@
+"""The days before the window, by endpoint and at a coarse step.
+
+The server's work grows with series times days. So of a large service only some instances are read, and
+their counts are scaled up. If it has too few instances for that, only every few intervals are read.
+"""
+
+import math
+import string
+from collections import Counter
+from dataclasses import replace
+
+from adapters.metrics.prometheus import promql
+from adapters.metrics.prometheus.api import Api, RangeSeries, Steps, summed, together
+from adapters.metrics.prometheus.breakdown import Breakdown, Counts, request_series
+from adapters.metrics.prometheus.counter import RequestCounter
+from adapters.metrics.prometheus.estimates import estimate_queries, estimated
+from adapters.metrics.prometheus.promql import Matcher, Matchers
+from adapters.metrics.prometheus.selection import Grid, Selection
+from rules.domain.series import Series
+
+STEP = 600
+FEWEST_SAMPLED = 8
+"""Instances."""
+BUSIEST_ENDPOINTS = 2
+SKIP_INTERVALS_FROM = 5
+"""Whole intervals are worth more to the policy, so they go only where this much thinning is still needed."""
+
+
+async def read_history(
+    api: Api, counter: RequestCounter, selection: Selection, breakdown: Breakdown, fine: Grid, thinning: int
+) -> list[Series]:
+    """`thinning` is how many times too large the service is to be read in full."""
+    grid = Grid(max(STEP, fine.step), fine.scrape)
+    share, sampled = _sample(counter, thinning)
+    queries = estimate_queries(
+        api, _narrowed(selection, sampled), breakdown.by, counter.outcomes.labels, grid
+    )
+    # A few busy series of every instance tell what share of the traffic the sampled instances had.
+    busiest = _narrowed(selection, _busiest(counter))
+    rates = (each.request_rate((), grid.rate_window) for each in (busiest, _narrowed(busiest, sampled)))
+    queries.append(" / ".join(rates) if sampled else "")
+
+    stride = grid.step * math.ceil(thinning * share / SKIP_INTERVALS_FROM)
+    spans = [
+        Steps.within(since, end, stride) for since, end in api.window.history if end - since >= grid.step
+    ]
+    results = await together(*(api.range(queries, steps) for steps in spans))
+    *parts, scales = ([row for result in results for row in result[n]] for n in range(len(queries)))
+    counts = estimated(parts, grid.step)
+    if sampled:
+        counts = _scaled(counts, summed(scales))
+    return list(request_series(counter, breakdown, counts, grid.step))
+
+
+def _sample(counter: RequestCounter, thinning: int) -> tuple[float, Matchers]:
+    """A share of the instances, and what selects them by the last character of their names."""
+    names = counter.values_of(counter.instance_label)
+    for every in range(min(thinning, len(names) // FEWEST_SAMPLED), 1, -1):
+        characters = (string.digits + string.ascii_lowercase)[::every]
+        matcher = Matcher(counter.instance_label, "=~", f"[^:]*[{characters}](:.*)?")
+        count = sum(matcher.holds({matcher.label: name}) for name in names)
+        if FEWEST_SAMPLED / 2 <= count < len(names):
+            return count / len(names), (matcher,)
+    return 1, ()
+
+
+def _busiest(counter: RequestCounter) -> Matchers:
+    """The commonest status of the busiest endpoints."""
+    top = max(counter.real_traffic, key=lambda row: row.value, default=None)
+    matchers = [Matcher(label, "=", top.labels.get(label, "")) for label in counter.outcomes.labels if top]
+    if top and (label := counter.endpoint_label):
+        requests: Counter[str] = Counter()
+        for row in counter.real_traffic:
+            requests[row.labels.get(label, "")] += round(row.value)
+        matchers.append(promql.among(label, [name for name, _ in requests.most_common(BUSIEST_ENDPOINTS)]))
+    return tuple(matchers)
+
+
+def _narrowed(selection: Selection, matchers: Matchers) -> Selection:
+    return replace(selection, matchers=(*selection.matchers, *matchers))
+
+
+def _scaled(counts: Counts, scales: dict[float, float]) -> Counts:
+    known = {end: scale for end, scale in scales.items() if math.isfinite(scale)}
+    requests = [
+        RangeSeries(labels, {end: value * known[end] for end, value in values.items() if end in known})
+        for labels, values in counts.requests
+    ]
+    return counts._replace(requests=requests)
