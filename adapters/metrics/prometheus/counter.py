@@ -15,6 +15,7 @@ from adapters.metrics.prometheus.statuses import Outcomes
 
 RECENT = 300
 """The last seconds of the window, in which a counter that is still in use has samples."""
+BUSIEST_ENDPOINTS = 2
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,18 @@ class RequestCounter:
     @cached_property
     def errors(self) -> float:
         return sum(row.value for row in self.real_traffic if self.outcomes.of(row.labels) == "errors")
+
+    @property
+    def busiest(self) -> Matchers:
+        """Selects a few series that every process should have: the usual status of the busiest endpoints."""
+        rows = sorted(self.real_traffic, key=lambda row: -row.value)
+        if not rows:
+            return ()
+        status = tuple(Matcher(label, "=", rows[0].labels.get(label, "")) for label in self.outcomes.labels)
+        names = list(dict.fromkeys(row.labels.get(self.endpoint_label, "") for row in rows))[
+            :BUSIEST_ENDPOINTS
+        ]
+        return (*status, promql.among(self.endpoint_label, names)) if self.endpoint_label else status
 
     @property
     def scrape_interval(self) -> float:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from adapters.metrics.prometheus import labels
+from adapters.metrics.prometheus import labels, promql
 from adapters.metrics.prometheus.api import Api, RangeSeries, Steps, summed, together
 from adapters.metrics.prometheus.breakdown import Breakdown, Counts, request_series, series_of
-from adapters.metrics.prometheus.counter import RequestCounter
+from adapters.metrics.prometheus.counter import RECENT, RequestCounter
 from adapters.metrics.prometheus.endpoints import Endpoints
 from adapters.metrics.prometheus.estimates import read_estimates
 from adapters.metrics.prometheus.exact import ExactReader, read_processes
@@ -63,14 +63,19 @@ class DetailReader:
 
     async def read(self, service: str) -> ServiceMetrics:
         attempt, api, step = self.remarks.attempt, self.api, self.grid.step
-        processes = await read_processes(api, self.selection, step)
+        thinning = await self._thinning()
+        # All the series of a process start, stop and restart together, so a few will do to see when.
+        has_ids = self.selection.endpoints and self.selection.endpoints.has_ids
+        watched = (
+            self.selection if thinning == 1 or has_ids else self.selection.narrowed(self.counter.busiest)
+        )
+        processes = await read_processes(api, watched, step)
         if (
             any(len(row.values) >= MANY_FALLS for row in processes.resets)
             and not self.counter.convention.native
         ):
             await require_one_counter_per_target(api, self.selection)
         exact = ExactReader(api, self.counter, self.selection, self.grid, api.steps(step), processes)
-        thinning = math.ceil(max(summed(processes.sizes).values(), default=1) / SMALL_SERVICE)
         since = (
             api.window.since if thinning == 1 else max(api.window.since, api.window.start - LARGE_LOOKBACK)
         )
@@ -89,6 +94,11 @@ class DetailReader:
             (self.remarks.gaps if recent else self.remarks.notes).append(words)
         series = (*requests, *(instances or ()), *(p99 or ())) if requests else ()
         return ServiceMetrics(service, series, tuple(earlier or ()))
+
+    async def _thinning(self) -> int:
+        """How many times too large the service is to be read in full."""
+        [sizes] = await self.api.instant([f"count({promql.level(self.selection.series(), RECENT)})"])
+        return math.ceil(max((size.value for size in sizes), default=1) / SMALL_SERVICE)
 
     async def _counts(self, exact: ExactReader, breakdown: Breakdown) -> Counts:
         if self.counter.convention.native:

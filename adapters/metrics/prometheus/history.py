@@ -6,10 +6,7 @@ their counts are scaled up. If it has too few instances for that, only every few
 
 import math
 import string
-from collections import Counter
-from dataclasses import replace
 
-from adapters.metrics.prometheus import promql
 from adapters.metrics.prometheus.api import Api, RangeSeries, Steps, summed, together
 from adapters.metrics.prometheus.breakdown import Breakdown, Counts, request_series
 from adapters.metrics.prometheus.counter import RequestCounter
@@ -21,7 +18,6 @@ from rules.domain.series import Series
 STEP = 600
 FEWEST_SAMPLED = 8
 """Instances."""
-BUSIEST_ENDPOINTS = 2
 SKIP_INTERVALS_FROM = 5
 """Whole intervals are worth more to the policy, so they go only where this much thinning is still needed."""
 
@@ -32,12 +28,10 @@ async def read_history(
     """`thinning` is how many times too large the service is to be read in full."""
     grid = Grid(max(STEP, fine.step), fine.scrape)
     share, sampled = _sample(counter, thinning)
-    queries = estimate_queries(
-        api, _narrowed(selection, sampled), breakdown.by, counter.outcomes.labels, grid
-    )
+    queries = estimate_queries(api, selection.narrowed(sampled), breakdown.by, counter.outcomes.labels, grid)
     # A few busy series of every instance tell what share of the traffic the sampled instances had.
-    busiest = _narrowed(selection, _busiest(counter))
-    rates = (each.request_rate((), grid.rate_window) for each in (busiest, _narrowed(busiest, sampled)))
+    busiest = selection.narrowed(counter.busiest)
+    rates = (each.request_rate((), grid.rate_window) for each in (busiest, busiest.narrowed(sampled)))
     queries.append(" / ".join(rates) if sampled else "")
 
     stride = grid.step * math.ceil(thinning * share / SKIP_INTERVALS_FROM)
@@ -62,22 +56,6 @@ def _sample(counter: RequestCounter, thinning: int) -> tuple[float, Matchers]:
         if FEWEST_SAMPLED / 2 <= count < len(names):
             return count / len(names), (matcher,)
     return 1, ()
-
-
-def _busiest(counter: RequestCounter) -> Matchers:
-    """The commonest status of the busiest endpoints."""
-    top = max(counter.real_traffic, key=lambda row: row.value, default=None)
-    matchers = [Matcher(label, "=", top.labels.get(label, "")) for label in counter.outcomes.labels if top]
-    if top and (label := counter.endpoint_label):
-        requests: Counter[str] = Counter()
-        for row in counter.real_traffic:
-            requests[row.labels.get(label, "")] += round(row.value)
-        matchers.append(promql.among(label, [name for name, _ in requests.most_common(BUSIEST_ENDPOINTS)]))
-    return tuple(matchers)
-
-
-def _narrowed(selection: Selection, matchers: Matchers) -> Selection:
-    return replace(selection, matchers=(*selection.matchers, *matchers))
 
 
 def _scaled(counts: Counts, scales: dict[float, float]) -> Counts:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from adapters.metrics.prometheus import promql
@@ -50,6 +50,9 @@ class Selection:
             first.copies,
             endpoints,
         )
+
+    def narrowed(self, matchers: Matchers) -> "Selection":
+        return replace(self, matchers=(*self.matchers, *matchers))
 
     def series(self, metric: str = "") -> str:
         return promql.select(metric or self.convention.metric, self.matchers)

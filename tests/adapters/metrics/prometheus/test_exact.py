@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.metrics.prometheus import Prometheus
+from adapters.metrics.prometheus import Prometheus, detail
 from adapters.source import SourceError
 from tests.support.prometheus import by_endpoint, counter, prometheus, scraped, traffic, victoria_metrics
 from tests.support.queries import START, query, read
@@ -150,6 +150,13 @@ def test_counts_are_exact_and_unmeasured_minutes_have_no_point(url, service, exp
 def test_a_doubtful_counter_is_noted(url, service, doubt):
     assert doubt in read_service(url, service).note
     assert doubt not in read_service(url, "restart").note
+
+
+@pytest.mark.parametrize("service", ["rollout", "one-pod-restarts", "born", "outage"])
+def test_a_large_service_is_counted_alike_from_a_few_watched_series(url, service, monkeypatch):
+    in_full = minutes(read_service(url, service, minutes=5))
+    monkeypatch.setattr(detail, "SMALL_SERVICE", 0.5)
+    assert minutes(read_service(url, service, minutes=5)) == in_full
 
 
 def test_a_counter_from_before_the_window_is_not_new(url):
