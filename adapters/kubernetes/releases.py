@@ -92,7 +92,9 @@ def _rollout_of(
     if live and _same_template(live, release):
         return None
     began = release.began or 0.0
-    until = (following.began or math.inf) + CLOCK_SKEW_SECONDS if following else math.inf
+    # Hooks can delay its rollout, but one near the following release is that release's.
+    next_began = following.began if following and following.began else math.inf
+    until = max(began + CLOCK_SKEW_SECONDS, next_began - CLOCK_SKEW_SECONDS)
     tag = state.container(release.template).tag
     # The oldest kept record may have changed nothing, and so inherit an earlier revision.
     since = began - CLOCK_SKEW_SECONDS if live else 0
