@@ -49,10 +49,11 @@ from rules.text.redaction import Redactor
 from rules.domain.window import Window
 """,
     work=f"""
-window = Window(0, {START + _SECONDS - 900}, {START + _SECONDS}, 60)
-collector = LogCollector(window, Redactor(), UTC)
+window = Window({START}, {START + _SECONDS - 900}, {START + _SECONDS}, 60)
+# A real log is from another time, so it is read as `diagnose logs` reads it.
+collector = LogCollector(None if sys.argv[1].endswith("real.log") else window, Redactor(), UTC)
 collector.add_numbered("service", iter(LogStream(open(sys.argv[1], "rb"))), "log")
-assert collector.logs().groups
+assert collector.logs().groups and not collector.outside
 """,
 )
 _DRAIN3 = _MEASURE.format(

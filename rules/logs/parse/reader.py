@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import filterfalse
 from operator import itemgetter
 from struct import Struct
+from typing import NamedTuple
 
 from rules.domain.logs import Level
 from rules.logs.group.masking import ANY, rough_template, template_of
@@ -15,15 +16,15 @@ from rules.logs.parse.access import HttpRequest
 from rules.logs.parse.lines import ParsedLine, parse_line
 from rules.logs.parse.shapes import (
     DIGITS,
-    HEX_AS_ZEROS,
-    HEX_DIGITS,
-    ZEROS,
+    LAYOUT,
+    SPELT_WITH_ZEROS,
     as_written,
+    changing_fields,
     field_at,
     fields_of,
-    id_widths,
     offset_of,
     outline,
+    places_of,
     punctuation_of,
     significant_fields,
     stencil_of,
@@ -37,10 +38,11 @@ _ENTRY_BYTES = 300
 """About what an entry takes besides its text."""
 _WORD_BYTES = 80
 _MAX_SHAPE_BYTES = 16_000
-_MAX_SPELLINGS = 24
+_MAX_SPELLINGS = 16
 """A shape with more holds random ids, which never come again."""
-_MAX_LAYOUTS = 96
-_NO_LAYOUT = (None, None, None)
+_MAX_LAYOUTS = 64
+_WIDE_ID = 14
+"""A narrower id is checked for a digit, since a word of its width may well take its place."""
 _MAX_NEW_WORDS = 3
 _LONG_ID = 8
 """Where a dozen ids of just this width or more have stood, the next is no word of failure."""
@@ -111,6 +113,16 @@ class _Trial:
             self.has_ids, self.templates = max(groups.values()) >= MANY_IN_TROUBLE, []
 
 
+class _Layout(NamedTuple):
+    """Lines whose fields have the same widths, and that have ids in the same places."""
+
+    stencil: Struct
+    """Reads all but the ids."""
+    narrow_ids: list[slice]
+    shapes: dict[tuple[bytes, ...], _Shape]
+    """By what the stencil reads."""
+
+
 class LineReader:
     """Gives each line's kind, in bounded memory."""
 
@@ -118,7 +130,7 @@ class LineReader:
         self._redact = redact
         # Five ways to know a line again, from the quickest to the most general.
         self._by_spelling: dict[bytes, _Shape] = {}
-        self._by_layout: dict[bytes, tuple[Struct, tuple[bytes, ...], _Shape]] = {}
+        self._by_layout: dict[bytes, _Layout] = {}
         self._by_words: dict[bytes, _Shape] = {}
         self._by_known_words: dict[tuple[bytes, tuple[int, ...]], _Trial] = {}
         self._templates: dict[str, str] = {}
@@ -128,43 +140,47 @@ class LineReader:
     def read(self, text: str) -> LineKind:
         data = text.encode("utf-8", "replace")
         shape = self._by_spelling.get(data.translate(None, DIGITS))
+        # Ids differ in their letters too, but most keep their width. So the rest can be compared in place.
+        if not shape and (layout := self._by_layout.get(data.translate(LAYOUT))):
+            stencil, narrow_ids, shapes = layout
+            spelt = data.translate(SPELT_WITH_ZEROS)
+            shape = shapes.get(stencil.unpack(spelt))
+            for place in narrow_ids:
+                if spelt[place].isalpha():
+                    shape = None
         if not shape:
-            # Hex ids differ in their letters too, but keep their width. So the rest can be compared in place.
-            stencil, rest, shape = self._by_layout.get(data.translate(HEX_AS_ZEROS), _NO_LAYOUT)
-            if not stencil or stencil.unpack(data.translate(ZEROS)) != rest:
-                words = words_of(data)
-                shape = self._by_words.get(punctuation_of(data) + b" ".join(words))
-                if not shape:
-                    return self._read_new_shape(text, data, words)
-                if shape.layouts < _MAX_LAYOUTS:
-                    self._remember_spelling(data, shape)
-        if shape and (kind := shape.kinds.get(shape.pick(fields_of(data)) if shape.pick else None)):
+            words = words_of(data)
+            shape = self._by_words.get(punctuation_of(data) + b" ".join(words))
+            if not shape:
+                return self._read_new_shape(text, data, words)
+            if shape.layouts < _MAX_LAYOUTS and len(data) <= _MAX_SHAPE_BYTES:
+                self._remember_spelling(data, shape)
+        if kind := shape.kinds.get(shape.pick(fields_of(data)) if shape.pick else None):
             return kind
         return self._parse(text, data, shape)[0]
 
     def _remember_spelling(self, data: bytes, shape: _Shape) -> None:
-        if len(data) > _MAX_SHAPE_BYTES:
+        if shape.spellings >= _MAX_SPELLINGS:
+            self._remember_layout(data, shape)
             return
-        earlier, shape.last = shape.last, data
-        if shape.spellings < _MAX_SPELLINGS:
-            shape.spellings += 1
-            self._make_room(len(data))
-            self._by_spelling[data.translate(None, DIGITS)] = shape
-            if shape.spellings > _MAX_SPELLINGS - 3:
-                shape.id_widths |= id_widths(data, earlier)
-            # The new letters may be a new host's.
-            for kind in shape.kinds.values():
-                kind.sampled = False
+        shape.spellings, shape.last = shape.spellings + 1, data
+        self._make_room(len(data))
+        self._by_spelling[data.translate(None, DIGITS)] = shape
+        # The new letters may be a new host's.
+        for kind in shape.kinds.values():
+            kind.sampled = False
+
+    def _remember_layout(self, data: bytes, shape: _Shape) -> None:
+        ids = changing_fields(data, shape.last or data)
+        shape.layouts, shape.last = shape.layouts + 1, data
+        if not ids:
             return
-        shape.layouts += 1
-        if data.translate(None, HEX_DIGITS) == earlier.translate(None, HEX_DIGITS):
-            self._make_room(3 * len(data))
-            stencil = stencil_of(data)
-            self._by_layout[data.translate(HEX_AS_ZEROS)] = (
-                stencil,
-                stencil.unpack(data.translate(ZEROS)),
-                shape,
-            )
+        shape.id_widths.update(ids.values())
+        self._make_room(3 * len(data))
+        stencil, narrow_ids = stencil_of(data, ids), places_of(data, [at for at in ids if ids[at] < _WIDE_ID])
+        layout = self._by_layout.setdefault(data.translate(LAYOUT), _Layout(stencil, narrow_ids, {}))
+        if layout.stencil.format == stencil.format:
+            layout.shapes[stencil.unpack(data.translate(SPELT_WITH_ZEROS))] = shape
 
     def _read_new_shape(self, text: str, data: bytes, words: list[bytes]) -> LineKind:
         """Words that never came before may be random ids that have no digit."""
@@ -177,6 +193,8 @@ class LineReader:
         )
         trial = self._by_known_words.get((key, widths))
         if trial and trial.shape and min(widths) >= _LONG_ID and (kind := trial.shape.kind_of(data)):
+            if trial.shape.layouts < _MAX_LAYOUTS and min(widths) >= _WIDE_ID:
+                self._remember_layout(data, trial.shape)
             return kind
         ids = as_written(new, data)
         if any(map(is_decisive, ids)):

@@ -2,7 +2,8 @@
 
 import re
 import string
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from itertools import accumulate
 from struct import Struct
 
 from rules.logs.classify.severity import failure_count
@@ -19,15 +20,14 @@ _PART_AND_SPELL = bytes(
     for byte in _PART
 )
 ZEROS = bytes.maketrans(DIGITS, b"0" * 10)
-HEX_DIGITS = string.hexdigits.encode()
-HEX_AS_ZEROS = bytes.maketrans(HEX_DIGITS, b"0" * len(HEX_DIGITS))
+LAYOUT = bytes.maketrans(_IN_FIELDS, b"0" * len(_IN_FIELDS))
+"""Leaves only the punctuation and the widths of the fields."""
+SPELT_WITH_ZEROS = _PART_AND_SPELL.translate(ZEROS)
 _LONE_NUMBER = re.compile(r"(?<![\w.])(?<!\d[:/-])\d++(?!\w|[.:/-]\d)", re.ASCII)
 _WITH_LEVEL = re.compile(rb"^[IWEF]\d{4,8}$|\.[A-Z]{4,9}$|^[VDIWEF]/")
 _FAILURE_COUNT = re.compile(failure_count(r"\d++"))
 _FIRST_MARK = 100
-_SHORT_ID_WIDTH = 5
-_ID_WIDTH = 8
-"""A shorter field of hex letters may be a word."""
+_ID_WIDTH = 5
 
 
 def fields_of(data: bytes) -> list[bytes]:
@@ -49,19 +49,24 @@ def as_written(words: Iterable[bytes], data: bytes) -> list[str]:
     return [data[(at := spelt.find(b" %b " % word)) : at + len(word)].decode() for word in words]
 
 
-def id_widths(data: bytes, other: bytes) -> set[int]:
-    """The widths of the long fields whose letters differ between two lines of one shape."""
+def changing_fields(data: bytes, other: bytes) -> dict[int, int]:
+    """By index, the widths of the long fields whose letters differ between two lines of one shape."""
     return {
-        len(one)
-        for one, another in zip(fields_of(data), fields_of(other), strict=False)
-        if len(one) >= _SHORT_ID_WIDTH and one.translate(None, DIGITS) != another.translate(None, DIGITS)
+        index: len(one)
+        for index, (one, another) in enumerate(zip(fields_of(data), fields_of(other), strict=False))
+        if len(one) >= _ID_WIDTH and one.translate(None, DIGITS) != another.translate(None, DIGITS)
     }
 
 
-def stencil_of(data: bytes) -> Struct:
-    """Reads all but the long ids out of any line whose fields have the same places and widths."""
-    fields = data.translate(_PART_AND_SPELL).split(b" ")
-    marks = b"s".join((b"s" if len(one) < _ID_WIDTH or one.isalpha() else b"x") * len(one) for one in fields)
+def places_of(data: bytes, indexes: Iterable[int]) -> list[slice]:
+    """Where the fields with these indexes are."""
+    starts = [0, *accumulate(len(field) + 1 for field in fields_of(data))]
+    return [slice(starts[index], starts[index + 1] - 1) for index in indexes]
+
+
+def stencil_of(data: bytes, skipped: Container[int]) -> Struct:
+    """Reads all but some fields out of any line whose fields have the same places and widths."""
+    marks = b"s".join((b"x" if at in skipped else b"s") * len(one) for at, one in enumerate(fields_of(data)))
     return Struct(b"".join(b"%d%c" % (len(run), run[0]) for run in re.findall(b"s+|x+", marks)))
 
 
