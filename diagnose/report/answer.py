@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from rich.text import Text
+
 from diagnose.agent.answer import Answer
 from diagnose.agent.tool import Catalogue
 from diagnose.report.grid import grid, plain, show
@@ -15,19 +17,27 @@ MOST_SERVICES = 12
 
 
 def show_answer(answer: Answer, catalogue: Catalogue, now: float) -> None:
-    verdict = answer.assessment
-    if answer.outcome in ("refused", "failed"):
-        show(plain(f"{answer.outcome.upper()}  {answer.rule}", "bold red"))
-    elif verdict is None:
-        show(plain(f"NO VERDICT  {answer.rule}", "bold yellow"))
-    elif not answer.named_services:
-        show(plain(f"The question names no known service. The model chose {verdict.service_id}.", "yellow"))
-    if verdict:
-        Screen(now).verdict(verdict)
+    verdict, above = answer.assessment, _heading(answer)
     rows = _about(answer, verdict) if verdict else _what_to_do(answer, catalogue)
     others = [f"{a.service_id}: {a.recommended_action}. {a.summary}" for a in answer.other_assessments]
-    if shown := [row for row in [Row("also", others, clip=True), *rows] if row.lines]:
-        show(grid(shown))
+    below = grid([Row("others", others, clip=True), *rows])
+    if above:
+        show(above)
+    if verdict:
+        Screen(now).verdict(verdict, free_lines=len(above) + len(below))
+    if below:
+        show(below)
+
+
+def _heading(answer: Answer) -> list[Text]:
+    if answer.outcome in ("refused", "failed"):
+        return plain(f"{answer.outcome.upper()}  {answer.rule}", "bold red")
+    if answer.assessment is None:
+        return plain(f"NO VERDICT  {answer.rule}", "bold yellow")
+    if not answer.named_services:
+        chosen = answer.assessment.service_id
+        return plain(f"The question names no known service. The model chose {chosen}.", "yellow")
+    return []
 
 
 def _about(answer: Answer, verdict: IncidentAssessment) -> Iterator[Row]:

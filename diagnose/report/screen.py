@@ -51,11 +51,11 @@ class Screen:
         self._now, self._verbose = now, verbose
         self._early: View | None = None
 
-    def verdict(self, assessment: IncidentAssessment) -> None:
-        """Print what is known so far. Only the first call prints."""
+    def verdict(self, assessment: IncidentAssessment, free_lines: int = LATER_LINES) -> None:
+        """Print what is known so far, and leave `free_lines` of the screen. Only the first call prints."""
         if self._early is None:
             self._early = view_of(assessment, self._now)
-            show(self._lines(self._early, HEIGHT - LATER_LINES))
+            show(self._lines(self._early, HEIGHT - free_lines))
 
     def whole(self, assessment: IncidentAssessment) -> None:
         """Print all that `verdict` has not printed."""

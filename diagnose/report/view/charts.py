@@ -1,5 +1,6 @@
 """What got worse and where: the charts, and the slices and signals beside the one that decided."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 
 from diagnose.report.view.changes import markers
@@ -40,16 +41,19 @@ def charts_of(a: IncidentAssessment) -> tuple[SignalChart, ...]:
 
 def worst_slices(a: IncidentAssessment) -> list[str]:
     """Return one line of the slices in which the deciding signal got worse, unless the chart says it all."""
-    signal = a.anomalies[0].signal if a.anomalies else "errors"
-    figures = _endpoint_error_rates(a) if signal == "errors" else {}
+    signal, labels = (a.anomalies[0].signal, a.anomalies[0].labels) if a.anomalies else ("errors", {})
+    # The figures of all versions together would dilute a canary's.
+    version = labels.get("version")
+    by_endpoint = signal == "errors" and version is None
+    figures = _endpoint_error_rates(a) if by_endpoint else {}
     for one in a.anomalies:
-        if one.signal == signal and one.labels and not one.ended and "version" not in one.labels:
-            figures.setdefault(slice_name(one.labels), in_unit(one.current, one.unit))
-    charted = {slice_name(one.labels) for one in a.anomalies[:1]}
-    if figures.keys() <= charted:
+        if one.signal == signal and one.labels.get("version") == version and not one.ended:
+            figures.setdefault(_place(one.labels), in_unit(one.current, one.unit))
+    figures.pop("", None)
+    if figures.keys() <= {_place(labels)}:
         return []
     parts = [f"{name} {figure}" for name, figure in figures.items()][:MAX_SLICES]
-    more = len({*figures, *(a.affected_endpoints if signal == "errors" else ())}) - len(parts)
+    more = len({*figures, *(a.affected_endpoints if by_endpoint else ())}) - len(parts)
     return [" · ".join([*parts, f"{more} more"] if more else parts)]
 
 
@@ -61,6 +65,10 @@ def other_signals(a: IncidentAssessment) -> list[str]:
     # Requests that fail or are rejected are missing from the successes, which says nothing new.
     implied = {"successes"} if worst.keys() & {"errors", "rejections"} else set()
     return [one.text for one in list(worst.values())[1:] if one.signal not in implied]
+
+
+def _place(labels: Mapping[str, str]) -> str:
+    return slice_name({name: value for name, value in labels.items() if name != "version"})
 
 
 def _anomaly_chart(a: IncidentAssessment, anomaly: AnomalyReport) -> SignalChart:

@@ -2,7 +2,7 @@
 
 from diagnose.report.view.model import CheckSummary
 from rules.domain.assessment import IncidentAssessment
-from rules.domain.verdict import Check
+from rules.domain.verdict import Check, CheckGroup
 
 _WORST_FIRST = ("fail", "unknown", "pass")
 
@@ -18,14 +18,23 @@ def cause_lines(a: IncidentAssessment) -> list[str]:
 
 def check_summaries(a: IncidentAssessment) -> tuple[CheckSummary, ...]:
     """Return the rules that bear on the verdict, by label, with those that did not pass first."""
-    # While another service is the first suspect, a tick for "no rival cause" would contradict that.
-    suspects_another = any(one.service != a.service_id for one in a.suspects[:1])
+    doubted = _doubted_groups(a)
     worst: dict[str, str] = {}
     for check in a.policy:
-        if check.shown and not (suspects_another and check.group == "rival" and check.status == "pass"):
+        if check.shown and not (check.status == "pass" and check.group in doubted):
             worst[check.label] = min(worst.get(check.label, "pass"), check.status, key=_WORST_FIRST.index)
     summaries = (CheckSummary(status, label) for label, status in worst.items())
     return tuple(sorted(summaries, key=lambda one: _WORST_FIRST.index(one.status)))
+
+
+def _doubted_groups(a: IncidentAssessment) -> set[CheckGroup]:
+    """Return the groups of rules whose ticks would contradict the rest of the report."""
+    groups: set[CheckGroup] = set()
+    if a.suspects and a.suspects[0].service != a.service_id:
+        groups.add("rival")
+    if "metrics" in a.incomplete_sources:
+        groups.add("hold")
+    return groups
 
 
 def checks_by_action(a: IncidentAssessment) -> dict[str, tuple[Check, ...]]:

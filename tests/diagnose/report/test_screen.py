@@ -57,7 +57,12 @@ CASES = {
     ),
     "rollback-canary": rollback(
         summary="Errors of v2.41.0 are 8.4× those of v2.40.3 since 03:02 UTC.",
-        anomalies=[anomaly(labels={"version": "v2.41.0"}, compared_with="v2.40.3")],
+        anomalies=[
+            anomaly(labels={"version": "v2.41.0"}, compared_with="v2.40.3"),
+            anomaly(current=0.3, labels={"version": "v2.41.0", "endpoint": "POST /pay"}),
+        ],
+        affected_endpoints=["POST /pay"],
+        evidence={"endpoint-1": item("metrics", "of all versions", errors=300, requests=30_000)},
     ),
     "escalate-rival": escalation(
         summary="Errors are 8.4× the baseline since 03:02 UTC, but flag fast-pay changed at 03:01 UTC.",
@@ -87,7 +92,11 @@ CASES = {
         counts=None,
         onset=None,
         suspects=[],
-        policy=[check("fresh metrics", "hold", "fail"), check("errors", "hold", "unknown")],
+        policy=[
+            check("fresh metrics", "hold", "fail"),
+            check("errors", "hold", "unknown"),
+            check("4xx", "hold"),
+        ],
         incomplete_sources=["metrics", "logs", "traces"],
         sources=sources(
             metrics={"status": "failed", "cause": "Prometheus refused the connection; check --prometheus"},
