@@ -9,12 +9,13 @@ rank      where the fault most likely lies                            rules/caus
 
 from typing import NamedTuple
 
-from rules.cause.ranking import Ranking, rank_suspects
+from rules.cause.agreement import agreeing_with, with_suspects_first
+from rules.cause.ranking import Ranking, ranking_of, score_suspects
+from rules.cause.weights import WEIGHTS, Weights
 from rules.domain.evidence import Evidence
 from rules.domain.thresholds import Thresholds
 from rules.logs.classify.unusual import Unusual
 from rules.policy.facts import Facts, facts_of
-from rules.policy.neighbours import failing_dependencies
 from rules.policy.verdict import Verdict, decide
 
 
@@ -40,9 +41,9 @@ class Analysis(NamedTuple):
         return sorted(related, key=lambda item: rank[item.group.service])
 
 
-def analyze(evidence: Evidence, thresholds: Thresholds) -> Analysis:
+def analyze(evidence: Evidence, thresholds: Thresholds, weights: Weights = WEIGHTS) -> Analysis:
     facts = facts_of(evidence, thresholds)
-    verdict = decide(facts)
-    outages = list(failing_dependencies(facts, facts.anomalies[0])) if facts.anomalies else []
-    ranking = rank_suspects(evidence, facts.onset, facts.unusual_logs, thresholds, outages)
+    scored = score_suspects(facts, weights)
+    verdict = decide(with_suspects_first(facts, scored))
+    ranking = ranking_of(agreeing_with(verdict, facts, scored))
     return Analysis(evidence, thresholds, facts, verdict, ranking)

@@ -1,52 +1,68 @@
-"""Suspects, best first: the signals' clues are added up, and blame passes from callers to callees."""
+"""Ranks the suspects: each signal's indications are weighted, discounted and added up by service."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from rules.cause.changed_calls import changed_call_clues
-from rules.cause.changes import crash_clues, deployment_clues, flag_clues
-from rules.cause.clue import Clue, short
-from rules.cause.complaints import complaint_clues
-from rules.cause.failing_calls import failing_call_clues
-from rules.cause.health import looks_well
-from rules.cause.lost_lines import lost_line_clues
-from rules.cause.metrics import metric_clues, outage_clues
-from rules.cause.scene import Scene
-from rules.cause.silence import silence_clues
-from rules.cause.slow_calls import slow_call_clues
-from rules.cause.startup import startup_clues
+from rules.cause.context import RankingContext
+from rules.cause.indication import Indication, between
+from rules.cause.signals.anomalies import anomaly_indications
+from rules.cause.signals.changed_calls import changed_call_indications
+from rules.cause.signals.changes import (
+    canary_indications,
+    crash_indications,
+    flag_indications,
+    neighbour_indications,
+    release_indications,
+)
+from rules.cause.signals.failing_calls import failing_call_indications
+from rules.cause.signals.log_errors import log_error_indications
+from rules.cause.signals.resources import resource_indications
+from rules.cause.signals.slow_calls import slow_call_indications
+from rules.cause.signals.startup import empty_log_indications, startup_indications
+from rules.cause.signals.stopped_lines import stopped_line_indications
 from rules.cause.suspect import Reason, Suspect
+from rules.cause.weights import DISCOUNTS, MIN_SCORE, MIN_SCORE_IF_WELL, WEIGHTS, Kind, Weights
 from rules.domain.citations import EvidenceItem
-from rules.domain.evidence import Evidence
-from rules.domain.thresholds import Thresholds
-from rules.logs.classify.unusual import Unusual
-from rules.policy.neighbours import Suspicion
+from rules.policy.facts import Facts
 from rules.traces.call_graph import Call, CallGraph
 
 MAX_SUSPECTS = 5
 MAX_REASONS = 4
-WIDTH = 70
-FAINTEST = 0.1
 
-Signal = Callable[[Scene], Iterable[Clue]]
-
-DIRECT: tuple[Signal, ...] = (failing_call_clues, slow_call_clues)
-"""These have already set apart what a service's callees did."""
-CIRCUMSTANTIAL: tuple[Signal, ...] = (
-    metric_clues,
-    outage_clues,
-    complaint_clues,
-    startup_clues,
-    silence_clues,
-    lost_line_clues,
-    changed_call_clues,
-    crash_clues,
+_SIGNALS: tuple[Callable[[RankingContext], Iterable[Indication]], ...] = (
+    anomaly_indications,
+    resource_indications,
+    canary_indications,
+    release_indications,
+    neighbour_indications,
+    flag_indications,
+    crash_indications,
+    log_error_indications,
+    startup_indications,
+    empty_log_indications,
+    stopped_line_indications,
+    failing_call_indications,
+    slow_call_indications,
+    changed_call_indications,
 )
-"""These count for less against a service whose callee is itself suspect."""
-CHANGES: tuple[Signal, ...] = (deployment_clues, flag_clues)
-"""Circumstantial too, and no clue at all unless something went wrong that the service has a part in."""
+_FROM_METRICS: set[Kind] = {"errors", "latency", "outage", "resources"}
+_NO_TROUBLE: set[Kind] = {"release", "flag", "leak"}
+"""These say nothing unless something went wrong."""
+_OWN_FAULT: set[Kind] = {
+    "resources",
+    "leak",
+    "canary",
+    "failing_calls",
+    "slow_calls",
+    "cannot_start",
+    "crash",
+    "neighbour_release",
+}
+"""No other service's trouble explains these."""
+
+Scored = dict[str, list[Indication]]
+"""Each suspect's indications, with their weighted sizes. Both are in order, the strongest first."""
 
 
 class Ranking(NamedTuple):
@@ -55,97 +71,119 @@ class Ranking(NamedTuple):
     """Everything cited, except log groups and deployments, which have ids of their own."""
 
 
-def rank_suspects(
-    evidence: Evidence,
-    onset: float | None,
-    unusual: Sequence[Unusual],
-    thresholds: Thresholds,
-    outages: Sequence[Suspicion] = (),
-) -> Ranking:
-    """`onset` is that of the service's errors or latency, if metrics show one."""
-    scene = Scene(evidence, onset, unusual, thresholds, outages)
-    if onset is None and scene.service in scene.traffic and looks_well(scene.traffic[scene.service]):
-        return Ranking((), {})
-    direct, circumstantial = _clues(DIRECT, scene), _clues(CIRCUMSTANTIAL, scene)
-    troubled = {clue.service for clue in direct + circumstantial if clue.strength >= FAINTEST}
-    if troubled or scene.measured:
-        involved = {scene.service, *scene.graph.dependencies(scene.service), *troubled}
-        changes = [clue for clue in _clues(CHANGES, scene) if clue.service in involved]
-        doubted = _on_hearsay(direct + circumstantial, changes, scene)
-        direct, circumstantial = _halved(direct, doubted), _halved(circumstantial, doubted) + changes
-    clues = direct + _excused(circumstantial, direct + circumstantial)
-    return _ranking(_by_relevance(clues, scene))
+def score_suspects(facts: Facts, weights: Weights = WEIGHTS) -> Scored:
+    context = RankingContext(facts)
+    found = _strongest(
+        one._replace(size=one.size * weights[one.kind]) for signal in _SIGNALS for one in signal(context)
+    )
+    found = _by_relevance(context, _less_what_is_explained(_less_uncorroborated(context, found)))
+    scored: Scored = defaultdict(list)
+    for one in _in_order(_worth_showing(context, found)):
+        if one.size >= MIN_SCORE:
+            scored[one.service].append(one)
+    return dict(sorted(scored.items(), key=lambda item: -sum(one.size for one in item[1])))
 
 
-def _clues(signals: Iterable[Signal], scene: Scene) -> list[Clue]:
-    """Only a signal's strongest clue counts, per service and witness: the rest mostly repeat it."""
+def _in_order(found: Iterable[Indication]) -> list[Indication]:
+    return sorted(found, key=lambda one: (-one.size, one.service, one.text))
+
+
+def _strongest(found: Iterable[Indication]) -> list[Indication]:
+    """One of each kind for each service and witness: the others mostly repeat it. Resources add up."""
     best = {
-        (signal, clue.service, clue.victims): clue
-        for signal in signals
-        for clue in sorted(signal(scene), key=lambda clue: (clue.strength, clue.text))
+        (one.kind, one.service, one.text if one.kind == "resources" else one.explains): one
+        for one in reversed(_in_order(found))
+        if one.size > 0
     }
     return list(best.values())
 
 
-def _together(clues: Iterable[Clue]) -> float:
-    return 1 - math.prod(1 - clue.strength for clue in clues)
+def _worth_showing(context: RankingContext, found: Sequence[Indication]) -> Sequence[Indication]:
+    """All, if something went wrong. Around a service that looks well, only strong evidence."""
+    if context.facts.anomalies:
+        return found
+    if not context.system.is_measured(context.service):
+        return found if any(one.size >= MIN_SCORE and one.kind not in _NO_TROUBLE for one in found) else []
+    scores: defaultdict[str, float] = defaultdict(float)
+    for one in found:
+        scores[one.service] += one.size * (one.kind not in _NO_TROUBLE)
+    return [one for one in found if scores[one.service] >= MIN_SCORE_IF_WELL]
 
 
-def _on_hearsay(clues: list[Clue], changes: list[Clue], scene: Scene) -> set[str]:
-    """Callees without telemetry whose only accuser has just changed, and so may be misusing them."""
-    witnesses: defaultdict[str, set[str]] = defaultdict(set)
-    for clue in clues:
-        witnesses[clue.service].update(clue.victims)
-    changed = {clue.service for clue in changes}
-    alone = {name for name, callers in witnesses.items() if len(callers) == 1 and callers <= changed}
-    return alone - scene.speaking
+def _less_uncorroborated(context: RankingContext, found: Sequence[Indication]) -> list[Indication]:
+    """A callee without telemetry counts for less if its only accuser has just changed, and may misuse it."""
+    accusers: defaultdict[str, set[str]] = defaultdict(set)
+    for one in found:
+        accusers[one.service].update(one.explains)
+    changed = {one.service for one in found if one.kind in ("release", "flag")}
+    doubted = {name for name, by in accusers.items() if len(by) == 1 and by <= changed} - context.observed
+    return [
+        one._replace(size=one.size * DISCOUNTS.uncorroborated) if one.service in doubted else one
+        for one in found
+    ]
 
 
-def _halved(clues: list[Clue], services: set[str]) -> list[Clue]:
-    return [clue._replace(strength=clue.strength / 2) if clue.service in services else clue for clue in clues]
+def _less_what_is_explained(found: Sequence[Indication]) -> list[Indication]:
+    """A service's indications count for less, the more strongly another service is blamed for its trouble."""
+    blamed: defaultdict[str, list[Indication]] = defaultdict(list)
+    for one in found:
+        for service in one.explains:
+            blamed[service].append(one)
+
+    def kept(one: Indication) -> float:
+        strongest = max((other.size for other in blamed[one.service] if _explains(other, one)), default=0.0)
+        return between(DISCOUNTS.explained_by_callee, 1 / (1 + (strongest / _HALF) ** 2))
+
+    return [one._replace(size=one.size * kept(one)) for one in found]
 
 
-def _excused(clues: list[Clue], every: list[Clue]) -> list[Clue]:
-    """Squared, so that a faint suspicion of a callee excuses next to nothing."""
-    excuses: defaultdict[str, float] = defaultdict(float)
-    for clue in every:
-        for victim in clue.victims:
-            excuses[victim] = max(excuses[victim], clue.strength)
-    return [clue._replace(strength=clue.strength * (1 - excuses[clue.service] ** 2)) for clue in clues]
+def _explains(other: Indication, one: Indication) -> bool:
+    if other.kind == "neighbour_release":
+        return one.kind in ("errors", "failing_calls", "named_in_logs", "own_log_errors")
+    # Between two anomalies, the flow of errors and waiting has already been followed.
+    return one.kind not in _OWN_FAULT and not {one.kind, other.kind} <= _FROM_METRICS
 
 
-def _by_relevance(clues: list[Clue], scene: Scene) -> list[Clue]:
-    """Trouble that the call graph puts elsewhere hardly counts; where the graph is silent, it counts less."""
-    blamed = [Call(victim, clue.service) for clue in clues for victim in clue.victims]
-    near = {scene.service, *CallGraph([*scene.calls, *blamed]).dependencies(scene.service)}
-
-    def relevance(name: str) -> float:
-        return 1.0 if name in near else 0.1 if {name, scene.service} <= scene.mapped else 0.6
-
-    return [clue._replace(strength=clue.strength * relevance(clue.service)) for clue in clues]
+_HALF = 1.5
 
 
-def _ranking(clues: list[Clue]) -> Ranking:
-    against = defaultdict(list)
-    for clue in sorted(clues, key=lambda clue: (-clue.strength, clue.service, clue.text)):
-        if clue.strength >= FAINTEST:
-            against[clue.service].append(clue)
+def _by_relevance(context: RankingContext, found: Sequence[Indication]) -> list[Indication]:
+    """Trouble counts for less if nothing shows that the service that was asked about depends on it."""
+    blames = [Call(service, one.service) for one in found for service in one.explains]
+    near = {context.service, *CallGraph([*context.system.calls, *blames]).dependencies(context.service)}
+    has_own_cause = bool(context.facts.anomalies) and any(
+        one.service in near and one.kind not in _FROM_METRICS | _NO_TROUBLE and one.size >= 1 for one in found
+    )
+
+    def relevance(service: str) -> float:
+        if service in near:
+            return 1.0
+        is_placed = {service, context.service} <= context.in_graph
+        return DISCOUNTS.unrelated if is_placed or has_own_cause else DISCOUNTS.not_in_graph
+
+    return [one._replace(size=one.size * relevance(one.service)) for one in found]
+
+
+def ranking_of(scored: Scored) -> Ranking:
+    """The first suspects with their strongest reasons, and the items that those cite."""
     items: dict[str, EvidenceItem] = {}
     numbers: Counter[str] = Counter()
 
     def cite(cited: str | EvidenceItem) -> str:
         if isinstance(cited, str):
             return cited
+        if known := next((name for name, item in items.items() if item == cited), None):
+            return known
         prefix = "trace" if cited.source == "traces" else "service"
         numbers[prefix] += 1
         items[name := f"{prefix}-{numbers[prefix]}"] = cited
         return name
 
-    def reason(clue: Clue) -> Reason:
-        return Reason(text=short(clue.text, WIDTH), evidence_ids=tuple(map(cite, clue.cites)))
+    def suspect(service: str, found: list[Indication]) -> Suspect:
+        reasons = tuple(
+            Reason(text=one.text, evidence_ids=tuple(map(cite, one.cites))) for one in found[:MAX_REASONS]
+        )
+        instance = next((one.instance for one in found if one.instance), None)
+        return Suspect(service=service, instance=instance, reasons=reasons)
 
-    ranked = sorted(against, key=lambda service: -_together(against[service]))[:MAX_SUSPECTS]
-    suspects = [
-        Suspect(service=name, reasons=tuple(map(reason, against[name][:MAX_REASONS]))) for name in ranked
-    ]
-    return Ranking(tuple(suspects), items)
+    return Ranking(tuple(suspect(*item) for item in list(scored.items())[:MAX_SUSPECTS]), items)

@@ -1,4 +1,6 @@
-"""What the ranking gives."""
+"""A suspect as the assessment shows it."""
+
+from pydantic import Field
 
 from rules.domain.base import Frozen
 
@@ -10,8 +12,10 @@ class Reason(Frozen):
 
 
 class Suspect(Frozen):
-    """A service in which the fault may lie."""
+    """Where the fault may lie."""
 
-    service: str
-    reasons: tuple[Reason, ...]
-    """Strongest first."""
+    service: str = Field(description="A service, or a datastore or host that errors name.")
+    instance: str | None = Field(
+        None, description="Its one instance that is at fault, if the others are well."
+    )
+    reasons: tuple[Reason, ...] = Field(description="Strongest first.")

@@ -1,7 +1,8 @@
-from tests.support.queries import START
-from tests.support.scenes import BEFORE, DEPLOYED, first, names, rank
+from evals.cause.builders import BEFORE, START, released
+from tests.support.ranking import assessed, first, names
 from tests.support.spans import requests
 
+DEPLOYED = released("web", -2)
 CHAIN = ("web", "orders", "stock")
 USUAL = requests(30, BEFORE, *CHAIN)
 
@@ -12,14 +13,14 @@ def test_traces_like_those_before_give_no_suspect():
 
 def test_the_deepest_failure_is_blamed_and_a_trace_of_it_cited():
     failing = requests(30, START, *CHAIN, failing="stock")
-    ranking = rank(spans=USUAL + failing)
-    (suspect,) = ranking.suspects
+    assessment = assessed(spans=USUAL + failing)
+    (suspect,) = assessment.suspects
     assert (suspect.service, suspect.reasons[0].text) == (
         "stock",
         "30 of 30 traced calls from orders fail here",
     )
-    assert ranking.items["trace-1"].text == "orders → stock GET /: boom"
-    assert ranking.items["trace-1"].place == f"trace {failing[-1].trace_id}"
+    assert assessment.evidence["trace-1"].text == "orders → stock GET /: boom"
+    assert assessment.evidence["trace-1"].place == f"trace {failing[-1].trace_id}"
 
 
 def test_failures_without_a_baseline_still_count():

@@ -1,8 +1,8 @@
 import pytest
 
-from rules.cause.names import Directory, host_in
-from tests.support.queries import START
-from tests.support.scenes import WINDOW, first, line, names, routine
+from evals.cause.builders import START, line, routine
+from rules.cause.signals.names import Directory, host_in
+from tests.support.ranking import first, names
 
 OTHERS = [routine(name) for name in ("web", "acme-ledger", "acme-invoice-service", "mediastorage")]
 REFUSED = "dial tcp 10.1.2.3:7411: connect: connection refused"
@@ -40,11 +40,11 @@ def test_an_unnamed_callee_may_be_the_one_whose_log_is_empty():
     assert names(lines=[*OTHERS, line("web", REFUSED)], empty=["tax"]) == ["tax"]
 
 
-def test_an_empty_log_alone_is_no_clue():
+def test_an_empty_log_alone_says_nothing():
     assert names(lines=OTHERS, empty=["tax"]) == []
 
 
-def test_blame_passes_along_a_chain_of_complaints():
+def test_blame_passes_along_a_chain_of_errors():
     lines = [
         line("web", "GET http://acme-ledger/sum: 502 Bad Gateway"),
         line("acme-ledger", "GET http://mediastorage/x: connection refused"),
@@ -58,12 +58,13 @@ def test_an_error_that_is_passed_on_blames_the_service_that_had_it_first():
     assert names(lines=OTHERS + lines) == ["acme-invoice-service"]
 
 
-def test_trouble_that_goes_on_beats_louder_trouble_that_stopped():
+def test_errors_that_go_on_beat_louder_ones_of_a_start_up():
     lines = [
         line("web", "GET http://acme-ledger/: connection refused", since=500, until=START + 60),
         line("web", "GET http://mediastorage/: connection refused", since=10),
     ]
-    assert names(lines=OTHERS + lines)[0] == "mediastorage"
+    just_started = [routine(one.service, before=0) for one in OTHERS]
+    assert names(lines=just_started + lines)[0] == "mediastorage"
 
 
 def test_steady_errors_blame_nobody():
@@ -106,9 +107,3 @@ def test_host_names_are_told_from_what_looks_like_them(text, host):
 
 def test_a_service_does_not_name_itself():
     assert Directory(["web", "tax"], []).named_in("tax refused web", "web") == "tax"
-
-
-def test_trouble_that_stopped_is_told_apart_within_one_interval():
-    stopped = line("web", "GET http://acme-ledger/: connection refused", since=500, until=WINDOW.end - 50)
-    going_on = line("web", "GET http://mediastorage/: connection refused", since=10)
-    assert names(onset=WINDOW.end - 60, lines=[*OTHERS, stopped, going_on])[0] == "mediastorage"

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rules.cause.clue import Clue, saturating
-from rules.cause.scene import Scene
+from rules.cause.context import RankingContext
+from rules.cause.indication import Indication, saturating
 from rules.logs.classify.severity import is_trouble
 
 LEFT = 0.2
@@ -22,20 +22,21 @@ class _Line(NamedTuple):
     id: str = ""
 
 
-def lost_line_clues(scene: Scene) -> Iterator[Clue]:
+def stopped_line_indications(context: RankingContext) -> Iterator[Indication]:
     routine: defaultdict[str, list[_Line]] = defaultdict(list)
     trouble: defaultdict[str, list[_Line]] = defaultdict(list)
-    for group in scene.logs.groups:
-        line = _Line(*scene.counted(group), group.id)
+    for group in context.logs.groups:
+        line = _Line(*context.counted(group), group.id)
         if is_trouble(group.level, group.template):
             trouble[group.service].append(line)
         elif line.before:
             routine[group.service].append(line)
     for service, lines in routine.items():
-        yield from _lost(service, lines, trouble[service])
+        for one in _stopped(service, lines, trouble[service]):
+            yield one._replace(size=one.size * context.quietness(service))
 
 
-def _lost(service: str, lines: list[_Line], errors: list[_Line]) -> Iterator[Clue]:
+def _stopped(service: str, lines: list[_Line], errors: list[_Line]) -> Iterator[Indication]:
     before, since = sum(line.before for line in lines), sum(line.since for line in lines)
     error = max(errors, key=lambda line: line.since - line.before * since / before, default=_Line(0, 0))
     for line in lines:
@@ -47,10 +48,12 @@ def _lost(service: str, lines: list[_Line], errors: list[_Line]) -> Iterator[Clu
         surprise = _surprise(line, rest) - CHANCE
         if error.since - error.before * pace >= due / 2:
             text = f"a routine log line gave way to an error ({error.since:,}×)"
-            yield Clue(service, 0.8 * saturating(surprise, 3), text, (error.id, line.id))
+            yield Indication(
+                "stopped_line", service, 1.2 * saturating(surprise, 3), text, (error.id, line.id)
+            )
         else:
             text = f"a routine log line stopped: {line.since:,} where {due:,.0f} were due"
-            yield Clue(service, 0.7 * saturating(surprise, 15), text, (line.id,))
+            yield Indication("stopped_line", service, saturating(surprise, 15), text, (line.id,))
 
 
 def _surprise(line: _Line, rest: _Line) -> float:
@@ -58,7 +61,7 @@ def _surprise(line: _Line, rest: _Line) -> float:
     before, since = line.before + rest.before, line.since + rest.since
     cells = [(row, *cell) for row in (line, rest) for cell in ((row.before, before), (row.since, since))]
     return sum(
-        seen * math.log(seen * (before + since) / ((row.before + row.since) * side))
-        for row, seen, side in cells
-        if seen
+        count * math.log(count * (before + since) / ((row.before + row.since) * side))
+        for row, count, side in cells
+        if count
     )

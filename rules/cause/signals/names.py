@@ -13,11 +13,20 @@ _PORT = r"(?i)(?:\bport\W{0,3}(?:s\W{1,3})?|(?:[a-z\]\s\"*]|\.\d{1,3}):)(\d{2,5}
 _NAME = r"(?<![\w/.-])[a-z][\w-]*+|(?<=//)[a-z][\w-]*+"
 _HOST = (
     r"(?:://(?:[^\s/@]{1,99}@)?|\blookup |\bhost(?:name)?(?:=['\"]?| ['\"])"
-    r"|resolve host:? |notfound |hostexception: )([a-z][\w.-]*+)(?!=)"
+    r"|\bserver at \"|resolve host:? |notfound |hostexception: )([a-z][\w.-]*+)(?!=)"
 )
 _HOST_AND_PORT = r"(?<![\w./-])([a-z][a-z\d.-]*+):(\d{2,5})\b"
 _IP_AND_PORT = r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}:(\d{2,5})\b"
 _SOURCE_FILE = r"\.(?:go|py|java|js|ts|rb|rs|cs|cc|cpp|c|h|kt|scala|php|ex)$"
+_DATASTORES = {
+    "redis": r"redis|jedis|lettuce|valkey|\b6379\b",
+    "postgres": r"postgres|psycopg|asyncpg|npgsql|\b5432\b",
+    "mysql": r"mysql|mariadb|\b3306\b",
+    "mongodb": r"mongo|\b27017\b",
+    "elasticsearch": r"elasticsearch|opensearch|\b9200\b",
+    "memcached": r"memcache|\b11211\b",
+    "cassandra": r"cassandra|\b9042\b",
+}
 _FIELD = r"\s[\w.]{1,60}=\S"
 
 
@@ -29,10 +38,10 @@ class Directory:
         self._by_port = _ports(routine)
         self._by_word = _words(services)
 
-    def named_in(self, text: str, speaker: str) -> str | None:
+    def named_in(self, text: str, writer: str) -> str | None:
         """The last other service in the text: a wrapped error ends with its cause."""
         names = (self._by_name.get(name) for name in reversed(re.findall(_NAME, text.lower())))
-        return next((name for name in names if name and name != speaker), None)
+        return next((name for name in names if name and name != writer), None)
 
     def service_at(self, host: str) -> str | None:
         return self._by_name.get(host) or self._by_name.get(host.partition(".")[0])
@@ -42,12 +51,12 @@ class Directory:
         ports = re.findall(_IP_AND_PORT, text)
         return self._by_port.get(ports[-1], set()) if ports else set()
 
-    def worded_in(self, text: str, speaker: str) -> set[str]:
+    def worded_in(self, text: str, writer: str) -> set[str]:
         """The services whose names fit the last such word, as `invoices` fits `invoice-service`."""
-        # Fields such as the request's path describe what the speaker was serving, not whom it called.
+        # Fields such as the request's path describe what the writer was serving, not whom it called.
         prose = re.split(_FIELD, text, maxsplit=1)[0].lower()
         for word in reversed(re.findall(r"(?<![\w/])[a-z]+", prose)):
-            if services := self._by_word.get(_singular(word), set()) - {speaker}:
+            if services := self._by_word.get(_singular(word), set()) - {writer}:
                 return services
         return set()
 
@@ -57,6 +66,14 @@ def host_in(text: str) -> str | None:
     found = [match for form in (_HOST, _HOST_AND_PORT) for match in re.finditer(form, text.lower())]
     hosts = (match[1].rstrip(".") for match in sorted(found, key=lambda match: -match.start()))
     return next((host for host in hosts if host != "localhost" and not re.search(_SOURCE_FILE, host)), None)
+
+
+def datastore_in(text: str) -> str | None:
+    """For an error without a host name: the datastore's address if it is remote, else its product."""
+    addresses = [match[0] for match in re.finditer(_IP_AND_PORT, text) if not match[0].startswith("127.")]
+    if addresses:
+        return addresses[-1]
+    return next((name for name, signs in _DATASTORES.items() if re.search(signs, text.lower())), None)
 
 
 def _ports(routine: Iterable[LogGroup]) -> dict[str, set[str]]:
@@ -75,9 +92,9 @@ def _words(services: Collection[str]) -> dict[str, set[str]]:
     whole, part_of, begun = defaultdict(set), defaultdict(set), defaultdict(set)
     for service, found in parts.items():
         stems = (re.sub(_GENERIC, "", part) for part in found if spread[part] <= max(2, len(services) / 2))
-        telling = [stem for stem in stems if stem]
-        whole[_singular("".join(telling))].add(service)
-        for stem in telling:
+        distinctive = [stem for stem in stems if stem]
+        whole[_singular("".join(distinctive))].add(service)
+        for stem in distinctive:
             if len(stem) >= _SHORTEST_PART:
                 part_of[_singular(stem)].add(service)
             for length in range(_SHORTEST_PART + 1, min(len(stem), 30)):

@@ -1,0 +1,1 @@
+"""Scores the ranking of suspects, and what each of its signals adds."""

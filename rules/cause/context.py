@@ -1,0 +1,117 @@
+"""What every ranking signal is given."""
+
+import math
+from collections import Counter
+from functools import cache, cached_property
+from statistics import fmean, median_low
+
+from rules.cause.symptoms import Symptom, incident_span, symptoms_of
+from rules.domain.logs import LogGroup, Logs
+from rules.domain.results import value_of
+from rules.logs.classify.signatures import categorize
+from rules.logs.classify.unusual import Unusual
+from rules.policy.facts import Facts
+from rules.traces.summary import CallPoint, Traces, fails_more
+
+MAX_GROUPS = 300
+"""Only the most unusual log groups are read."""
+_MIN_CALLS = 10
+_SMALL_SHARE = 0.2
+_MANY_REQUESTS = 300
+
+
+class RankingContext:
+    """The facts, in which a source that was not read is empty."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts, self.system, self.graph = facts, facts.system, facts.system.graph
+        self.service, self.window, self.thresholds = facts.service, facts.window, facts.thresholds
+        self.onset = facts.window.start if facts.onset is None else facts.onset
+        self.span = incident_span(facts)
+        self.unusual = facts.unusual_logs[:MAX_GROUPS]
+        self.logs = value_of(self.system.evidence.logs) or Logs((), ())
+        self.empty_logs = set(self.logs.services) - {group.service for group in self.logs.groups}
+        self.traces = value_of(self.system.evidence.traces) or Traces(())
+        self.in_graph = {name for call in self.system.calls for name in call}
+        self.observed = {self.service, *self.logs.services, *self.system.metrics, *self.traces.services}
+        """The services with telemetry of their own. Any other is known only by what its callers say."""
+        self.known = self.observed | self.in_graph
+        self.traffic_share = cache(self._traffic_share)
+        self.symptoms = cache(self._symptoms)
+
+    @cached_property
+    def measured(self) -> list[str]:
+        """The services whose metrics are compared: all but those that the call graph puts elsewhere."""
+        elsewhere = self.in_graph if self.service in self.in_graph else set()
+        near = [self.service, *self.facts.dependencies, *self.graph.callers(self.service)]
+        names = dict.fromkeys([*near, *sorted(self.system.metrics.keys() - elsewhere)])
+        return [name for name in names if name in self.system.metrics]
+
+    def _traffic_share(self, service: str) -> float:
+        """1, or less for a service with few requests, both in number and beside the one asked about."""
+        theirs, ours = (self.system.detector(name).traffic for name in (service, self.service))
+        if not (theirs.times and ours.times):
+            return 1.0
+        usual, whole = (
+            fmean(one.whole.column(lambda cell: cell.requests)) / one.step for one in (theirs, ours)
+        )
+        requests = usual * (self.span.until - self.span.since)
+        return min(1.0, max(requests / _MANY_REQUESTS, usual / (_SMALL_SHARE * whole))) ** 2 if whole else 1.0
+
+    @cached_property
+    def logs_reach_back(self) -> bool:
+        """Whether most logs begin well before the onset. Then errors that ended were no start-up."""
+        begins: dict[str, float] = {}
+        for group in (one for one in self.logs.groups if one.counts):
+            begins[group.service] = min(group.counts[0][0], begins.get(group.service, math.inf))
+        return bool(begins) and median_low(begins.values()) <= self.onset - self.thresholds.recent
+
+    def is_new(self, unusual: Unusual) -> bool:
+        """Whether it is new or surging. Beside logs that reach back, one that does not was idle."""
+        return unusual.change != "no_baseline" or (self.logs_reach_back and not unusual.group.untimed)
+
+    def quietness(self, service: str) -> float:
+        """1 if no other service logs new errors of its own, and towards 0 the more one does."""
+        return 1 / (
+            1 + max((count for name, count in self._new_errors.items() if name != service), default=0)
+        )
+
+    @cached_property
+    def _new_errors(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for one in self.unusual:
+            is_error = self.is_new(one) and one.group.level in ("error", "fatal")
+            if is_error and categorize(one.group.example) not in ("dependency", "timeout"):
+                counts[one.group.service] += one.during
+        return counts
+
+    def counted(self, group: LogGroup) -> tuple[int, int]:
+        """The group's events before the onset, and from the interval that holds it."""
+        split = self.window.interval_of(self.onset)
+        before = sum(count for time, count in group.counts if time < split)
+        return before, sum(count for _, count in group.counts) - before
+
+    def ongoing(self, group: LogGroup) -> float:
+        """1 for events that go on to the end, down to 0 for those that stopped soon after the onset."""
+        if group.last is None:
+            return 0.4
+        # A rare event is quiet for most of the time, even while it goes on.
+        usual_pause = max(group.last - self.onset, 0) / max(self.counted(group)[1], 1)
+        quiet = (self.window.end - group.last - usual_pause) / max(self.window.end - self.onset, 1)
+        return min(1.0, max(0.0, 1.3 - 1.9 * quiet))
+
+    def answers_well(self, service: str) -> bool:
+        """Whether its metrics, or without any its traced calls, show it to answer as before."""
+        if self.system.is_measured(service):
+            return not self.system.detector(service).anomalies
+        served = (call for call in self.traces.calls if call.callee == service)
+        return self.calls_succeed(*self.traces.around(self.onset, served))
+
+    def calls_succeed(self, before: CallPoint, since: CallPoint) -> bool:
+        few_errors = since.errors < self.thresholds.high_error_rate * since.calls
+        return since.calls >= _MIN_CALLS and few_errors and not fails_more(before, since)
+
+    def _symptoms(self, service: str) -> list[Symptom]:
+        found = symptoms_of(self.system.detector(service).candidates, self.span, self.onset, self.thresholds)
+        # Another service's steady errors did not begin this incident.
+        return [one for one in found if one.anomaly.is_dated or service == self.service]

@@ -1,0 +1,138 @@
+"""The default answer: the strongest anomaly that the service's own callees do not explain."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from rules.cause.context import RankingContext
+from rules.cause.indication import Indication, between
+from rules.cause.symptoms import LATENCIES, SHARES, Symptom, share_explained
+from rules.cause.weights import DISCOUNTS, Kind
+from rules.detect.anomaly import Anomaly
+from rules.detect.spread import confined_to
+from rules.domain.citations import EvidenceItem
+from rules.policy.wording import describe
+from rules.text.times import moment
+
+
+class Origin(NamedTuple):
+    """A service's largest symptom of one kind."""
+
+    symptom: Symptom
+    kind: Kind
+    size: float
+    """What is left once its callees and callers are taken into account."""
+    explains: tuple[str, ...]
+
+
+def anomaly_indications(context: RankingContext) -> Iterator[Indication]:
+    for symptom, kind, size, explains in origins(context):
+        anomaly = symptom.anomaly
+        instance = _instance(context, anomaly)
+        text = describe(anomaly)
+        if instance and "instance" not in anomaly.labels:
+            text = f"only on {instance}: {text}"
+        yield Indication(kind, anomaly.service, size, text, (cite_anomaly(anomaly),), explains, instance)
+
+
+def origins(context: RankingContext) -> list[Origin]:
+    flow = _Flow(context)
+    found = []
+    for service in context.measured:
+        for kind, symptom in flow.symptoms(service).items():
+            unexplained = between(DISCOUNTS.explained_by_callee, 1 - flow.explained(symptom))
+            reaches, callers = flow.reach.get(symptom, (0.0, ()))
+            least = DISCOUNTS.too_small_for_caller * context.traffic_share(service)
+            size = symptom.size * unexplained * between(least, reaches)
+            found.append(Origin(symptom, kind, size, callers if reaches >= 0.5 else ()))
+    return found
+
+
+def cite_anomaly(anomaly: Anomaly) -> EvidenceItem:
+    values = {"reference": anomaly.reference, "current": anomaly.current, "z_score": anomaly.z_score}
+    return EvidenceItem(
+        source="metrics",
+        service=anomaly.service,
+        text=describe(anomaly),
+        time=moment(anomaly.onset),
+        values={name: None if value is None else round(value, 6) for name, value in values.items()},
+    )
+
+
+class _Flow:
+    """How errors and waiting pass from callees up to their callers."""
+
+    def __init__(self, context: RankingContext) -> None:
+        self._context = context
+        self.symptoms, self._callees = cache(self._largest_by_kind), cache(self._measured_callees)
+        self.reach: dict[Symptom, tuple[float, tuple[str, ...]]] = {}
+        """How much of the trouble at the top a symptom accounts for, and through which caller."""
+        self._follow()
+
+    def explained(self, symptom: Symptom) -> float:
+        """The largest share of it that one callee accounts for."""
+        anomaly = symptom.anomaly
+        if anomaly.old_version or anomaly.is_local:
+            return 0.0  # The rest of the service has the same callees, and is well.
+        graph, service = self._context.graph, anomaly.service
+        shares = (
+            self._share(theirs, symptom)
+            for callee in self._callees(service)
+            if service not in graph.callees(callee) or callee != self._context.service
+            for theirs in self.symptoms(callee).values()
+        )
+        return max(shares, default=0.0)
+
+    def _follow(self) -> None:
+        context = self._context
+        below_trouble: set[str] = set()
+        for service in context.measured:
+            for symptom in self.symptoms(service).values():
+                if service not in below_trouble:
+                    self.reach[symptom] = max(
+                        self.reach.get(symptom, (0.0, ())), (context.traffic_share(service), ())
+                    )
+                self._pass_down(symptom)
+            if service not in below_trouble and any(
+                one.anomaly.confirmed and one.excess and context.traffic_share(service) == 1
+                for one in self.symptoms(service).values()
+            ):
+                below_trouble.update(context.graph.dependencies(service))
+
+    def _pass_down(self, symptom: Symptom) -> None:
+        service, (reaches, _) = symptom.anomaly.service, self.reach.get(symptom, (0.0, ()))
+        for callee in self._callees(service):
+            for theirs in self.symptoms(callee).values():
+                # A chain is as strong as its weakest link.
+                passed = min(reaches, self._share(theirs, symptom))
+                if passed > self.reach.get(theirs, (0.0, ()))[0]:
+                    self.reach[theirs] = (passed, (service,))
+                    self._pass_down(theirs)
+
+    def _share(self, callee: Symptom, caller: Symptom) -> float:
+        context = self._context
+        return share_explained(
+            callee, caller, context.traffic_share(callee.anomaly.service), context.thresholds
+        )
+
+    def _largest_by_kind(self, service: str) -> dict[Kind, Symptom]:
+        return {_kind(one.anomaly): one for one in reversed(self._context.symptoms(service))}
+
+    def _measured_callees(self, service: str) -> list[str]:
+        """Its callees that have metrics, and those behind the ones that have none."""
+        graph, metrics, reached = self._context.graph, self._context.system.metrics, [service]
+        for name in reached:
+            if name == service or name not in metrics:
+                reached += [callee for callee in graph.callees(name) if callee not in reached]
+        return [name for name in reached[1:] if name in metrics]
+
+
+def _kind(anomaly: Anomaly) -> Kind:
+    return "errors" if anomaly.signal in SHARES else "latency" if anomaly.signal in LATENCIES else "outage"
+
+
+def _instance(context: RankingContext, anomaly: Anomaly) -> str:
+    """The one instance that has the anomaly while its peers are well, if there is one."""
+    detector = context.system.detector(anomaly.service)
+    unwell = confined_to(detector, anomaly, "instance", context.window.end)
+    return unwell[0] if len(unwell) == 1 else ""

@@ -1,0 +1,169 @@
+"""Unusual log events, and whom each one blames: another service, a datastore, or the one that wrote it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from rules.cause.context import RankingContext
+from rules.cause.indication import Indication, between
+from rules.cause.signals.names import Directory, datastore_in, host_in
+from rules.cause.weights import DISCOUNTS, Kind
+from rules.domain.logs import LogGroup
+from rules.logs.classify.categories import Category
+from rules.logs.classify.phrases import without_frames
+from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.signatures import categorize, says_unreachable
+from rules.logs.classify.unusual import Unusual
+
+_BUSY = 5
+"""A service that repeats a routine line this often is being reached."""
+_MOST_IF_UNSURE = 20
+"""Warnings, and errors without a baseline, may be routine: more of them than this say no more."""
+
+
+class _Blame(NamedTuple):
+    service: str
+    certainty: float
+    words: str
+
+
+def log_error_indications(context: RankingContext) -> Iterator[Indication]:
+    reader = _BlameReader(context)
+    found: defaultdict[tuple[str, str], list[tuple[_Blame, Unusual]]] = defaultdict(list)
+    for unusual in context.unusual:
+        for blame in reader.blames(unusual):
+            found[unusual.group.service, blame.service].append((blame, unusual))
+    for (writer, blamed), pairs in found.items():
+        is_own = writer == blamed
+        # The surest groups count most. Adding a group can raise the size, and never lowers it.
+        weighted = sorted(
+            ((blame.certainty * _credit(context, one, blamed), blame.words, one) for blame, one in pairs),
+            key=lambda item: (-item[0], -item[2].during, item[2].group.id),
+        )
+        events, best = 0.0, (0.0, 0)
+        for place, (credit, _, one) in enumerate(weighted, 1):
+            events += _events(one)
+            is_sure = context.is_new(one) and one.group.level != "warning"
+            best = max(
+                best, (credit * math.log1p(events if is_sure else min(events, _MOST_IF_UNSURE)), place)
+            )
+        size, used = best[0], weighted[: best[1]]
+        _, words, _ = max(used, key=lambda item: item[2].during)
+        text = f"{words} ({sum(one.during for *_, one in used):,}×)"
+        ids = tuple(one.group.id for *_, one in used[:3])
+        kind: Kind = "own_log_errors" if is_own else "named_in_logs"
+        if not is_own and context.answers_well(blamed):
+            size *= DISCOUNTS.answers_well
+        yield Indication(kind, blamed, size, text, ids, () if is_own else (writer,))
+
+
+def _events(unusual: Unusual) -> float:
+    """Those beyond the usual, roughly."""
+    return unusual.during / (2 if unusual.change == "surging" else 1)
+
+
+def _credit(context: RankingContext, unusual: Unusual, blamed: str) -> float:
+    """From 0 to 1: how surely the group belongs to the incident."""
+    group = unusual.group
+    least = DISCOUNTS.ended if context.logs_reach_back else DISCOUNTS.stopped_early
+    credit = between(least, context.ongoing(group))
+    if blamed != group.service and blamed in context.known:
+        return credit  # A failed call to a service is never routine, at whatever level it is logged.
+    credit *= 1.0 if context.is_new(unusual) else DISCOUNTS.no_baseline
+    if blamed != group.service or group.level in ("error", "fatal") or group.exception:
+        return credit
+    return credit * (DISCOUNTS.no_level if group.level == "unknown" else DISCOUNTS.warning)
+
+
+class _BlameReader:
+    def __init__(self, context: RankingContext) -> None:
+        routine = [group for group in context.logs.groups if not is_trouble(group.level, group.template)]
+        self._known = sorted(context.known)
+        self._directory = Directory(self._known, routine)
+        self._busy = {group.service for group in routine if context.counted(group)[1] >= _BUSY}
+        self._empty = context.empty_logs
+        self._callers = defaultdict(set)
+        for group in (unusual.group for unusual in context.unusual):
+            for text in _texts(group):
+                self._callers[host_in(text)].add(group.service)
+
+    def blames(self, unusual: Unusual) -> set[_Blame]:
+        writer, texts = unusual.group.service, _texts(unusual.group)
+        category = categorize(texts[0] if texts else unusual.group.template)
+        own = _own(unusual, category)
+        if category in ("dependency", "timeout", "database"):
+            blames = {blame for text in texts for blame in self._called(text, own, category)}
+        else:
+            hosts = {self._directory.service_at(host) for text in texts if (host := host_in(text))}
+            blames = {_named(name, 0.5, writer) for name in hosts if name and name != writer}
+        # Samples of one group may blame one service in several ways.
+        return set({one.service: one for one in sorted(blames)}.values()) or {own}
+
+    def _called(self, text: str, own: _Blame, category: Category) -> list[_Blame]:
+        """Whom a failed call went to."""
+        host = host_in(text)
+        at_host = self._directory.service_at(host) if host else None
+        # A datastore's messages are full of table names, which are often those of services too.
+        is_datastore = category == "database"
+        named = at_host if is_datastore else self._directory.named_in(text, own.service) or at_host
+        if named and named != own.service:
+            return [_named(named, 1.0, own.service)]
+        if host and not at_host:
+            return self._unknown_host(host, text, own, category)
+        if not is_datastore:
+            return self._guesses(text, own.service, category)
+        name = datastore_in(text) if says_unreachable(text) else None
+        return [_cannot_reach(self._directory.service_at(name) or name, own.service), own] if name else []
+
+    def _unknown_host(self, host: str, text: str, own: _Blame, category: Category) -> list[_Blame]:
+        meant = self._directory.worded_in(text.replace(host, ""), own.service)
+        if relayed := meant & self._callers[host]:
+            words = f"{own.service} passes on its errors"
+            return [_Blame(name, DISCOUNTS.guessed_callee, words) for name in relayed]
+        name = host.partition(".")[0]
+        # A slip of one letter. A suffix such as `-db` makes another name.
+        alike = [known for known in self._known if abs(len(known) - len(name)) <= 1]
+        if get_close_matches(name, alike, 1, 0.9):
+            return [_Blame(own.service, _MISSPELT, f"calls {host}, perhaps misspelt")]
+        if says_unreachable(text):
+            return [_cannot_reach(host, own.service), own]
+        return [_named(host, DISCOUNTS.unknown_host / (2 if category == "database" else 1), own.service), own]
+
+    def _guesses(self, text: str, writer: str, category: Category) -> list[_Blame]:
+        """For a failed call that names no service."""
+        listening = self._directory.listening_for(text) - {writer}
+        worded = self._directory.worded_in(text, writer)
+        for services, how in (
+            (worded & listening or worded, "seem to mean it"),
+            (listening - self._busy, "name its port"),
+            (self._empty if says_unreachable(text) else set(), "may mean it: its log is empty"),
+            (listening, "name its port"),
+        ):
+            if services:
+                certainty = DISCOUNTS.guessed_callee / (2 if category == "timeout" else 1) / len(services)
+                return [_Blame(name, certainty, f"errors of {writer} {how}") for name in services]
+        return []
+
+
+_MISSPELT = 2.5
+
+
+def _texts(group: LogGroup) -> list[str]:
+    return [without_frames(sample.text) for sample in group.samples]
+
+
+def _named(service: str, certainty: float, writer: str) -> _Blame:
+    return _Blame(service, certainty, f"errors of {writer} name it")
+
+
+def _cannot_reach(host: str, writer: str) -> _Blame:
+    return _Blame(host, DISCOUNTS.unknown_host, f"{writer} cannot reach it")
+
+
+def _own(unusual: Unusual, category: Category) -> _Blame:
+    novelty = "" if unusual.change == "no_baseline" else f"{unusual.change} "
+    kind = "" if category == "unknown" else f"{category} "
+    noun = "warnings" if unusual.group.level == "warning" else "errors"
+    return _Blame(unusual.group.service, 1.0, f"logs {novelty}{kind}{noun}")
