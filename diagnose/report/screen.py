@@ -37,9 +37,11 @@ _CUTS = (
     (Topic.BEFORE, 0),
     (Topic.WORST, 0),
     (Topic.NOTES, None),
+    (Topic.MODEL, 0),
     (Topic.CHECKED, 0),
     (Topic.RUNBOOK, 0),
     (Topic.NEARBY, 0),
+    (Topic.CAUSE, 0),
 )
 """Until the screen fits, each topic in turn keeps so many lines (None: all), cut to the screen's width."""
 

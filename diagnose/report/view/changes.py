@@ -20,7 +20,8 @@ def commit_lines(a: IncidentAssessment) -> list[str]:
         return [f"{commits} in this release, none tied to the error", *gap] if commits else gap
     best = a.suspect_commits[0]
     why = ": ".join([best.confidence, *best.reasons[:1]])
-    return [f"{best.sha[:7]}  {best.subject}", f"{why} · 1 of {commits}" if commits else why, *gap]
+    among = " · the only commit" if count == 1 else f" · 1 of {commits}" if count else ""
+    return [f"{best.sha[:7]}  {best.subject}", why + among, *gap]
 
 
 def changed_keys(a: IncidentAssessment) -> tuple[str, ...]:
