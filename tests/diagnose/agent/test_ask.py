@@ -62,7 +62,7 @@ def test_the_screen_has_the_verdict_first_and_fits_80_by_24(ask):
     assert lines[0].startswith("ROLLBACK  checkout  v2 → v1")
     assert len(lines) < 24
     assert max(map(len, lines)) <= 80
-    assert "also      search: hold" in screen
+    assert "others    search: hold" in screen
     assert "log-2  QueuePool limit" in screen
     assert "search:errors  all requests: " in screen
 
