@@ -9,7 +9,7 @@ from rules.text.times import span
 
 def view_of(assessment: IncidentAssessment, now: float | None = None) -> View:
     """Return what every format shows. With `now`, it also says how old the evidence is."""
-    # The ranking always names someone, but a hold has no fault to place.
+    # A hold has no fault to place. A neighbour that got worse is only a note there.
     is_hold = assessment.recommended_action == "hold"
     a = assessment.model_copy(update={"suspects": ()}) if is_hold else assessment
     found, checked = findings.relevant_findings(a), grounds.check_summaries(a)
@@ -26,7 +26,11 @@ def view_of(assessment: IncidentAssessment, now: float | None = None) -> View:
         Topic.NEARBY: changes.nearby_lines(a),
         Topic.LOGS: findings.log_lines(a, others),
         Topic.MODEL: findings.model_lines(a),
-        Topic.NOTES: [*a.notes, *changes.stated_facts(a)],
+        Topic.NOTES: [
+            *a.notes,
+            *changes.stated_facts(a),
+            *(grounds.worse_neighbour(assessment) if is_hold else ()),
+        ],
         Topic.CHECKED: [f"{MARKS[one.status]} {one.label}" for one in checked],
         Topic.BEFORE: [f"{one.time:%Y-%m-%d} {one.run_id}: {one.ended}" for one in a.similar_incidents],
         Topic.MISSING: grounds.missing_lines(a),

@@ -12,8 +12,14 @@ def cause_lines(a: IncidentAssessment) -> list[str]:
         return []
     first, *others = a.suspects
     name = f"{first.service} itself" if first.service == a.service_id else first.service
+    name += f", on {first.instance}" if first.instance else ""
     lines = [f"{name}: {first.reasons[0].text}", *(reason.text for reason in first.reasons[1:2])]
     return [*lines, f"less likely: {', '.join(one.service for one in others)}"] if others else lines
+
+
+def worse_neighbour(a: IncidentAssessment) -> list[str]:
+    others = [one for one in a.suspects[:1] if one.service != a.service_id]
+    return [f"watch {one.service}: {one.reasons[0].text}" for one in others]
 
 
 def check_summaries(a: IncidentAssessment) -> tuple[CheckSummary, ...]:

@@ -47,8 +47,8 @@ def test_the_screen_fits_80_by_24_with_the_verdict_first(tmp_path, make, first):
 
 def test_the_screen_has_the_numbers_to_check_by_hand(tmp_path):
     out = incident(write_folder(tmp_path)).out
-    assert "10.3× the baseline since 10:00 UTC" in out
-    assert "0.30% → 3.1% (930 of 30,000)" in out
+    assert "15.0× the baseline since 10:00 UTC" in out
+    assert "POST /pay: 0.33% → 5.0% (900 of 18,000)" in out
     assert "QueuePool limit of size 5" in out
 
 

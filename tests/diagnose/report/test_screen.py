@@ -67,7 +67,10 @@ CASES = {
     "escalate-rival": escalation(
         summary="Errors are 8.4× the baseline since 03:02 UTC, but flag fast-pay changed at 03:01 UTC.",
         what_would_change="Setting fast-pay back to off would show if it is the cause.",
-        suspects=[suspect("payments", "its errors rose first"), suspect("checkout", "it was deployed")],
+        suspects=[
+            suspect("payments", "its errors rose first") | {"instance": "payments-2"},
+            suspect("checkout", "it was deployed"),
+        ],
         nearby_changes=[
             change("dep-2", "checkout deployed v2.41.0", 12),
             change("flag-2", "flag fast-pay off → on", 11, "flag"),
@@ -118,6 +121,7 @@ CASES = {
     "hold": hold(),
     "hold-with-note": hold(
         notes=["GET /legacy has always failed: 100% of its requests"],
+        suspects=[suspect("stock", "its latency rose from 40 to 400 ms")],
         affected_endpoints=["POST /pay"],
         evidence={"endpoint-1": item("metrics", "POST /pay fails", errors=9, requests=90)},
     ),
