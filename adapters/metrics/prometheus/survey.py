@@ -88,9 +88,10 @@ class _Candidate(NamedTuple):
         return [row.sample for row in self.rows if row.is_target == of_targets]
 
     def sides(self) -> list["_Candidate"]:
+        sides: list[Matchers] = [(each,) for each in self.convention.sides]
         return [
             self._replace(rows=rows, side=side)
-            for side in [(each,) for each in self.convention.sides] or [()]
+            for side in sides or [()]
             if (rows := [row for row in self.rows if all(each.holds(row.sample.labels) for each in side)])
         ]
 

@@ -53,7 +53,7 @@ SERIES = [
     one(OTEL, job="split", namespace="staging", http_response_status_code="200"),
     *steady("stable", 100, app="web"),
     *steady("web", 10, app="web"),
-    *steady("both"),
+    *steady("both", errors=0),
     one(OTEL, 100, job="both", http_response_status_code="200"),
     *steady("moved", 100),
     one(OTEL, 55, minutes=3, job="moved", http_response_status_code="200"),

@@ -1,12 +1,23 @@
 """Counter arithmetic and steps, on a real Prometheus and a real VictoriaMetrics."""
 
+import random
+from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
-from adapters.metrics.prometheus import Prometheus, detail
+from adapters.metrics.prometheus import Prometheus, detail, others
 from adapters.source import SourceError
-from tests.support.prometheus import by_endpoint, counter, prometheus, scraped, traffic, victoria_metrics
+from tests.support.prometheus import (
+    by_endpoint,
+    counter,
+    prometheus,
+    scraped,
+    slices,
+    traffic,
+    victoria_metrics,
+)
 from tests.support.queries import START, query, read
 
 NAN, INF = float("nan"), float("inf")
@@ -25,7 +36,30 @@ def timed(job, route, seconds, counts):
     ]
 
 
+def churning(seed):
+    """The series of pods that come, restart and go at random, and the true counts by minute."""
+    rng, series, truth = random.Random(seed), [], defaultdict(lambda: [0, 0])
+    for pod in range(6):
+        born = rng.randrange(1, 200) if pod else 0
+        life = range(born, min(241, born + rng.randrange(20, 150)) if pod else 241)
+        restarts = {born + 16} if pod % 3 == 1 else set()
+        for route, code in product("ab", ("200", "500")):
+            total, values = 0, []
+            for scrape in life:
+                gain = rng.randrange(20, 40) if code == "200" else 5 * (scrape > 0 and rng.random() < 0.02)
+                total = gain + (total if scrape not in restarts or code == "500" else 0)
+                values.append(total or None)
+                counts = truth[(scrape - 1) // 4]
+                counts[0], counts[1] = counts[0] + gain, counts[1] + gain * (code == "500")
+            series.append(
+                raw(f"churn-{seed}", values, code, 15, START + 15 * born, pod=str(pod), route=route)
+            )
+    return series, {minute: tuple(counts) for minute, counts in truth.items() if minute >= 0}
+
+
+SEEDS = range(4)
 SERIES = [
+    *(each for seed in SEEDS for each in churning(seed)[0] if each.samples),
     raw("flawless", STEADY),
     *traffic("quiet", START, [1000] * 10 + [0] * 5, [0] * 15),
     *traffic("dead", START, [1000] * 5, [0] * 5),
@@ -107,7 +141,12 @@ def minutes(result):
 
 
 def read_service(url, service, **asked):
-    return read(Prometheus(url=url), query(service, **asked))
+    return read(Prometheus(url=url, timeout="1m"), query(service, **asked))
+
+
+@pytest.fixture(autouse=True)
+def no_unrelated_services(monkeypatch):
+    monkeypatch.setattr(others, "MAX_UNRELATED", 0)
 
 
 @pytest.mark.parametrize(
@@ -157,6 +196,20 @@ def test_a_large_service_is_counted_alike_from_a_few_watched_series(url, service
     in_full = minutes(read_service(url, service, minutes=5))
     monkeypatch.setattr(detail, "SMALL_SERVICE", 0.5)
     assert minutes(read_service(url, service, minutes=5)) == in_full
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("labels", [("endpoint", "version"), ("instance", "zone", "version")])
+def test_every_request_is_counted_once_however_pods_come_and_go(url, seed, labels):
+    parts = slices(read_service(url, f"churn-{seed}", minutes=60).value.services[0].series, *labels).values()
+    rows = {
+        minute: [part[START + 60 * minute] for part in parts if START + 60 * minute in part]
+        for minute in range(60)
+    }
+    counted = {
+        minute: (sum(c.requests for c in row), sum(c.errors for c in row)) for minute, row in rows.items()
+    }
+    assert counted == churning(seed)[1]
 
 
 def test_a_counter_from_before_the_window_is_not_new(url):

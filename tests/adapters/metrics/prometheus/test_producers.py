@@ -54,10 +54,10 @@ class Incident(NamedTuple):
 
 
 def send_requests(client, ports, seconds):
-    """For at least so long, and at least ten rounds for each of these seconds."""
+    """For at least so long, and at least twenty requests to each port for each of these seconds."""
     deadline, rounds = time.time() + seconds, 0
     while time.time() < deadline or rounds < 10 * seconds:
-        for port in ports:
+        for port in ports * 2:
             client.get(f"http://127.0.0.1:{port}/cart/{rounds % 7}")
         rounds += 1
         time.sleep(0.05)
