@@ -16,10 +16,10 @@ from adapters.logs.sampling import (
     FATAL_WORDS,
     NAME_LOOKBACK,
     TROUBLE_WORDS,
+    CountedSample,
     Page,
     Part,
     Pattern,
-    Survey,
     read_logs,
 )
 from adapters.logs.weights import Line
@@ -162,14 +162,14 @@ class _Store:
         logql = self.selector + FILTERS[part] + _leaving_out(without)
         return await self._page(logql, limit, (self.window.since, self.window.end))
 
-    async def survey(self, part: Part) -> Survey:
+    async def count_and_sample(self, part: Part) -> CountedSample:
         logql = self.selector + FILTERS[part]
         counts = await self._counts(logql)
         slices = _slices(counts, self.window)
         pages, failure = await read_each(self.client, partial(self._page, logql, SLICE_LIMIT), slices)
         if failure:
             raise SourceError(failure)
-        return Survey(counts, [line for page in pages.values() for line in page.lines])
+        return CountedSample(counts, [line for page in pages.values() for line in page.lines])
 
     async def _page(self, logql: str, limit: int, span: tuple[float, float]) -> Page:
         """Nothing in a reply says that it was cut off, so one line more is asked for."""

@@ -23,10 +23,10 @@ from adapters.logs.sampling import (
     FATAL_WORDS,
     NAME_LOOKBACK,
     TROUBLE_WORDS,
+    CountedSample,
     Page,
     Part,
     Pattern,
-    Survey,
     read_logs,
 )
 from adapters.logs.weights import Line
@@ -146,7 +146,7 @@ class _Store:
         hits = (await self._search(filters, self.window.since, self._newest(limit + 1))).hits.hits
         return Page([self._line(hit) for hit in hits], full=len(hits) > limit)
 
-    async def survey(self, part: Part) -> Survey:
+    async def count_and_sample(self, part: Part) -> CountedSample:
         window, step = self.window, round(self.window.resolution * 1000)
         each = round(SAMPLE_SIZE * window.resolution / (window.end - window.since))
         histogram = {
@@ -159,7 +159,7 @@ class _Store:
         body = {"size": 0, "aggs": {"times": {"date_histogram": histogram, "aggs": {"sample": sample}}}}
         result = await self._search([self.service, self._part(part)], window.since, body)
         buckets = result.aggregations.times.buckets
-        return Survey(
+        return CountedSample(
             {window.interval_of((bucket.key + step / 2) / 1000): bucket.doc_count for bucket in buckets},
             [self._line(hit) for bucket in buckets for hit in bucket.sample.hits.hits],
         )

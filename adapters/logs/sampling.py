@@ -52,7 +52,7 @@ class Page(NamedTuple):
     """Whether older lines were left out."""
 
 
-class Survey(NamedTuple):
+class CountedSample(NamedTuple):
     counts: dict[float, int]
     """By the start of the window's interval."""
     sample: list[Line]
@@ -66,7 +66,7 @@ class LogStore(Protocol):
 
     async def newest(self, part: Part, limit: int, without: Sequence[Pattern] = ()) -> Page: ...
 
-    async def survey(self, part: Part) -> Survey:
+    async def count_and_sample(self, part: Part) -> CountedSample:
         """True counts, and a sample from across the window."""
 
 
@@ -116,38 +116,38 @@ def _events(lines: list[Line], query: Query) -> Iterator[Line]:
 
 
 async def _sample(client: Client, store: LogStore, first: Page, query: Query) -> _Fetched:
-    surveys, failure = await read_each(client, store.survey, COUNTED)
+    samples, failure = await read_each(client, store.count_and_sample, COUNTED)
     if failure:
         since = clock(min(line.time for line in first.lines))
         gap = f"only the newest {len(first.lines):,} lines were read, from {since} UTC: {failure}"
         return _Fetched(_whole(first.lines, query).lines, gaps=[gap])
-    pages, failure = await read_each(client, partial(_rare, store, surveys, query), ("fatal", *COUNTED))
-    total = sum(sum(survey.counts.values()) for survey in surveys.values())
+    pages, failure = await read_each(client, partial(_rare, store, samples, query), ("fatal", *COUNTED))
+    total = sum(sum(counted.counts.values()) for counted in samples.values())
     return _Fetched(
-        (each for part in COUNTED for each in _weighted(part, surveys[part], pages, query)),
+        (each for part in COUNTED for each in _weighted(part, samples[part], pages, query)),
         f"{total:,} lines were counted and sampled, so the count of each kind is an estimate",
         [f"rare lines may be unseen: {failure}" if failure else _rare_lines_gap(pages["trouble"], query)],
     )
 
 
-async def _rare(store: LogStore, surveys: dict[Part, Survey], query: Query, part: Part) -> Page:
+async def _rare(store: LogStore, samples: dict[Part, CountedSample], query: Query, part: Part) -> Page:
     if part == "fatal":
         return await store.newest(part, FATAL_LIMIT)
-    counts, sample = surveys[part]
+    counts, sample = samples[part]
     if len(sample) >= sum(counts.values()):
         return Page([], full=False)
-    return await store.newest(part, RARE_LIMIT, await in_thread(lambda: _common(surveys[part], query)))
+    return await store.newest(part, RARE_LIMIT, await in_thread(lambda: _common(samples[part], query)))
 
 
-def _common(survey: Survey, query: Query) -> list[Pattern]:
+def _common(counted: CountedSample, query: Query) -> list[Pattern]:
     """The commonest kinds, until what they leave should fit in one page with room to spare."""
     kinds: Counter[Pattern] = Counter()
     # Redacted, because the store will write these queries into its own log.
     pattern = cache(lambda text: _pattern_of(query.redact(text)))
-    for line, weight in weigh(survey.counts, survey.sample, (), query.window):
+    for line, weight in weigh(counted.counts, counted.sample, (), query.window):
         if len(line.text) <= MAX_COMMON_CHARS:
             kinds[pattern(line.text)] += weight
-    common, rest = [], sum(survey.counts.values())
+    common, rest = [], sum(counted.counts.values())
     for kind, count in kinds.most_common(MAX_COMMON):
         if rest > RARE_LIMIT / 2:
             common.append(kind)
@@ -159,13 +159,15 @@ def _pattern_of(text: str) -> Pattern:
     return tuple(re.split(r"\b[A-Za-z_]*+\d\w*+", text, flags=re.ASCII))
 
 
-def _weighted(part: Part, survey: Survey, pages: dict[Part, Page], query: Query) -> Iterator[WeightedLine]:
+def _weighted(
+    part: Part, counted: CountedSample, pages: dict[Part, Page], query: Query
+) -> Iterator[WeightedLine]:
     found = [page for name, page in pages.items() if name == part or (name, part) == ("fatal", "trouble")]
     # A search that found all of its kind has counted them: in the sample they must not stand for more.
-    counted = {line for page in found if not page.full for line in page.lines}
-    sample = [line for line in survey.sample if line not in counted]
+    complete = {line for page in found if not page.full for line in page.lines}
+    sample = [line for line in counted.sample if line not in complete]
     singles = {line for page in found for line in page.lines} - set(sample)
-    return weigh(survey.counts, sample, singles, query.window)
+    return weigh(counted.counts, sample, singles, query.window)
 
 
 def _rare_lines_gap(rare: Page, query: Query) -> str:

@@ -38,7 +38,7 @@ class Plan(NamedTuple):
             zone,
             zone_is_stated=bool(config.timezone),
             log_format=config.log_format,
-            count_requests=isinstance(metrics, Unavailable) and metrics.status == "not_set_up",
+            count_requests=isinstance(metrics, Unavailable) and metrics.status != "failed",
         )
 
     def window_for(self, role: Role) -> Window:

@@ -20,9 +20,10 @@ ID = "{id}"
 _MANY_NAMES = 25
 """With this many different segments after one prefix, they are names of things and not of endpoints."""
 _MAX_SEGMENTS = 8
+_MAX_NAME = 31
 _ORIGIN = re.compile(r"^[a-z]+://[^/]*")
 _ID = re.compile(
-    r"(?!v\d+(?:\.\d+|[a-z]+\d*)?$|[A-Za-z]+\d[A-Za-z]*$).*\d|.*[@%]|.{33}|[a-f]{8,}$|(?:.*[a-z][A-Z]){4}"
+    r"(?!v\d+(?:\.\d+|[a-z]+\d*)?$|[A-Za-z]+\d[A-Za-z]*$).*\d|.*[@%]|[a-f]{8,}$|(?:.*[a-z][A-Z]){4}"
 )
 
 TimeSpan: TypeAlias = tuple[float, float]
@@ -175,10 +176,17 @@ def _service_metrics(
             yield ServiceMetrics(service, series)
 
 
-@lru_cache(maxsize=4096)
 def _endpoint_of(method: str, path: str) -> _Endpoint:
-    segments = _ORIGIN.sub("", path[:1000]).strip("/").split("/")[:_MAX_SEGMENTS]
-    return method, *(ID if segment.isdigit() or _ID.match(segment[:40]) else segment for segment in segments)
+    path = path if path[:1] == "/" else _ORIGIN.sub("", path)
+    segments = path[:1000].strip("/").split("/")[:_MAX_SEGMENTS]
+    return method, *[
+        ID if segment.isdigit() or len(segment) > _MAX_NAME else _named(segment) for segment in segments
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _named(segment: str) -> str:
+    return ID if _ID.match(segment) else segment
 
 
 def _is_root(prefix: _Endpoint) -> bool:

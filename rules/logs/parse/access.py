@@ -20,7 +20,7 @@ class AccessFormat(NamedTuple):
     name: str
     pattern: str
     unit: str
-    """Of a duration that has none written after it."""
+    """Of a duration that has none written after it. Empty if one always is."""
 
 
 _FORMATS = (
@@ -57,7 +57,7 @@ _FORMATS = (
         "ms",
     ),
     AccessFormat(
-        "Gin", rf'\| {_STATUS} \| ++{_DURATION}{_UNIT} \| ++\S++ \| {_METHOD} ++"(?P<path>[^"]++)', "s"
+        "Gin", rf'\| {_STATUS} \| ++{_DURATION}{_UNIT} \| ++\S++ \| {_METHOD} ++"(?P<path>[^"]++)', ""
     ),
     AccessFormat(
         "Express, Next.js",
@@ -149,11 +149,10 @@ def _duration(found: Mapping[str, str], fields: Mapping[str, str]) -> float | No
 
 
 def _request_of(match: re.Match[str], access_format: AccessFormat) -> HttpRequest:
-    parts = match.groupdict()
-    status, duration, unit = parts["status"], parts["duration"], parts.get("unit") or access_format.unit
+    method, path, status, duration = match.group("method", "path", "status", "duration")
+    unit = match["unit"] if match.lastgroup == "unit" or not access_format.unit else access_format.unit
     milliseconds = float(duration) * _MILLISECONDS[unit] if duration else None
-    code = int(status) if status.isdecimal() else 0
-    return HttpRequest(parts["method"], parts["path"], code, milliseconds, access_format)
+    return HttpRequest(method, path, int(status) if status.isdecimal() else 0, milliseconds, access_format)
 
 
 @lru_cache

@@ -56,6 +56,7 @@ _BOILERPLATE = re.compile(
     r"|^(?:_|level$|levelno$|severity_?number$|thread|logger|logging\.|instant\.|kubernetes\.|level\.|severity\.|resource\.|syslog_)"
 )
 _PAIR = re.compile(r'([\w.@/-]++)=(?:"((?:[^"\\]|\\.)*+)"|(\S*+))\s*+')
+_NESTED = frozenset((dict, list))
 _ESCAPE = re.compile(r'\\([n"t\\])')
 _UNESCAPED = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
 
@@ -88,7 +89,11 @@ def json_fields(text: str) -> RecordFields | None:
         data = from_json(text.encode(errors="replace"), allow_partial="trailing-strings")
     except ValueError:
         return None
-    return dict(_flatten(data, "")) or None if isinstance(data, dict) else None
+    if not isinstance(data, dict):
+        return None
+    if _NESTED.isdisjoint(map(type, data.values())):
+        return {key.lower(): str(value) for key, value in data.items() if value not in (None, "")} or None
+    return dict(_flatten(data, "")) or None
 
 
 def _flatten(data: Mapping[str, object], prefix: str) -> Iterator[tuple[str, str]]:

@@ -141,7 +141,7 @@ class Clock:
         try:
             local = datetime(*day, hour, minute, tzinfo=self._zone)
             return [local.replace(tzinfo=meaning) for meaning in self._zones(zone, local)]
-        except (ValueError, LookupError):
+        except (ValueError, LookupError, OSError):  # The last two are from a zone that does not exist.
             return []
 
     def _zones(self, name: str, local: datetime) -> list[tzinfo]:
