@@ -79,25 +79,26 @@ def notes(facts: Facts) -> tuple[str, ...]:
     # Beside a real anomaly, an excused one is mostly its side effect.
     if facts.anomalies:
         return tuple(islice(_always_failing(facts), MOST_NOTES))
+    in_summary = facts.leading.excuse if facts.leading and facts.leading.excuse != "warm_up" else None
     excused = {
         one.excuse: f"{describe_with_time(one, facts.window.end)}: {_EXCUSES[one.excuse]}"
         for one in sorted(facts.detector.candidates, key=lambda one: bool(one.labels))[::-1]
-        if one.excuse in _EXCUSES and (one.excuse == "warm_up" or one.recovers_at >= facts.window.end)
+        if one.excuse in _EXCUSES
+        and one.excuse != in_summary
+        and (one.excuse == "warm_up" or one.recovers_at >= facts.window.end)
     }
     return (*excused.values(), *_always_failing(facts))[:MOST_NOTES]
 
 
 def _always_failing(facts: Facts) -> Iterator[str]:
+    """The endpoints that fail often, and did so from the start of the window."""
     traffic, t = facts.detector.traffic, facts.thresholds
-    risen = {
-        one.labels.get("endpoint")
-        for one in facts.detector.candidates
-        if one.signal == "errors" and one.excuse != "below_threshold"
-    }
+    risen = {one.labels.get("endpoint") for one in facts.anomalies}
+    early = max(1, len(traffic.times) // 4)
     for part in traffic.by("endpoint"):
-        errors, requests = (
-            sum(part.column(lambda cell: cell.errors)),
-            sum(part.column(lambda cell: cell.requests)),
-        )
-        if errors >= max(t.min_errors, t.high_error_rate * requests) and part.labels["endpoint"] not in risen:
-            yield f"{part.labels['endpoint']} has always failed: {percent(errors / requests)} of its requests"
+        errors, requests = part.column(lambda cell: cell.errors), part.column(lambda cell: cell.requests)
+        name, total = part.labels["endpoint"], sum(errors)
+        if total >= max(t.min_errors, t.high_error_rate * sum(requests)) and name not in risen:
+            share = total / sum(requests)
+            if sum(errors[:early]) > share / 2 * sum(requests[:early]):
+                yield f"{name} has always failed: {percent(share)} of its requests"

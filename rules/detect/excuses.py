@@ -51,6 +51,28 @@ class Excuses:
         return fine if is_fine else self._look_back.continued(fine, "successes", labels)
 
 
+def with_excuses_of_whole(anomalies: list[Anomaly], context: Context) -> list[Anomaly]:
+    """The anomalies, of which a slice's is excused if it is just its part of a rise that recurs.
+
+    A small slice has too few events to show the earlier bursts by itself.
+    """
+    recurring = {one.signal: one for one in anomalies if not one.labels and one.excuse in ("bursts", "daily")}
+
+    def shared(one: Anomaly) -> Anomaly:
+        whole = recurring.get(one.signal)
+        if whole is None or one.excuse or one.old_version or not whole.factor:
+            return one
+        same_time = (
+            abs(one.onset - whole.onset) <= context.thresholds.recent and one.going_on <= whole.going_on
+        )
+        no_worse = not one.criteria.oriented(one.comparison).exceeds(
+            one.criteria.clearly_raised * whole.factor
+        )
+        return replace(one, excuse=whole.excuse) if same_time and no_worse else one
+
+    return list(map(shared, anomalies))
+
+
 def _happens_daily(anomaly: Anomaly, history: Rates, context: Context) -> bool:
     """Whether it was about as bad at the same time on a day before the onset."""
     size = max(1, round((anomaly.ended - anomaly.onset) / history.step))

@@ -8,7 +8,7 @@ from rules.detect import gauges
 from rules.detect.anomaly import Anomaly, worst_first
 from rules.detect.context import Context
 from rules.detect.episodes import Timeline
-from rules.detect.excuses import Excuses
+from rules.detect.excuses import Excuses, with_excuses_of_whole
 from rules.detect.high_rate import high_error_rate
 from rules.detect.judge import Subject, latest_anomaly
 from rules.detect.look_back import LookBack, ended_incidents
@@ -56,6 +56,7 @@ class Detector:
     def candidates(self) -> list[Anomaly]:
         """Every recent rise, worst first, those with an excuse too."""
         found = [self._in_time(one) for one in (*self._of_requests(), *self._of_gauges())]
+        found = with_excuses_of_whole(found, self.context)
         errors = [one for one in found if one.signal == "errors" and not one.labels]
         if self.traffic.times and not any(one.confirmed for one in errors):
             whole = Subject(self.metrics.service, {}, self.traffic.end)

@@ -18,7 +18,7 @@ def _of_leading(check: Callable[[Anomaly, Facts], RuleResult]) -> Callable[[Fact
     return lambda facts: check(facts.leading, facts) if facts.leading else not_checked("there is no anomaly")
 
 
-@ANOMALY.rule("same_traffic_mix", "real rise")
+@ANOMALY.rule("same_traffic_mix", "real rise", quiet=True)
 def same_traffic_mix(facts: Facts) -> RuleResult:
     errors, t = facts.errors, facts.thresholds
     if errors is None:
@@ -60,7 +60,7 @@ def _no_rise(errors: ErrorRatios, facts: Facts) -> tuple[Reason, str]:
     return "healthy", f"errors did not rise: {size}" if overall.current.events else "no request failed"
 
 
-@ANOMALY.rule("enough_events", "real rise")
+@ANOMALY.rule("enough_events", "real rise", quiet=True)
 @_of_leading
 def enough_events(anomaly: Anomaly, facts: Facts) -> RuleResult:
     t, counts = facts.thresholds, anomaly.counts
@@ -87,7 +87,7 @@ def enough_events(anomaly: Anomaly, facts: Facts) -> RuleResult:
     )
 
 
-@ANOMALY.rule("beyond_chance", "real rise")
+@ANOMALY.rule("beyond_chance", "real rise", quiet=True)
 @_of_leading
 def beyond_chance(anomaly: Anomaly, _: Facts) -> RuleResult:
     z, needed = anomaly.z_score, round(anomaly.z_needed, 2)
@@ -98,7 +98,7 @@ def beyond_chance(anomaly: Anomaly, _: Facts) -> RuleResult:
     )
 
 
-@ANOMALY.rule("beyond_bursts", "real rise")
+@ANOMALY.rule("beyond_bursts", "real rise", quiet=True)
 @_of_leading
 def beyond_bursts(anomaly: Anomaly, _: Facts) -> RuleResult:
     recurs = {"bursts": "bursts like it recur anyway", "daily": "so they were at this time on an earlier day"}
@@ -107,7 +107,7 @@ def beyond_bursts(anomaly: Anomaly, _: Facts) -> RuleResult:
     return passed("it is larger or longer than what recurs anyway")
 
 
-@ANOMALY.rule("still_going_on", "real rise")
+@ANOMALY.rule("still_going_on", "real rise", quiet=True)
 @_of_leading
 def still_going_on(anomaly: Anomaly, facts: Facts) -> RuleResult:
     seconds, t = anomaly.seconds, facts.thresholds

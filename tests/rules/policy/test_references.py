@@ -64,6 +64,17 @@ def test_spikes_during_a_long_canary_are_no_warm_up():
     assert judged(spikes, deployments=[V1, deploy("v2", -1, "in_progress")], end=31).reason == "not_recovered"
 
 
+def test_a_small_endpoint_shares_the_excuse_of_its_service_s_bursts():
+    def bursts(small):
+        return lambda now: 0.03 if 13 <= now % 20 < 15 and not (small and now < 0) else 0.001
+
+    parts = (
+        series(bursts(False), 9000, endpoint="/a"),
+        series(lambda now: bursts(True)(now) / 3 + 0.001, 1000, endpoint="/b"),
+    )
+    assert verdict(judged(*parts)) == ("hold", "usual_noise")
+
+
 def nightly(value, today=None):
     return lambda now: today if today and now >= 0 else value if now % DAY < 30 else USUAL
 
@@ -71,7 +82,7 @@ def nightly(value, today=None):
 def test_what_happened_at_this_time_on_earlier_days_is_usual():
     got = judged(two_days(errors=nightly(0.04)))
     assert verdict(got) == ("hold", "usual_noise")
-    assert "earlier day" in got.notes[0]
+    assert "earlier day" in got.summary
 
 
 def test_a_milder_rise_on_earlier_days_excuses_nothing():

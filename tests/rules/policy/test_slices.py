@@ -80,6 +80,10 @@ def test_an_endpoint_that_has_always_failed_is_a_note():
     assert (got.recommended_action, got.notes) == ("hold", ("/pay has always failed: 100% of its requests",))
 
 
+def test_the_only_endpoint_is_not_said_to_have_always_failed():
+    assert judged(series(jump(0.9), since=-30, endpoint="/cart")).notes == ()
+
+
 def test_a_new_endpoint_is_held_to_the_error_rate_of_its_service():
     assert verdict(judged(LARGE, small(since=0, errors=0.2))) == ROLLBACK
 

@@ -1,1 +1,0 @@
-"""From evidence to facts: rates, onsets and timelines. Nothing here decides."""
