@@ -4,6 +4,7 @@ from prompts.ask.reply import Explanation, ProposedCall
 from rules.domain.assessment import IncidentAssessment, Outcome
 from rules.domain.base import Frozen
 from rules.domain.findings import ModelCall
+from rules.domain.scan import ScanResult
 from rules.domain.steps import Step
 
 
@@ -15,8 +16,11 @@ class Answer(Frozen):
     question: str
     """Redacted."""
     named_services: tuple[str, ...]
+    """Those that the question names, or the one that a scan found."""
     assessment: IncidentAssessment | None
     """Of the service that was asked about. Code chose it."""
+    scan: ScanResult | None = None
+    """If the question asked what is broken. Its assessment is the one above."""
     other_assessments: tuple[IncidentAssessment, ...]
     explanation: Explanation | None
     explanation_dropped: str | None

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from diagnose.agent.advice import disagreement
 from diagnose.agent.answer import Answer
-from diagnose.agent.question import services_in
+from diagnose.agent.question import is_about_all_services, services_in
 from diagnose.agent.times import UnreadableTimeError, start_time_in
-from diagnose.agent.tool import TOOL, Assess, Catalogue
+from diagnose.agent.tool import SCAN_TOOL, TOOL, Assess, Catalogue, Scan
 from diagnose.config.schema import AskBudget
 from diagnose.errors import SettingsError
 from diagnose.pipeline.categorize import model_connection
@@ -23,9 +23,11 @@ from prompts.client.request import ModelFailure
 from prompts.masking import mask_for_model
 from prompts.settings import ModelSettings
 from rules.domain.assessment import IncidentAssessment
+from rules.domain.scan import ScanResult
 from rules.text.redaction import Redactor
 from rules.text.times import moment
 
+_ALL_SERVICES = "all services"
 MAX_SERVICES_SHOWN = 200
 """How many of the known services the model is told. Those that the question names come first."""
 
@@ -40,6 +42,7 @@ class AskContext:
     model: ModelSettings | None
     redact: Redactor
     source_options: str = ""
+    scan: Scan | None = None
 
 
 def budget_of(limits: AskBudget, spent: float = 0.0) -> Budget:
@@ -65,7 +68,12 @@ class _AskRun:
         self._named = services_in(question, context.catalogue.services)
         self._start_time, self._time_error = _read_time(question)
         self._tool = Tool(TOOL, self._assess)
+        self._scan_tool = Tool(SCAN_TOOL, self._scan_all)
+        self._scan: ScanResult | None = None
+        self._wants_scan = not self._named and is_about_all_services(question)
         self._grant = Grant([self._tool], context.catalogue.services)
+        if self._wants_scan:
+            self._grant = Grant([self._tool, self._scan_tool], [*context.catalogue.services, _ALL_SERVICES])
         self._run = Run(self._grant, context.budget)
         self._assessments: list[IncidentAssessment] = []
         self._proposed: list[ProposedCall] = []
@@ -74,7 +82,11 @@ class _AskRun:
     async def answer(self) -> Answer:
         run, explanation, second = self._run, None, None
         try:
-            explanation = await self._converse(self._context.model) if self._context.model else None
+            if self._wants_scan and self._context.scan and not self._time_error:
+                await run.call(self._scan_tool, _ALL_SERVICES, self._context.scan)
+            # A scan that found nothing leaves nothing to explain.
+            model = self._context.model if self._named or not self._scan else None
+            explanation = await self._converse(model) if model else None
             await self._assess_named_services(run)
         except RunEndedError:
             # An ended run cannot go on, so a second one assesses the named services in the time left.
@@ -98,6 +110,8 @@ class _AskRun:
             self._proposed.append(call)
             if call.tool != TOOL:
                 self._run.refuse_tool(call.tool)
+            if self._wants_scan and call.service_id == _ALL_SERVICES:
+                return "the model named no service"
             await self._run.call(self._tool, call.service_id, call)
 
     async def _next_turn(self, model: ModelSettings) -> Turn | ModelFailure:
@@ -144,6 +158,14 @@ class _AskRun:
         elif call.argument not in self._results:
             self._results[call.argument] = await self._result_of(call.argument)
 
+    async def _scan_all(self, call: ToolCall[Scan]) -> None:
+        """From here on, the question is about the service that the scan found."""
+        self._say("scanning all services")
+        self._scan = await call.argument(self._start_time, False)
+        if found := self._scan.assessment:
+            self._assessments.append(found)
+            self._named = [found.service_id]
+
     async def _result_of(self, call: ProposedCall) -> ToolResult:
         if self._time_error and not call.start_time:
             return ToolResult(call=call, error="the question gives a time, so start_time is required")
@@ -184,8 +206,11 @@ class _AskRun:
     def _finish(self, run: Run) -> None:
         if verdict := self._verdict():
             run.finish(verdict.recommended_action == "escalate", verdict.reason)
+        elif self._scan:
+            run.finish(self._scan.action == "escalate", self._scan.summary)
         else:
-            run.finish(True, self._time_error if self._named else "the question names no known service")
+            is_understood = self._named or (self._wants_scan and self._time_error)
+            run.finish(True, self._time_error if is_understood else "the question names no known service")
 
     def _report(self, explanation: Explanation | str | None, second: Run | None) -> Answer:
         run, verdict = self._run, self._verdict()
@@ -201,10 +226,11 @@ class _AskRun:
             question=self._question,
             named_services=tuple(self._named),
             assessment=verdict,
+            scan=self._scan,
             other_assessments=tuple(one for one in self._assessments if one is not verdict),
             explanation=explanation if isinstance(explanation, Explanation) else None,
             explanation_dropped=explanation if isinstance(explanation, str) else None,
-            command=None if verdict else self._command(),
+            command=None if verdict or self._scan else self._command(),
             proposed_calls=tuple(self._proposed),
             model_calls=tuple(run.model_calls),
             steps=(*run.steps, *(second.steps if second else ())),
@@ -212,7 +238,6 @@ class _AskRun:
 
     def _command(self) -> str:
         start = "TIME" if self._time_error else self._start_time
-        words = [next(iter(self._not_assessed()), "SERVICE"), *(["--start-time", start] if start else [])]
-        return self._context.redact(
-            f"diagnose incident {shlex.join(words)} {self._context.source_options}".strip()
-        )
+        words = ["scan"] if self._wants_scan else ["incident", next(iter(self._not_assessed()), "SERVICE")]
+        words += ["--start-time", start] if start else []
+        return self._context.redact(f"diagnose {shlex.join(words)} {self._context.source_options}".strip())

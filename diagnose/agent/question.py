@@ -7,6 +7,14 @@ from diagnose.errors import SettingsError
 
 MAX_CHARACTERS = 2000
 _MAX_WORDS = 5
+_UNWELL = r"brok(?:e|en)|break(?:ing|s)?|fail(?:ed|ing|s)?|down|wrong|slow|unhealthy|happen(?:ed|ing)"
+_NO_SERVICE = r"prod|the (?:system|site|cluster)|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+_ABOUT_ALL = (
+    r"\b(?:what|(?:any|some)thing|(?:which|what|any) services?)(?:\Ws)?"
+    rf"(?: (?:is|are|was|were|has|have|went|got|just|currently))* (?:{_UNWELL}|going on)\b"
+    rf"(?! (?:with|in|for|on|to) (?!{_NO_SERVICE}))"
+    r"|^(?:is|are) (?:everything|all (?:\w+ )?services) \w+\W*$"
+)
 
 
 def validated_question(question: str) -> str:
@@ -36,6 +44,11 @@ def services_in(question: str, known: Sequence[str]) -> list[str]:
             found.append(exact.get(" ".join(longest)) or spellings[_letters("".join(longest))])
         place += len(longest) or 1
     return list(dict.fromkeys(found))
+
+
+def is_about_all_services(question: str) -> bool:
+    """Whether it asks what is broken. `what is wrong with billing` asks about one service, known or not."""
+    return bool(re.search(_ABOUT_ALL, " ".join(question.casefold().split())))
 
 
 def _letters(name: str) -> str:

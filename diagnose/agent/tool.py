@@ -1,4 +1,4 @@
-"""The one tool that an agent gets, and the services that it may be used on."""
+"""The tools that an agent gets, and the services that they may be used on."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -9,15 +9,20 @@ from diagnose.config.schema import IncompleteError
 from diagnose.errors import SettingsError
 from diagnose.pipeline.incident import Mode, Observer, diagnose
 from diagnose.pipeline.request import Request
+from diagnose.pipeline.scan import scan
 from diagnose.pipeline.services import ANY_SERVICE, list_services
 from diagnose.report.output import warn
 from rules.domain.assessment import IncidentAssessment
+from rules.domain.scan import ScanResult
 from rules.text.redaction import Redactor
 
 TOOL = "diagnose_service_incident"
+SCAN_TOOL = "scan_services"
 
 Assess = Callable[[str, str | None, bool | None], Awaitable[IncidentAssessment]]
 """Takes a service, a start time and `Mode.use_model`. Raises `SettingsError`."""
+Scan = Callable[[str | None, bool | None], Awaitable[ScanResult]]
+"""The same with no service."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,16 @@ def tool_for(loader: ConfigLoader, rollback_options: str) -> Assess:
         return (await diagnose(Request(service, start_time or None), loader, mode, _Warnings())).assessment
 
     return assess
+
+
+def scan_tool_for(loader: ConfigLoader, rollback_options: str) -> Scan:
+    """Return the scan of all services as a function with fixed sources."""
+
+    async def scan_all(start_time: str | None, use_model: bool | None) -> ScanResult:
+        mode = Mode(use_model, rollback_options=rollback_options)
+        return await scan(Request(ANY_SERVICE, start_time or None), loader, mode, _Warnings())
+
+    return scan_all
 
 
 def redactor_for(loader: ConfigLoader) -> Redactor:

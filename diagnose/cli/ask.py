@@ -22,6 +22,7 @@ def ask(
       diagnose ask "Checkout errors rose 20 minutes ago. Should we roll back?"
 
     Without ANTHROPIC_API_KEY, it assesses the services that the question names.
+    "What is broken?" scans all services.
 
     Exit status: 0 hold, 10 rollback, 11 escalate or no verdict, 12 refused, 1 out of budget.
     """
@@ -30,7 +31,7 @@ def ask(
 
     from diagnose.agent import ask as agent
     from diagnose.agent.question import validated_question
-    from diagnose.agent.tool import catalogue_of, redactor_for, tool_for
+    from diagnose.agent.tool import catalogue_of, redactor_for, scan_tool_for, tool_for
     from diagnose.pipeline.categorize import api_key
     from diagnose.pipeline.services import ANY_SERVICE
     from diagnose.report.output import emit_json
@@ -43,13 +44,19 @@ def ask(
         status.say("listing the services")
         catalogue = asyncio.run(catalogue_of(loader, config.ask.deadline))
         budget = agent.budget_of(config.ask, spent=time.monotonic() - began)
-        context = agent.AskContext(assess, catalogue, budget, model, redactor_for(loader), sources.as_typed())
+        options = sources.as_typed()
+        scan = scan_tool_for(loader, options)
+        context = agent.AskContext(assess, catalogue, budget, model, redactor_for(loader), options, scan)
         answer = asyncio.run(agent.ask(words, context, status.say))
     if as_json:
         emit_json(answer.model_dump(mode="json"))
     else:
         from diagnose.report.answer import show_answer
+        from diagnose.report.scan_screen import show_scan
 
-        show_answer(answer, catalogue, time.time())
+        if answer.scan:
+            show_scan(answer.scan, verbose=False)
+        if answer.assessment or not answer.scan:
+            show_answer(answer, catalogue, time.time())
     verdict = answer.assessment if answer.outcome == "succeeded" else None
     raise typer.Exit(EXIT_STATUS[verdict.recommended_action if verdict else answer.outcome])

@@ -18,13 +18,14 @@ def mcp(
 ) -> None:
     """Serve the diagnosis to an agent, over MCP on stdio.
 
-    It has one tool, which only reads: diagnose_service_incident(service_id, start_time).
+    Its two tools only read: diagnose_service_incident and scan_services.
     The sources are fixed here, not by the caller.
     """
-    from diagnose.agent.tool import tool_for
+    from diagnose.agent.tool import scan_tool_for, tool_for
 
-    assess = tool_for(sources.load(), sources.as_typed())
+    loader, options = sources.load(), sources.as_typed()
+    assess, scan = tool_for(loader, options), scan_tool_for(loader, options)
 
     from diagnose.agent.mcp_server import server_for  # Slow to import, so the settings are checked first.
 
-    server_for(assess, use_model=model_choice(use_model, no_model), brief=brief).run()
+    server_for(assess, scan, use_model=model_choice(use_model, no_model), brief=brief).run()

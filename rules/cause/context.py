@@ -72,12 +72,11 @@ class RankingContext:
 
     def quietness(self, service: str) -> float:
         """1 if no other service logs new errors of its own, and towards 0 the more one does."""
-        return 1 / (
-            1 + max((count for name, count in self._new_errors.items() if name != service), default=0)
-        )
+        return 1 / (1 + max((count for name, count in self.new_errors.items() if name != service), default=0))
 
     @cached_property
-    def _new_errors(self) -> Counter[str]:
+    def new_errors(self) -> Counter[str]:
+        """How many new errors each service logs that are no failed calls to another."""
         counts: Counter[str] = Counter()
         for one in self.unusual:
             is_error = self.is_new(one) and one.group.level in ("error", "fatal")

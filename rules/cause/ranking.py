@@ -151,15 +151,17 @@ def _by_relevance(context: RankingContext, found: Sequence[Indication]) -> list[
     """Trouble counts for less if nothing shows that the service that was asked about depends on it."""
     blames = [Call(service, one.service) for one in found for service in one.explains]
     near = {context.service, *CallGraph([*context.system.calls, *blames]).dependencies(context.service)}
-    has_own_cause = bool(context.facts.anomalies) and any(
-        one.service in near and one.kind not in _FROM_METRICS | _NO_TROUBLE and one.size >= 1 for one in found
+    has_cause = context.new_errors[context.service] >= context.thresholds.few_errors or any(
+        context.service in one.explains and one.size >= 1 for one in found
     )
 
     def relevance(service: str) -> float:
         if service in near:
             return 1.0
+        if has_cause and context.facts.anomalies:
+            return 0.0  # That is another incident.
         is_placed = {service, context.service} <= context.in_graph
-        return DISCOUNTS.unrelated if is_placed or has_own_cause else DISCOUNTS.not_in_graph
+        return DISCOUNTS.unrelated if is_placed else DISCOUNTS.not_in_graph
 
     return [one._replace(size=one.size * relevance(one.service)) for one in found]
 

@@ -64,7 +64,7 @@ class Discounts(NamedTuple):
     not_in_graph: float = 0.9
     """Nothing says whether the service that was asked about depends on this one."""
     unrelated: float = 0.2
-    """The call graph, or a cause of its own, says that it does not."""
+    """The call graph says that it does not."""
     release_elsewhere: float = 0.5
     """Another service's release. Something is always being released somewhere."""
     old_version_fails_too: float = 0.2

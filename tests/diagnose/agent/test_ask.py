@@ -8,7 +8,7 @@ from diagnose.errors import SettingsError
 from tests.support.cli import diagnose
 from tests.support.fake_anthropic import HANG, error
 from tests.support.fake_http import Response, serve
-from tests.support.folders import deployments_csv, log_text, write_folder
+from tests.support.folders import deployments_csv, healthy_folder, log_text, write_folder
 from tests.support.outer_models import behaves, calls, environment, explains, outer_model, situation_of
 
 QUESTION = "Checkout errors rose 20 minutes ago. Should we roll back?"
@@ -223,10 +223,25 @@ def test_sources_may_stand_in_a_service_s_section_alone(folder, tmp_path):
 
 
 def test_without_a_service_the_user_gets_the_command(folder):
-    done = diagnose("ask", "What broke at 10:00?", "--from", folder)
+    done = diagnose("ask", "Did billing break at 10:00?", "--from", folder)
     assert done.status == 11
     assert "checkout, search" in done.out
     assert "diagnose incident SERVICE --start-time 10:00 --from" in done.out
+
+
+def test_a_question_about_all_services_runs_a_scan(folder, tmp_path):
+    done = diagnose("ask", "What is broken?", "--from", folder)
+    assert (done.status, done.out.splitlines()[0]) == (10, "Of 2 services, only checkout has an anomaly.")
+    assert "ROLLBACK  checkout" in done.out
+    assert "The model chose" not in done.out
+    well = diagnose("ask", "Is anything broken?", "--from", healthy_folder(tmp_path / "well"))
+    assert (well.status, well.out) == (0, "No anomaly in 1 service.\n")
+
+
+def test_a_scan_is_not_run_on_a_time_that_cannot_be_read(folder):
+    done = diagnose("ask", "What broke since lunch?", "--from", folder, "--json")
+    assert (done.status, done.json["scan"]) == (11, None)
+    assert done.json["command"].startswith("diagnose scan --start-time TIME")
 
 
 def test_a_source_that_cannot_list_its_services_is_named(folder):

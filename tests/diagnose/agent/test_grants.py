@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from diagnose import diagnose_service_incident
 from diagnose.agent.mcp_server import server_for
-from diagnose.agent.tool import TOOL, tool_for
+from diagnose.agent.tool import TOOL, scan_tool_for, tool_for
 from diagnose.cli.main import app_with
 from diagnose.config.loader import load_config
 from diagnose.runtime.run import Run
@@ -54,7 +54,10 @@ def test_the_function_gets_readers_for_one_service(config, grants):
 
 def test_a_call_over_mcp_gets_readers_for_one_service(config, grants):
     async def call():
-        async with Client(server_for(tool_for(load_config(config), ""), use_model=False)) as client:
+        loader = load_config(config)
+        async with Client(
+            server_for(tool_for(loader, ""), scan_tool_for(loader, ""), use_model=False)
+        ) as client:
             return await client.call_tool(TOOL, {"service_id": "checkout"})
 
     assert asyncio.run(call()).structured_content["rollback_allowed"]

@@ -1,6 +1,6 @@
 import pytest
 
-from diagnose.agent.question import services_in
+from diagnose.agent.question import is_about_all_services, services_in
 
 KNOWN = ["cart", "cart-api", "mailservice", "Shop.Web", "team/billing"]
 
@@ -18,3 +18,18 @@ KNOWN = ["cart", "cart-api", "mailservice", "Shop.Web", "team/billing"]
 )
 def test_services_are_found_by_their_whole_names(question, named):
     assert services_in(question, KNOWN) == named
+
+
+@pytest.mark.parametrize(
+    ("question", "is_about_all"),
+    [
+        ("what's broken?", True),
+        ("What went wrong in production 20 minutes ago?", True),
+        ("Which services are failing?", True),
+        ("Is everything OK?", True),
+        ("What is wrong with billing?", False),
+        ("Is billing down?", False),
+    ],
+)
+def test_a_question_about_an_unknown_service_is_not_about_all(question, is_about_all):
+    assert is_about_all_services(question) == is_about_all

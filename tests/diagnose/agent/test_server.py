@@ -6,22 +6,23 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from diagnose.agent.mcp_server import server_for
-from diagnose.agent.tool import TOOL, tool_for
+from diagnose.agent.tool import SCAN_TOOL, TOOL, scan_tool_for, tool_for
 from diagnose.config.loader import load_config
 from tests.support.cli import DIAGNOSE, diagnose
 from tests.support.folders import at, log_text, write_folder
 
 
-def call(server, **arguments):
+def call(server, tool=TOOL, **arguments):
     async def talk():
         async with Client(server) as client:
-            return (await client.list_tools()).tools, await client.call_tool(TOOL, arguments)
+            return (await client.list_tools()).tools, await client.call_tool(tool, arguments)
 
     return asyncio.run(talk())
 
 
 def in_process(folder, **options):
-    return server_for(tool_for(load_config(None, {"from": folder}), ""), use_model=False, **options)
+    loader = load_config(None, {"from": folder})
+    return server_for(tool_for(loader, ""), scan_tool_for(loader, ""), use_model=False, **options)
 
 
 def without_run_details(assessment):
@@ -29,10 +30,10 @@ def without_run_details(assessment):
     return assessment | {"run_id": "", "sources": sources}
 
 
-def test_a_client_on_stdio_gets_one_read_only_tool_and_the_assessment_of_the_cli(folder, home):
+def test_a_client_on_stdio_gets_a_read_only_tool_and_the_assessment_of_the_cli(folder, home):
     words = ["mcp", "--from", str(folder), "--no-model"]
     server = StdioServerParameters(command=str(DIAGNOSE), args=words, env=dict(os.environ), cwd=home)
-    [tool], result = call(server, service_id="checkout", start_time=at(0))
+    [tool, _], result = call(server, service_id="checkout", start_time=at(0))
     assert (tool.name, tool.annotations.read_only_hint) == (TOOL, True)
     assert list(tool.input_schema["properties"]) == ["service_id", "start_time"]
     assert tool.input_schema["required"] == ["service_id"]
@@ -41,8 +42,17 @@ def test_a_client_on_stdio_gets_one_read_only_tool_and_the_assessment_of_the_cli
     assert without_run_details(result.structured_content) == without_run_details(by_cli)
 
 
+@pytest.mark.parametrize("brief", [False, True])
+def test_the_second_tool_scans_all_services(folder, brief):
+    [_, tool], result = call(in_process(folder, brief=brief), SCAN_TOOL)
+    assert (tool.name, tool.annotations.read_only_hint) == (SCAN_TOOL, True)
+    assert list(tool.input_schema["properties"]) == ["start_time"]
+    assert result.structured_content["assessment"]["recommended_action"] == "rollback"
+    assert list(json.loads(result.content[0].text)["services"]) == ["checkout"]
+
+
 def test_with_brief_the_structured_content_is_the_brief(folder):
-    [tool], result = call(in_process(folder, brief=True), service_id="checkout")
+    [tool, _], result = call(in_process(folder, brief=True), service_id="checkout")
     assert tool.output_schema["title"] == "Brief"
     assert result.structured_content == json.loads(result.content[0].text)
     assert result.structured_content["recommended_action"] == "rollback"
