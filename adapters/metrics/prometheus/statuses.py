@@ -1,4 +1,4 @@
-"""Telling from a series' labels how its requests ended."""
+"""How requests ended, read from the status labels of their series."""
 
 import re
 from collections.abc import Iterable, Sequence
