@@ -1,1 +1,1 @@
-"""What a service's rollouts and migrations say about an onset."""
+"""A service's releases, migrations and flag changes, and which of them an onset follows."""

@@ -10,6 +10,8 @@ from rules.domain.window import TimeSpan
 
 
 class ReleaseHistory:
+    """One service's deployments up to `end`."""
+
     def __init__(
         self, deployments: Iterable[Deployment], service: str, end: float, thresholds: Thresholds
     ) -> None:
@@ -26,20 +28,24 @@ class ReleaseHistory:
 
     @property
     def latest(self) -> Deployment | None:
-        """The last one that served."""
+        """The last deployment that served."""
         return self.served[-1] if self.served else None
 
     @property
     def serving(self) -> Deployment | None:
+        """The last deployment that served and was not rolled back."""
         return next((one for one in reversed(self.served) if one.status != "rolled_back"), None)
 
     def tenure(self, release: Deployment) -> TimeSpan:
-        """From its start to the next release's."""
+        """The time from the release's start to the next release's."""
         later = self._next.get(release)
         return TimeSpan(release.time, later.time if later else math.inf)
 
     def rollout(self, release: Deployment, shown_until: float = 0.0) -> TimeSpan:
-        """Its end is infinite while it is under way. `shown_until` is how long the metrics show it to be."""
+        """The time that the release took to roll out, with an infinite end while it is under way.
+
+        `shown_until` is the last time at which the metrics show it to be under way.
+        """
         if release.status != "in_progress" or release.finished is not None:
             return TimeSpan(release.time, release.finished or release.time)
         until = self.tenure(release).until
@@ -47,7 +53,7 @@ class ReleaseHistory:
         return TimeSpan(release.time, max(release.time, shown_until) if forgotten else until)
 
     def withdrawn(self) -> list[Deployment]:
-        """Those marked so, and those replaced by a version that had served before them."""
+        """The releases that are marked as rolled back, or were replaced by an older version."""
         first: dict[str, int] = {}
         for place, one in enumerate(self.served):
             first.setdefault(one.version, place)
@@ -79,7 +85,10 @@ class ReleaseHistory:
         return earlier[-1] if earlier else None
 
     def proven_before(self, release: Deployment, broke: Callable[[TimeSpan], bool]) -> Deployment | None:
-        """The last earlier one that served long enough and was not withdrawn, with nothing that `broke`."""
+        """The rollback target: the last earlier release that served long enough and was not withdrawn.
+
+        `broke` says whether an anomaly began in a release's time, which rules that release out.
+        """
         withdrawn = set(self.withdrawn())
         earlier = self.served[: self.served.index(release)]
         while earlier:
@@ -95,14 +104,14 @@ class ReleaseHistory:
         return None
 
 
-class Timeline(NamedTuple):
-    """The releases, laid against the incident's onset."""
+class ReleaseTimeline(NamedTuple):
+    """The service's releases in relation to the incident's onset."""
 
     releases: ReleaseHistory
     related: Deployment | None
     """The deployment that the onset follows."""
     target: Deployment | None
-    """The last one before it that proved itself."""
+    """The rollback target: the last release before `related` that proved itself."""
     running_migration: str
 
     @property
@@ -119,5 +128,5 @@ class Timeline(NamedTuple):
 
     @property
     def since_target(self) -> tuple[Deployment, ...]:
-        """What a rollback would undo. A rollout that failed may still have migrated."""
+        """The deployments that a rollback would undo. Failed ones count, since they may have migrated."""
         return self.history[self.history.index(self.target) + 1 :] if self.target else ()

@@ -1,4 +1,4 @@
-"""An anomaly as the policy and the suspects read it."""
+"""The detector's result: a signal that got worse, with its size, its times and how sure it is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from rules.domain.series import Labels
 from rules.stats.comparison import Comparison, Counts, split_gain
 
 Doubt = Literal["few_events", "chance", "short", "warming_up"]
-"""Why it may be nothing. More time will tell."""
+"""Why an anomaly may not be real. More data will settle it."""
 Excuse = Literal[
     "below_threshold",
     "few_events",
@@ -24,7 +24,7 @@ Excuse = Literal[
     "warm_up",
     "recovered",
 ]
-"""Why it is nothing to act on."""
+"""Why an anomaly needs no action."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,18 +36,18 @@ class Anomaly:
     criteria: Criteria
     rates: Rates
     indexes: Sequence[int]
-    """Of the intervals in which it was worse."""
+    """The intervals of `rates` in which it was worse."""
     comparison: Comparison
     onset: float
     """The start of its first interval."""
     began: float
-    """The best guess within that interval."""
+    """The estimated start, within the first interval."""
     ended: float
     going_on: bool
     recovers_at: float
     """If it has ended: when it no longer counts."""
     past_ratio: bool = False
-    """It is over `ratio` times the reference, and still was at its end."""
+    """Whether it is over `ratio` times the reference, and still was at its end."""
     has_min_requests: bool = True
     z_needed: float = 0.0
     doubt: Doubt | None = None
@@ -84,7 +84,7 @@ class Anomaly:
 
     @property
     def current(self) -> float:
-        """In the signal's unit."""
+        """The signal's value during the anomaly, in the signal's unit."""
         return self.counts.events if UNITS[self.signal] == "count" else self.counts.rate * self.rates.unit
 
     @property
@@ -100,7 +100,7 @@ class Anomaly:
 
     @property
     def is_dated(self) -> bool:
-        """False if it is as old as the data, so that its onset is not known."""
+        """Whether its onset is known. It is not if the anomaly is as old as the data."""
         return self.comparison.reference.exposure > 0
 
     @property

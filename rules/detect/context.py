@@ -1,4 +1,4 @@
-"""What the test knows beside the series: the window, the thresholds, and when the service changed."""
+"""The detector's inputs other than the series: the window, the thresholds, and when the service changed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,14 +7,14 @@ from rules.domain.thresholds import Thresholds
 from rules.domain.window import TimeSpan, Window
 
 
-class Context(NamedTuple):
+class DetectionContext(NamedTuple):
     window: Window
     thresholds: Thresholds
     rollouts: Sequence[TimeSpan] = ()
-    """Of the releases that served, oldest first."""
+    """When each release that served was rolling out, oldest first."""
     flag_changes: Sequence[float] = ()
     not_usual: Sequence[TimeSpan] = ()
-    """Times that are no reference: those served by a withdrawn release, and long incidents."""
+    """Times to leave out of a reference: those served by a withdrawn release, and long incidents."""
 
     @property
     def earliest_onset(self) -> float:
@@ -32,6 +32,7 @@ class Context(NamedTuple):
         return near[-1] if near else None
 
     def is_at_change(self, onset: float, step: float) -> bool:
+        """Whether the onset follows a rollout or a flag change."""
         t = self.thresholds
         flags = (onset - t.flag_window <= at <= onset + max(step, t.clock_skew) for at in self.flag_changes)
         return self.rollout_before(onset, step, t.deployment_window) is not None or any(flags)

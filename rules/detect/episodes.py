@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rules.detect.context import Context
+from rules.detect.context import DetectionContext
 from rules.detect.rates import Rates
 from rules.detect.signals import Criteria
 from rules.stats.change_points import level_ranges
 from rules.stats.comparison import Comparison, Counts, robust_dispersion
 
 _DEVIATIONS = 3.0
-_LONG = 1e12
-"""An exposure so large that a rate over it is exact."""
+_HUGE_EXPOSURE = 1e12
+
+
+def exact_rate(rate: float) -> Counts:
+    """Counts at this rate, over so large an exposure that they have no sampling error."""
+    return Counts(rate * _HUGE_EXPOSURE, _HUGE_EXPOSURE)
 
 
 class Segment(NamedTuple):
@@ -27,7 +31,7 @@ class Segment(NamedTuple):
 
 @dataclass
 class Episode:
-    """Raised segments, with only short lulls between them."""
+    """Consecutive raised segments, with only short pauses between them."""
 
     usual: float
     segments: list[Segment] = field(default_factory=list)
@@ -57,7 +61,7 @@ class Episode:
 class Timeline:
     """One signal of one slice, cut into segments and episodes."""
 
-    def __init__(self, rates: Rates, criteria: Criteria, context: Context) -> None:
+    def __init__(self, rates: Rates, criteria: Criteria, context: DetectionContext) -> None:
         self.rates, self.criteria, self.context = rates, criteria, context
         self._dispersion = robust_dispersion(rates.events, rates.exposure)
         self.segments = [
@@ -76,11 +80,12 @@ class Timeline:
     def is_past(self, counts: Counts, usual: float, factor: float) -> bool:
         """Whether the counts are `factor` times worse than the usual rate, and by more than chance."""
         expected = usual * counts.exposure
-        comparison = self.criteria.oriented(Comparison(Counts(usual * _LONG, _LONG), counts))
+        comparison = self.criteria.oriented(Comparison(exact_rate(usual), counts))
         beyond_chance = abs(counts.events - expected) > _DEVIATIONS * math.sqrt(self._dispersion * expected)
-        return comparison.exceeds(factor) and beyond_chance and not self._is_stray(counts)
+        return comparison.exceeds(factor) and beyond_chance and not self._has_too_few_events(counts)
 
     def past(self, episode: Episode, factor: float) -> list[Segment]:
+        """The episode's segments that are `factor` times worse than usual."""
         return [one for one in episode.segments if self.is_past(one.counts, episode.usual, factor)]
 
     def outliers_before(self, time: float) -> list[Segment]:
@@ -89,7 +94,7 @@ class Timeline:
         usual = self._median_rate(earlier)
         return [one for one in earlier if self.is_past(one.counts, usual, self.criteria.factor)]
 
-    def _is_stray(self, counts: Counts) -> bool:
+    def _has_too_few_events(self, counts: Counts) -> bool:
         t = self.context.thresholds
         match self.criteria.signal:
             case "errors" | "rejections":
@@ -135,8 +140,8 @@ class Timeline:
         times, step = self.rates.times, self.rates.step
         sizes = [len(one.indexes) for one in segments]
         if self.context.not_usual:
-            innocent = [sum(self.context.is_usual(times[i], step) for i in one.indexes) for one in segments]
-            sizes = innocent if any(innocent) else sizes
+            eligible = [sum(self.context.is_usual(times[i], step) for i in one.indexes) for one in segments]
+            sizes = eligible if any(eligible) else sizes
         remaining = sum(sizes) / 2
         for rate, size in sorted(zip((one.counts.rate for one in segments), sizes, strict=True)):
             remaining -= size
@@ -145,7 +150,10 @@ class Timeline:
         return 0.0
 
     def _without_ended_incident(self, segments: list[Segment]) -> list[Segment]:
-        """A series can begin inside an incident. It shows only when a far better rate has lasted."""
+        """The segments without an incident that was under way when the series began.
+
+        Such an incident shows only once a far better rate has lasted.
+        """
         last, t = segments[-1], self.context.thresholds
         if self.criteria.falls or last.until - last.since < 2 * t.recovery:
             return segments

@@ -15,7 +15,7 @@ class ErrorRatios(NamedTuple):
     at_same_mix: Comparison
     """With each request weighted by how often its endpoint usually fails."""
     worse_endpoints: dict[str, Comparison]
-    """Those that clearly got worse, most excess errors first."""
+    """The endpoints that clearly got worse, most excess errors first."""
 
 
 def error_ratios(detector: Detector, since: float) -> ErrorRatios:

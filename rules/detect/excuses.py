@@ -1,13 +1,13 @@
-"""What excuses an anomaly: it happens every day, or it is traffic that came, went or moved."""
+"""Finds harmless explanations of an anomaly: it happens every day, or traffic came, went or moved."""
 
 import math
 from dataclasses import replace
 from functools import cache
 
 from rules.detect.anomaly import Anomaly
-from rules.detect.context import Context
+from rules.detect.context import DetectionContext
 from rules.detect.judge import LIKELY
-from rules.detect.look_back import LookBack
+from rules.detect.lookback import Lookback
 from rules.detect.rates import Rates
 from rules.detect.slices import Traffic, endpoint_of
 from rules.detect.successes import gained_elsewhere, judged_fall, replaces_successes
@@ -20,15 +20,15 @@ _DAILY_SLACK = 900.0
 
 
 class Excuses:
-    def __init__(self, traffic: Traffic, look_back: LookBack, context: Context) -> None:
-        self._traffic, self._look_back, self._context = traffic, look_back, context
+    def __init__(self, traffic: Traffic, lookback: Lookback, context: DetectionContext) -> None:
+        self._traffic, self._lookback, self._context = traffic, lookback, context
         self._gained_elsewhere = cache(lambda onset: gained_elsewhere(traffic, onset, context))
 
     def applied(self, anomaly: Anomaly) -> Anomaly:
-        """The anomaly with its excuse, if it has one. What the old version does not share has none."""
+        """The anomaly with its excuse, if it has one. One that the old version does not share has none."""
         if anomaly.excuse or anomaly.old_version:
             return anomaly
-        context, history = self._context, self._look_back.history(anomaly.signal, anomaly.labels)
+        context, history = self._context, self._lookback.history(anomaly.signal, anomaly.labels)
         if history and _happens_daily(anomaly, history, context):
             return replace(anomaly, excuse="daily")
         if anomaly.signal == "rejections" and not replaces_successes(
@@ -44,14 +44,14 @@ class Excuses:
         return judged_fall(anomaly, bool(yesterday), context)
 
     def _successes(self, anomaly: Anomaly) -> Rates:
-        """Those of the anomaly's endpoint or service, from as far back as the anomaly's own rates."""
+        """The successes of the anomaly's endpoint or service, from as far back as its own rates."""
         labels = endpoint_of(anomaly.labels)
         fine = self._traffic.rates("successes", self._traffic.select(labels))
         is_fine = anomaly.rates.times[0] >= self._context.window.since
-        return fine if is_fine else self._look_back.continued(fine, "successes", labels)
+        return fine if is_fine else self._lookback.continued(fine, "successes", labels)
 
 
-def with_excuses_of_whole(anomalies: list[Anomaly], context: Context) -> list[Anomaly]:
+def with_excuses_of_whole(anomalies: list[Anomaly], context: DetectionContext) -> list[Anomaly]:
     """The anomalies, of which a slice's is excused if it is just its part of a rise that recurs.
 
     A small slice has too few events to show the earlier bursts by itself.
@@ -73,7 +73,7 @@ def with_excuses_of_whole(anomalies: list[Anomaly], context: Context) -> list[An
     return list(map(shared, anomalies))
 
 
-def _happens_daily(anomaly: Anomaly, history: Rates, context: Context) -> bool:
+def _happens_daily(anomaly: Anomaly, history: Rates, context: DetectionContext) -> bool:
     """Whether it was about as bad at the same time on a day before the onset."""
     size = max(1, round((anomaly.ended - anomaly.onset) / history.step))
     for days in range(1, _DAYS + 1):
@@ -91,7 +91,7 @@ def _happens_daily(anomaly: Anomaly, history: Rates, context: Context) -> bool:
 def _is_as_bad(anomaly: Anomaly, history: Rates, counts: Counts) -> bool:
     criteria, usual = anomaly.criteria, anomaly.comparison.reference
     events = counts.events * history.unit / anomaly.rates.unit
-    # A coarse interval waters a short burst down.
+    # A coarse interval dilutes a short burst.
     dilution = history.step / (anomaly.ended - anomaly.onset)
     if dilution > 1:
         events = max(0.0, events + (dilution - 1) * (events - usual.rate * counts.exposure))

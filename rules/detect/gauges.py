@@ -1,4 +1,4 @@
-"""The signals that are no request counts, as rates: reporting and the 99th percentile."""
+"""Turns two signals that are not request counts into rates: reporting and the 99th percentile."""
 
 import math
 from collections import defaultdict
@@ -11,14 +11,17 @@ from rules.domain.series import Labels, Series, one_breakdown
 from rules.domain.window import Window
 
 BUSY = 10
-"""With this many requests an interval, a missing one is a hole and no quiet time."""
+"""With this many requests in an interval, a missing interval is a gap in the data, not idle time."""
 _TAIL = 0.05
 """A 99th percentile is about as sure as a mean of this share of the requests."""
 _MOSTLY_DOWN = 0.5
 
 
 def reporting_rates(traffic: Traffic, series: Sequence[Series], window: Window) -> Rates | None:
-    """An event is an interval with no report, or with most targets down. None if it never reported."""
+    """Rates in which an event is an interval with no report, or with most targets down.
+
+    None if the service never reported.
+    """
     ups = [one for one in one_breakdown(series, "up") if one.times]
     step = traffic.step if traffic.times or not ups else ups[0].step
     reported = traffic.times or sorted({time for one in ups for time in one.times if time >= window.since})
@@ -44,7 +47,7 @@ def reporting_rates(traffic: Traffic, series: Sequence[Series], window: Window) 
 
 
 def percentile_rates(traffic: Traffic, series: Sequence[Series]) -> list[tuple[Labels, Rates]]:
-    """Percentiles do not add up, so each is judged in the slice that it was given for."""
+    """The p99 latency of each slice that has one. Percentiles cannot be summed over slices."""
     given = [one for one in series if one.signal == "latency_p99" and "instance" not in one.labels]
     found = []
     for one in [each for each in given if each.labels.get("endpoint")] or given:

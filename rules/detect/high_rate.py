@@ -1,21 +1,19 @@
-"""An error rate that is high in itself, whatever the reference."""
+"""Detects an error rate that is high in itself, whatever the reference."""
 
 from dataclasses import replace
 
 from rules.detect.anomaly import Anomaly
-from rules.detect.context import Context
-from rules.detect.episodes import Episode, Timeline
+from rules.detect.context import DetectionContext
+from rules.detect.episodes import Episode, Timeline, exact_rate
 from rules.detect.judge import LIKELY, Subject, measured
 from rules.detect.rates import Rates
 from rules.detect.reference import reference_before
 from rules.detect.signals import criteria_for
-from rules.stats.comparison import Comparison, Counts, z_needed
-
-_LONG = 1e12
+from rules.stats.comparison import Comparison, z_needed
 
 
-def high_error_rate(errors: Rates, subject: Subject, context: Context) -> Anomaly | None:
-    """The latest time in which `high_error_rate` of all requests failed, beyond chance."""
+def high_error_rate(errors: Rates, subject: Subject, context: DetectionContext) -> Anomaly | None:
+    """The latest anomaly in which `high_error_rate` of all requests failed, beyond chance."""
     t = context.thresholds
     lately = errors.between(context.window.end - t.baseline - errors.step)
     if not any(errors.events[index] >= t.high_error_rate * errors.requests[index] for index in lately):
@@ -29,7 +27,7 @@ def high_error_rate(errors: Rates, subject: Subject, context: Context) -> Anomal
         run.insert(0, high.pop())
     # With a usual rate of 0, every one of its segments counts as part of it.
     episode = Episode(0.0, run)
-    over = Comparison(Counts(t.high_error_rate * _LONG, _LONG), episode.counts)
+    over = Comparison(exact_rate(t.high_error_rate), episode.counts)
     if episode.counts.events < t.few_errors or over.z_score < z_needed(LIKELY):
         return None
     anomaly = measured(timeline, episode, reference_before(timeline, episode.since), subject, t.recovery)

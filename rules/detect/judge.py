@@ -1,4 +1,4 @@
-"""The one test: did this signal of this slice get worse, since when, and how sure is that?"""
+"""The test for an anomaly: did this signal of this slice get worse, since when, and how sure is that?"""
 
 import math
 from dataclasses import replace
@@ -12,9 +12,9 @@ from rules.domain.series import Labels
 from rules.stats.comparison import binomial_tail, z_needed
 
 LIKELY = 0.99
-"""The confidence at which something looks worse, though it is not yet sure."""
+"""The confidence at which a rise is likely, but not yet confirmed."""
 _ONSETS_TRIED = 10
-"""The search for the onset is worth about this many tests."""
+"""In the correction for multiple tests, searching for the onset counts as this many."""
 _PLENTY = 10
 _UNLIKELY_BY_CHANCE = 0.02
 _NOTICEABLE = 5.0
@@ -22,7 +22,7 @@ _NOTICEABLE = 5.0
 
 
 class Subject(NamedTuple):
-    """What is tested."""
+    """The slice that is tested."""
 
     service: str
     labels: Labels
@@ -35,17 +35,17 @@ class Subject(NamedTuple):
 
 
 def latest_anomaly(timeline: Timeline, subject: Subject) -> Anomaly | None:
-    """The episode that matters now, judged. None if there is none since the start time."""
+    """The anomaly of the latest episode that matters. None if there is none since the start time."""
     context, criteria, t = timeline.context, timeline.criteria, timeline.context.thresholds
     serious = [one for one in timeline.episodes if timeline.past(one, criteria.least_factor)]
-    episode, pause = _added_up(timeline, serious) if serious else (None, 0.0)
+    episode, pause = _merge_recurring(timeline, serious) if serious else (None, 0.0)
     recovery = max(t.recovery, 1.5 * pause)
     # A mild rise just now must not hide a serious one that has not yet recovered.
     if episode is None or episode.until < context.window.end - recovery:
         episode, pause, recovery = timeline.episodes[-1] if timeline.episodes else None, 0.0, t.recovery
     if episode is None or episode.until < min(context.window.start, context.window.end - recovery):
         return None
-    episode = _without_prelude(timeline, episode)
+    episode = _from_real_onset(timeline, episode)
     reference = reference_before(timeline, episode.since, subject.least_drift)
     anomaly = measured(timeline, episode, reference, subject, recovery)
     if not pause and _is_like_a_burst(timeline, episode, reference):
@@ -56,7 +56,7 @@ def latest_anomaly(timeline: Timeline, subject: Subject) -> Anomaly | None:
 def measured(
     timeline: Timeline, episode: Episode, reference: Reference, subject: Subject, recovery: float
 ) -> Anomaly:
-    """The episode's times and figures, with no doubt or excuse yet."""
+    """The episode as an anomaly, with its times and figures but no doubt or excuse yet."""
     rates, t = timeline.rates, timeline.context.thresholds
     serious = timeline.past(episode, timeline.criteria.least_factor) or episode.segments
     going_on = episode.until - serious[-1].until < t.recent and _reaches_the_end(timeline, episode, subject)
@@ -72,7 +72,7 @@ def measured(
         indexes,
         comparison,
         onset=episode.since,
-        began=episode.since + rates.step * _clean_share(timeline, episode),
+        began=episode.since + rates.step * _healthy_share(timeline, episode),
         ended=ended,
         going_on=going_on,
         recovers_at=ended + recovery,
@@ -100,7 +100,7 @@ def _is_large_enough(anomaly: Anomaly) -> bool:
 
 
 def _events(anomaly: Anomaly) -> float:
-    """What must number `min_events`."""
+    """The count that is compared with `min_events`."""
     match anomaly.signal:
         case "latency" | "latency_p99":
             return anomaly.counts.exposure
@@ -112,8 +112,8 @@ def _events(anomaly: Anomaly) -> float:
 def _doubt(anomaly: Anomaly, timeline: Timeline) -> Doubt | None:
     criteria, t = anomaly.criteria, timeline.context.thresholds
     # Most of a slice failing leaves no doubt, however few its requests.
-    hopeless = anomaly.signal == "errors" and anomaly.current >= t.dead_endpoint_rate
-    if _events(anomaly) < (t.few_errors if hopeless else criteria.min_events):
+    mostly_failing = anomaly.signal == "errors" and anomaly.current >= t.dead_endpoint_rate
+    if _events(anomaly) < (t.few_errors if mostly_failing else criteria.min_events):
         return "few_events"
     if anomaly.z_score < anomaly.z_needed:
         return "chance"
@@ -122,11 +122,11 @@ def _doubt(anomaly: Anomaly, timeline: Timeline) -> Doubt | None:
 
 
 def _excuse(anomaly: Anomaly, doubt: Doubt | None, timeline: Timeline, subject: Subject) -> Excuse | None:
-    """A doubtful anomaly is worth waiting for only if it goes on, and looks materially worse."""
+    """Why a doubtful anomaly is not worth waiting for. None if it goes on and is likely to be real."""
     t = timeline.context.thresholds
     if doubt is None:
         return None
-    # A large rise on many events has only drift to doubt it, which the search for the onset does not inflate.
+    # Only drift could explain a large rise on many events, and trying many onsets does not add to drift.
     plain = (
         doubt == "chance" and anomaly.past_ratio and _events(anomaly) >= _PLENTY * anomaly.criteria.min_events
     )
@@ -139,8 +139,8 @@ def _excuse(anomaly: Anomaly, doubt: Doubt | None, timeline: Timeline, subject: 
     return None if anomaly.going_on else "few_events" if doubt == "few_events" else "chance"
 
 
-def _added_up(timeline: Timeline, episodes: list[Episode]) -> tuple[Episode, float]:
-    """The last episode, with those like it that began with a release; and the longest pause between them."""
+def _merge_recurring(timeline: Timeline, episodes: list[Episode]) -> tuple[Episode, float]:
+    """The last episode merged with similar ones since a release, and the longest pause between them."""
     last, times, t = episodes[-1], timeline.rates.times, timeline.context.thresholds
     alike = [
         one
@@ -161,7 +161,7 @@ def _added_up(timeline: Timeline, episodes: list[Episode]) -> tuple[Episode, flo
     return Episode(chosen[0].usual, [segment for one in chosen for segment in one.segments]), pause
 
 
-def _without_prelude(timeline: Timeline, episode: Episode) -> Episode:
+def _from_real_onset(timeline: Timeline, episode: Episode) -> Episode:
     """The episode from its real start. A mild rise before a jump is no part of it, but a steady climb is."""
     criteria, segments = timeline.criteria, episode.segments
     for factor in sorted({timeline.context.thresholds.ratio, criteria.factor, criteria.least_factor})[::-1]:
@@ -169,10 +169,8 @@ def _without_prelude(timeline: Timeline, episode: Episode) -> Episode:
             continue
         first = segments.index(past[0])
         jumped = first and timeline.is_past(past[0].counts, segments[first - 1].counts.rate, factor)
-        watered_down = factor <= criteria.factor and not timeline.is_past(
-            episode.counts, episode.usual, factor
-        )
-        if jumped or (watered_down and past[-1] is segments[-1]):
+        diluted = factor <= criteria.factor and not timeline.is_past(episode.counts, episode.usual, factor)
+        if jumped or (diluted and past[-1] is segments[-1]):
             return Episode(episode.usual, segments[first:])
     return episode
 
@@ -187,7 +185,7 @@ def _is_like_a_burst(timeline: Timeline, episode: Episode, reference: Reference)
 
 
 def _reaches_the_end(timeline: Timeline, episode: Episode, subject: Subject) -> bool:
-    """False also if the slice's traffic has gone, as that of a canary that was withdrawn."""
+    """Whether the episode lasts to the end. False if the slice's traffic has gone, as a stopped canary's."""
     rates, t = timeline.rates, timeline.context.thresholds
     if episode.segments[-1] is not timeline.segments[-1]:
         return False
@@ -203,8 +201,11 @@ def _reaches_the_end(timeline: Timeline, episode: Episode, subject: Subject) -> 
     return True
 
 
-def _clean_share(timeline: Timeline, episode: Episode) -> float:
-    """A first interval that is half as bad as the next few was probably well for half its length."""
+def _healthy_share(timeline: Timeline, episode: Episode) -> float:
+    """The share of the episode's first interval that was still healthy.
+
+    If that interval is half as bad as the next few, it was probably healthy for half its length.
+    """
     indexes = episode.indexes
     first, later = (timeline.rates.total(part).rate - episode.usual for part in (indexes[:1], indexes[1:4]))
     return min(1.0, max(0.0, 1 - first / later)) if later and indexes[1:] else 0.0

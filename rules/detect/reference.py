@@ -7,7 +7,7 @@ from rules.stats.comparison import Comparison, Noise, noise_of
 
 
 class Burst(NamedTuple):
-    """The largest and the longest of the short episodes that the slice has anyway."""
+    """The size of the largest and of the longest short episode that the slice has when healthy."""
 
     excess: float
     intervals: int
@@ -15,9 +15,9 @@ class Burst(NamedTuple):
 
 class Reference(NamedTuple):
     indexes: list[int]
-    """With recurring bursts, and without incidents."""
+    """The intervals to compare with: recurring bursts are included, incidents are not."""
     noise: Noise
-    """Of the intervals outside both."""
+    """The noise of the intervals outside bursts and incidents."""
     burst: Burst | None
 
 
@@ -32,14 +32,14 @@ def reference_before(timeline: Timeline, onset: float, least_drift: float = 0.0)
         for one in timeline.episodes
         if one.until <= onset and timeline.past(one, timeline.criteria.factor)
     ]
-    innocent = [one for one in earlier if context.is_usual(one.since, one.until - one.since)]
-    bursts = _recurring(timeline, innocent)
+    eligible = [one for one in earlier if context.is_usual(one.since, one.until - one.since)]
+    bursts = _recurring(timeline, eligible)
     in_episodes, in_bursts = ({i for one in side for i in one.indexes} for side in (earlier, bursts))
     in_episodes.update(index for one in timeline.outliers_before(onset) for index in one.indexes)
     quiet = [index for index in usual if index not in in_episodes]
     noise = noise_of([rates.events[i] for i in quiet], [rates.exposure[i] for i in quiet])
     # A lone hiccup is no part of the reference, but a rise like it would be its recurrence.
-    peers = bursts or [one for one in innocent if len(one.indexes) * rates.step < t.min_rise]
+    peers = bursts or [one for one in eligible if len(one.indexes) * rates.step < t.min_rise]
     return Reference(
         [index for index in usual if index not in in_episodes or index in in_bursts],
         noise._replace(drift=max(noise.drift, least_drift)),
@@ -56,7 +56,10 @@ def is_short(timeline: Timeline, episode: Episode) -> bool:
 
 
 def _recurring(timeline: Timeline, episodes: list[Episode]) -> list[Episode]:
-    """A burst is short and has a peer of about its size. Traffic also comes and goes for long."""
+    """The episodes that are recurring bursts: short, and about as large as another.
+
+    A fall in traffic may be of any length.
+    """
     any_length = timeline.criteria.falls
     short = sorted((one for one in episodes if any_length or is_short(timeline, one)), key=lambda e: e.excess)
     while len(short) > 1 and short[-1].excess > timeline.context.thresholds.ratio * short[-2].excess:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rules.detect.context import Context
+from rules.detect.context import DetectionContext
 from rules.detect.rates import Rates
 from rules.domain.changes import Crash
 from rules.domain.series import Series, one_breakdown
@@ -18,7 +18,7 @@ _MOST_RESTARTS = 500
 
 
 class Restarts(NamedTuple):
-    """Those of one instance or zone since an onset, and when it was seen."""
+    """One instance's or zone's restarts since an onset, and the time span of its series."""
 
     total: float
     version: str
@@ -26,8 +26,10 @@ class Restarts(NamedTuple):
     until: float
 
 
-def restart_rates(series: Sequence[Series], crashes: Sequence[Crash], context: Context) -> Rates | None:
-    """From whichever of the two shows more restarts. None if neither knows of restarts."""
+def restart_rates(
+    series: Sequence[Series], crashes: Sequence[Crash], context: DetectionContext
+) -> Rates | None:
+    """The restarts from the metrics or from the pods, whichever shows more. None if neither has any."""
     counted = counted_restarts(series, context.window.since, context.window.end)
     times = [time for crash in crashes for time in _restart_times(crash, context.window)]
     more = sum(time >= context.window.since for time in times) > (math.fsum(counted.events) if counted else 0)
@@ -46,7 +48,7 @@ def counted_restarts(series: Sequence[Series], since: float, until: float) -> Ra
 
 
 def restarts_by(label: str, series: Sequence[Series], onset: float) -> dict[str, Restarts]:
-    """By the label's value, for those that were seen since the onset."""
+    """The restarts since the onset for each value of the label that still reported then."""
     found: dict[str, Restarts] = {}
     for one in one_breakdown(series, "restarts", having=label):
         if one.times and one.times[-1] >= onset:
@@ -60,7 +62,10 @@ def restarts_by(label: str, series: Sequence[Series], onset: float) -> dict[str,
 
 
 def _restart_times(crash: Crash, window: Window) -> Iterator[float]:
-    """A pod tells only its last restart's time. In a loop the others came just before; else evenly."""
+    """Estimated times of a container's restarts, since a pod records only the last.
+
+    In a crash loop the others came just before it. Otherwise they are spread evenly.
+    """
     age = crash.time - (window.since if crash.since is None else crash.since)
     pause, earliest = max(age, 0) / max(crash.restarts, 1), window.since
     if crash.reason in _LOOPING:
@@ -70,8 +75,8 @@ def _restart_times(crash: Crash, window: Window) -> Iterator[float]:
             yield time
 
 
-def _of_times(times: Sequence[float], context: Context) -> Rates:
-    """A loop that is older than the window is still preceded by quiet time, so it never becomes the usual."""
+def _of_times(times: Sequence[float], context: DetectionContext) -> Rates:
+    """Rates from restart times. They start with quiet time, so an old loop never becomes the baseline."""
     window, step = context.window, context.window.resolution
     counts = Counter(math.floor((time - window.start) / step) for time in times)
     since = window.since if min(times) >= window.since else min(times) - 2 * context.thresholds.baseline

@@ -3,17 +3,17 @@
 import math
 from itertools import accumulate
 
-from rules.detect.context import Context
+from rules.detect.context import DetectionContext
 from rules.detect.rates import Rates
 from rules.detect.signals import Criteria
 
 _LEAST_SCORE = 2.5
 
 
-def screening_score(rates: Rates, criteria: Criteria, context: Context) -> float:
+def screening_score(rates: Rates, criteria: Criteria, context: DetectionContext) -> float:
     """Roughly the z-score of the worst recent span of 1, 2, 4, … intervals; 0 if there can be no anomaly.
 
-    It compares with the best quarter of the series, so it is too high sooner than too low.
+    It compares with the best quarter of the series, so it errs on the high side.
     """
     size = len(rates.times)
     if size < 2 or not any(rates.events):
@@ -26,12 +26,15 @@ def screening_score(rates: Rates, criteria: Criteria, context: Context) -> float
     ]
     usual = max(quarters) if criteria.falls else min(quarters)
     limit, best = usual * criteria.raised**sign, 0.0
-    # Spells that add up may have pauses of a few times `recovery`.
+    # Episodes that are merged may have pauses of a few times `recovery`.
     recent = min(context.window.start, context.window.end - 3 * context.thresholds.recovery)
     first = max(1, rates.between(recent - rates.step).start)
     for length in (2**power for power in range(size.bit_length())):
         for right in range(size, max(first, length) - 1, -max(1, length // 2)):
-            seen, exposed = events[right] - events[right - length], exposure[right] - exposure[right - length]
-            if sign * (seen - limit * exposed) > 0:
-                best = max(best, abs(seen - usual * exposed) / math.sqrt(abs(usual * exposed) + 0.25))
+            observed, exposed = (
+                events[right] - events[right - length],
+                exposure[right] - exposure[right - length],
+            )
+            if sign * (observed - limit * exposed) > 0:
+                best = max(best, abs(observed - usual * exposed) / math.sqrt(abs(usual * exposed) + 0.25))
     return best if best > _LEAST_SCORE else 0.0

@@ -1,4 +1,4 @@
-"""All of one service's anomalies: the same test, on each signal of each slice."""
+"""Finds one service's anomalies, by running the same test on each signal of each slice."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,17 +6,17 @@ from functools import cache, cached_property
 
 from rules.detect import gauges
 from rules.detect.anomaly import Anomaly, worst_first
-from rules.detect.context import Context
+from rules.detect.context import DetectionContext
 from rules.detect.episodes import Timeline
 from rules.detect.excuses import Excuses, with_excuses_of_whole
 from rules.detect.high_rate import high_error_rate
 from rules.detect.judge import Subject, latest_anomaly
-from rules.detect.look_back import LookBack, ended_incidents
-from rules.detect.pasts import Pasts, SliceRates
+from rules.detect.lookback import Lookback, ended_incidents
 from rules.detect.reference import reference_before
 from rules.detect.restarts import restart_rates
 from rules.detect.screening import screening_score
 from rules.detect.signals import Criteria, criteria_for
+from rules.detect.slice_histories import SliceHistories, SliceRates
 from rules.detect.slices import Slice, Traffic
 from rules.detect.versions import Versions, beside_old
 from rules.detect.warm_up import with_recovery, with_warm_up
@@ -26,7 +26,7 @@ from rules.domain.series import ServiceMetrics
 
 SLICINGS = ((), ("endpoint",), ("version",), ("endpoint", "version"), ("instance",), ("zone",))
 MOST_TESTED = 200
-"""Of one signal's slices of one kind, only this many get the full test: those that screen the worst."""
+"""Of one signal's slices of one kind, only this many get the full test: those with the highest scores."""
 
 
 class Detector:
@@ -35,7 +35,7 @@ class Detector:
     def __init__(
         self,
         metrics: ServiceMetrics,
-        context: Context,
+        context: DetectionContext,
         deployed: Sequence[str] = (),
         crashes: Sequence[Crash] = (),
     ) -> None:
@@ -46,34 +46,34 @@ class Detector:
         known_before = min(window.start, *lately[-1:], window.end - t.recovery)
         self.traffic = Traffic(metrics.series, window.since, window.end, known_before)
         self.versions = Versions(self.traffic, deployed, t)
-        self._look_back = LookBack(metrics.history, context)
-        self._pasts = Pasts(self.traffic, self.versions, self._look_back, context)
-        self._excuses = Excuses(self.traffic, self._look_back, context)
+        self._lookback = Lookback(metrics.history, context)
+        self._histories = SliceHistories(self.traffic, self.versions, self._lookback, context)
+        self._excuses = Excuses(self.traffic, self._lookback, context)
         self._whole = cache(self._whole_timelines)
         self._drift = cache(lambda signal: reference_before(self.whole(signal), window.start).noise.drift)
 
     @cached_property
     def candidates(self) -> list[Anomaly]:
         """Every recent rise, worst first, those with an excuse too."""
-        found = [self._in_time(one) for one in (*self._of_requests(), *self._of_gauges())]
+        found = [self._with_warm_up_and_recovery(one) for one in (*self._of_requests(), *self._of_gauges())]
         found = with_excuses_of_whole(found, self.context)
         errors = [one for one in found if one.signal == "errors" and not one.labels]
         if self.traffic.times and not any(one.confirmed for one in errors):
             whole = Subject(self.metrics.service, {}, self.traffic.end)
             if high := high_error_rate(self.traffic.whole_rates("errors"), whole, self.context):
-                found = [one for one in found if one not in errors] + [self._in_time(high)]
+                found = [one for one in found if one not in errors] + [self._with_warm_up_and_recovery(high)]
         return sorted(found, key=worst_first)
 
     @cached_property
     def anomalies(self) -> list[Anomaly]:
-        """Those without an excuse, worst first."""
+        """The candidates that have no excuse, worst first."""
         return [one for one in self.candidates if not one.excuse]
 
     def whole(self, signal: AnomalySignal) -> Timeline:
         """The whole service's timeline of a signal that its requests show."""
         return self._whole(signal)[0]
 
-    def _in_time(self, anomaly: Anomaly) -> Anomaly:
+    def _with_warm_up_and_recovery(self, anomaly: Anomaly) -> Anomaly:
         return with_recovery(with_warm_up(anomaly, self.context), self.context)
 
     def _of_requests(self) -> Iterator[Anomaly]:
@@ -85,7 +85,7 @@ class Detector:
             # Traffic moves between versions and instances all the time.
             for signal in (one for one in signals if one != "successes" or set(names) <= {"endpoint"}):
                 yield from self._of_slices(
-                    signal, (self._pasts.rates(signal, one) for one in parts), len(parts)
+                    signal, (self._histories.rates(signal, one) for one in parts), len(parts)
                 )
 
     def _of_gauges(self) -> Iterator[Anomaly]:
@@ -98,9 +98,9 @@ class Detector:
         yield from self._of_slices("latency_p99", (SliceRates(*one) for one in percentiles), len(percentiles))
 
     def _slices(self, names: tuple[str, ...]) -> list[Slice]:
-        """Without those that are just a larger slice under another name."""
+        """The slices by these labels, without those that equal a larger slice."""
         if "version" in names:
-            apart = set(filter(self.versions.has_company, self.versions.served))
+            apart = set(filter(self.versions.overlaps_another, self.versions.served))
             several = apart and (names == ("version",) or len(self.traffic.by("endpoint")) > 1)
             return (
                 [one for one in self.traffic.by(*names) if one.labels["version"] in apart] if several else []
@@ -132,28 +132,28 @@ class Detector:
 
     def _score(self, part: SliceRates, criteria: Criteria) -> float:
         score = screening_score(part.rates, criteria, self.context)
-        if score or not self._look_back.covers(criteria.signal, part.labels):
+        if score or not self._lookback.covers(criteria.signal, part.labels):
             return score
-        long = self._look_back.continued(part.rates, criteria.signal, part.labels)
-        return screening_score(long, self._look_back.criteria(criteria), self.context)
+        long = self._lookback.continued(part.rates, criteria.signal, part.labels)
+        return screening_score(long, self._lookback.criteria(criteria), self.context)
 
     def _whole_timelines(self, signal: AnomalySignal) -> tuple[Timeline, Timeline | None]:
         whole = SliceRates({}, self.traffic.whole_rates(signal))
         return self._timelines(whole, criteria_for(signal, self.context.thresholds))
 
     def _timelines(self, part: SliceRates, criteria: Criteria) -> tuple[Timeline, Timeline | None]:
-        """At the fine step, and at the coarse one if the look back covers the slice."""
-        context, look_back, coarse = self.context, self._look_back, None
-        if part.rates.times and look_back.covers(criteria.signal, part.labels):
-            long = look_back.continued(part.rates, criteria.signal, part.labels)
-            coarse = Timeline(long, look_back.criteria(criteria), context)
+        """The slice's timeline at the fine step, and at the coarse step if the lookback covers it."""
+        context, lookback, coarse = self.context, self._lookback, None
+        if part.rates.times and lookback.covers(criteria.signal, part.labels):
+            long = lookback.continued(part.rates, criteria.signal, part.labels)
+            coarse = Timeline(long, lookback.criteria(criteria), context)
             context = context._replace(not_usual=[*context.not_usual, *ended_incidents(coarse)])
         return Timeline(part.rates, criteria, context), coarse
 
     def _tested(
         self, part: SliceRates, fine: Timeline, coarse: Timeline | None, subject: Subject
     ) -> Iterator[Anomaly]:
-        """The latest anomaly at the fine step, and any older one that only the look back shows."""
+        """The latest anomaly at the fine step, and any older one that only the lookback shows."""
         if recent := latest_anomaly(fine, subject):
             recent = beside_old(recent, part.old_version, part.old, fine, subject) if part.old else recent
             yield (recent := self._excuses.applied(recent))

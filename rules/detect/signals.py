@@ -16,7 +16,7 @@ UNITS: dict[AnomalySignal, Unit] = {
     "successes": "per_minute",
     "latency_p99": "ms",
 }
-"""In the order of urgency."""
+"""Each signal's unit, the most urgent signal first."""
 
 
 class Criteria(NamedTuple):
@@ -24,7 +24,7 @@ class Criteria(NamedTuple):
     factor: float
     """How many times worse than the reference is an anomaly."""
     min_events: float
-    """Fewer than this are too few to be sure."""
+    """With fewer events than this, an anomaly is in doubt."""
     min_change: float = 0.0
     """In the signal's own unit."""
     min_seconds: float = 0.0

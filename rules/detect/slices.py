@@ -20,7 +20,7 @@ _SMALLEST_MS = 0.001
 
 
 class Cell(NamedTuple):
-    """The finest part that a source tells apart, with one value for each of the service's intervals."""
+    """The smallest slice that a source distinguishes, with one value for each of the service's intervals."""
 
     labels: Labels
     requests: Column
@@ -79,7 +79,7 @@ class Traffic:
         return self._groups(names).get(tuple(labels[name] for name in names)) or Slice(labels, [])
 
     def rates_of(self, signal: AnomalySignal, labels: Labels) -> Rates | None:
-        """None if the metrics do not show this slice."""
+        """The rates of the slice with these labels. None if the metrics do not show it."""
         rates = self.rates(signal, self.select(labels)) if labels else self.whole_rates(signal)
         return rates if rates.times else None
 

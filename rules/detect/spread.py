@@ -11,29 +11,29 @@ _MOST = 0.9
 
 
 def change_in(detector: Detector, anomaly: Anomaly, labels: Labels) -> Comparison | None:
-    """Another slice during the anomaly, against what was usual before it. None if it served nothing then."""
+    """Another slice's rate during the anomaly against its rate before. None if it served nothing then."""
     return _change(detector, anomaly, detector.traffic.select(labels))
 
 
 def confined_to(detector: Detector, anomaly: Anomaly, label: str, released: float) -> list[str]:
-    """The instances or zones that hold the anomaly while others on their version are well; else none."""
+    """The instances or zones that have the anomaly while others on their version are healthy."""
     if anomaly.signal == "restarts":
         return _restarting(detector, anomaly, label, released)
     if anomaly.signal not in ("errors", "latency", "rejections"):
         return []
     parts = {one.labels[label]: one for one in detector.traffic.by(label)}
-    unwell = [
+    affected = [
         one.labels[label]
         for one in detector.anomalies
         if one.signal == anomaly.signal and one.labels.keys() == {label} and one.going_on
     ]
-    if not unwell:
+    if not affected:
         return []
-    bad = [cell for name in unwell for cell in parts[name].cells]
+    bad = [cell for name in affected for cell in parts[name].cells]
     versions = {cell.labels.get("version") for cell in bad if any(cell.requests[-1:])}
     rest = [
         cell
-        for name in _peers(detector, parts, unwell, released)
+        for name in _peers(detector, parts, affected, released)
         for cell in parts[name].cells
         if cell.labels.get("version") in versions
     ]
@@ -44,11 +44,11 @@ def confined_to(detector: Detector, anomaly: Anomaly, label: str, released: floa
     clearly = apart.exceeds(anomaly.criteria.factor) and apart.z_score > anomaly.z_needed
     t = detector.context.thresholds
     others_worse = others.exceeds(anomaly.criteria.clearly_raised) and others.z_score > z_needed(t.confidence)
-    return unwell if clearly and not others_worse else []
+    return affected if clearly and not others_worse else []
 
 
-def _peers(detector: Detector, parts: dict[str, Slice], unwell: list[str], released: float) -> list[str]:
-    """The others. Where no label tells the version, those from before a rollout are no peers of its own."""
+def _peers(detector: Detector, parts: dict[str, Slice], affected: list[str], released: float) -> list[str]:
+    """The other instances or zones. Without a version label, new ones are compared only with new ones."""
     traffic = detector.traffic
 
     def is_new(name: str) -> bool:
@@ -56,8 +56,8 @@ def _peers(detector: Detector, parts: dict[str, Slice], unwell: list[str], relea
         first = next((time for time, count in zip(traffic.times, requests, strict=True) if count), released)
         return first + traffic.step > released
 
-    others = [name for name in parts if name not in unwell]
-    by_age = not detector.versions.served and all(name in parts and is_new(name) for name in unwell)
+    others = [name for name in parts if name not in affected]
+    by_age = not detector.versions.served and all(name in parts and is_new(name) for name in affected)
     return list(filter(is_new, others)) if by_age else others
 
 

@@ -1,10 +1,10 @@
-"""Whether successes were really lost. Traffic also ebbs, moves between endpoints, and is joined by bots."""
+"""Checks that successes were really lost: traffic also varies, moves between endpoints and gains bots."""
 
 import math
 from dataclasses import replace
 
 from rules.detect.anomaly import Anomaly
-from rules.detect.context import Context
+from rules.detect.context import DetectionContext
 from rules.detect.rates import Rates
 from rules.detect.slices import Traffic
 from rules.stats.comparison import Comparison
@@ -13,14 +13,17 @@ _CLEAR_GAIN = 1.1
 _DEVIATIONS = 4.0
 
 
-def around(rates: Rates, onset: float, until: float, context: Context) -> Comparison:
+def around(rates: Rates, onset: float, until: float, context: DetectionContext) -> Comparison:
     """Successes from the onset against those just before it, which the time of day has hardly changed."""
     before = rates.between(onset - max(context.thresholds.recovery, 2 * rates.step), onset)
     return Comparison(rates.total(before), rates.total(rates.between(onset, until)))
 
 
-def judged_fall(anomaly: Anomaly, has_earlier_days: bool, context: Context) -> Anomaly:
-    """A fall counts if it is by half at a change, or by nine tenths; and abrupt, unless earlier days tell."""
+def judged_fall(anomaly: Anomaly, has_earlier_days: bool, context: DetectionContext) -> Anomaly:
+    """The anomaly, excused unless traffic fell by half at a change, or by nine tenths.
+
+    The fall must also be abrupt, unless earlier days show that it is unusual.
+    """
     t, rates = context.thresholds, anomaly.rates
     last = rates.between(anomaly.ended - max(t.recent, rates.step), anomaly.ended)
     left = min(anomaly.comparison.current.rate, rates.total(last).rate) / anomaly.comparison.reference.rate
@@ -41,7 +44,7 @@ def judged_fall(anomaly: Anomaly, has_earlier_days: bool, context: Context) -> A
     )
 
 
-def gained_elsewhere(traffic: Traffic, onset: float, context: Context) -> float:
+def gained_elsewhere(traffic: Traffic, onset: float, context: DetectionContext) -> float:
     """The successes a minute that endpoints have clearly gained since the onset."""
     changes = (
         around(traffic.rates("successes", part), onset, math.inf, context) for part in traffic.by("endpoint")
@@ -50,7 +53,7 @@ def gained_elsewhere(traffic: Traffic, onset: float, context: Context) -> float:
     return math.fsum(one.current.rate - one.reference.rate for one in clear)
 
 
-def replaces_successes(anomaly: Anomaly, successes: Rates, context: Context) -> bool:
+def replaces_successes(anomaly: Anomaly, successes: Rates, context: DetectionContext) -> bool:
     """Whether rejections came in place of successes, and were not merely added, as by a scanner."""
     until = min(anomaly.ended, anomaly.onset + context.thresholds.baseline / 2)
     change = around(successes, anomaly.onset, until, context)

@@ -6,7 +6,7 @@ from functools import cache
 from rules.changes.flags import flags_of
 from rules.changes.releases import ReleaseHistory
 from rules.detect.anomaly import Anomaly
-from rules.detect.context import Context
+from rules.detect.context import DetectionContext
 from rules.detect.service import Detector
 from rules.domain.changes import Deployment, FlagChange, Rollouts, release_of
 from rules.domain.evidence import Evidence
@@ -18,6 +18,8 @@ from rules.traces.summary import call_graph
 
 
 class System:
+    """The evidence by service. `releases(name)` and `detector(name)` are cached."""
+
     def __init__(self, evidence: Evidence, thresholds: Thresholds) -> None:
         self.evidence, self.thresholds, self.window = evidence, thresholds, evidence.window
         self.rollouts = value_of(evidence.deployments) or Rollouts(())
@@ -51,7 +53,7 @@ class System:
 
     def _detector(self, service: str) -> Detector:
         releases = self.releases(service)
-        context = Context(
+        context = DetectionContext(
             self.window,
             self.thresholds,
             rollouts=[releases.rollout(one) for one in releases.served],

@@ -1,4 +1,4 @@
-"""Versions that serve side by side. The old one is the best reference there is for the new."""
+"""Finds versions that serve side by side, and compares the new one with the old."""
 
 import math
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class Versions:
             (one for one in reversed(older) if self._lasts_until(one, self.served[version].until)), None
         )
 
-    def has_company(self, version: str) -> bool:
+    def overlaps_another(self, version: str) -> bool:
         """Whether another version served beside it at its end. If not, it was the whole service then."""
         span = self.served[version]
         others = (
@@ -65,7 +65,7 @@ class Versions:
 
 
 def beside_old(anomaly: Anomaly, name: str, old: Rates, timeline: Timeline, subject: Subject) -> Anomaly:
-    """The anomaly against the old version's same intervals if it stands that test, and else as it was."""
+    """The anomaly compared with the old version in the same intervals, if it holds; else unchanged."""
     times = {anomaly.rates.times[index] for index in anomaly.indexes}
     during = old.between(anomaly.onset, anomaly.ended)
     counts = old.total([index for index in during if old.times[index] in times] or during)

@@ -1,15 +1,15 @@
-"""What time does to an anomaly: a rollout may warm up, and trouble that has ended recovers."""
+"""Allows for a rollout's warm-up, and excuses an anomaly that ended long enough ago."""
 
 import math
 from dataclasses import replace
 
 from rules.detect.anomaly import Anomaly, Excuse
-from rules.detect.context import Context
+from rules.detect.context import DetectionContext
 from rules.detect.judge import LIKELY
 from rules.stats.comparison import z_needed
 
 
-def with_warm_up(anomaly: Anomaly, context: Context) -> Anomaly:
+def with_warm_up(anomaly: Anomaly, context: DetectionContext) -> Anomaly:
     """The anomaly, in doubt until it outlasts the warm-up of a rollout at its onset, or is severe."""
     t = context.thresholds
     rollout = context.rollout_before(anomaly.onset, anomaly.rates.step, t.recent)
@@ -32,12 +32,13 @@ def with_warm_up(anomaly: Anomaly, context: Context) -> Anomaly:
     return replace(anomaly, doubt=anomaly.doubt or "warming_up")
 
 
-def _warm_up_ended(anomaly: Anomaly, ended: float, context: Context) -> Anomaly:
+def _warm_up_ended(anomaly: Anomaly, ended: float, context: DetectionContext) -> Anomaly:
     recovers_at = ended + context.thresholds.min_observation
     excuse: Excuse | None = "warm_up" if anomaly.rates.end >= recovers_at else None
     return replace(anomaly, going_on=False, ended=ended, recovers_at=recovers_at, excuse=excuse)
 
 
-def with_recovery(anomaly: Anomaly, context: Context) -> Anomaly:
+def with_recovery(anomaly: Anomaly, context: DetectionContext) -> Anomaly:
+    """The anomaly, excused if it has ended and its recovery time has passed."""
     recovered = not anomaly.going_on and context.window.end > anomaly.recovers_at
     return replace(anomaly, excuse="recovered") if recovered and not anomaly.excuse else anomaly

@@ -13,7 +13,7 @@ FRESH_SECONDS = 600
 
 
 def too_old(evidence_end: float, now: float) -> str:
-    """The refusal of an assessment that is too old; empty for a fresh one."""
+    """Why an assessment is too old to roll back on; empty if it is fresh."""
     if now - evidence_end < FRESH_SECONDS:
         return ""
     return (
@@ -22,7 +22,7 @@ def too_old(evidence_end: float, now: float) -> str:
 
 
 def changed_since(facts: Facts, deployments: SourceResult[Rollouts], now: float) -> str:
-    """The refusal that the deployments, read again, call for; empty if the rollback is still right."""
+    """Why the deployments, read again, now forbid the rollback; empty if they do not."""
     rollouts, coverage, t = value_of(deployments), coverage_of(deployments), facts.thresholds
     if rollouts is None or not coverage.complete:
         return f"no_new_look: the deployments cannot be checked again ({coverage.cause})"

@@ -22,7 +22,7 @@ class Coverage(NamedTuple):
 
     @property
     def broken(self) -> bool:
-        """Whether it is set up, and yet not all there."""
+        """Whether the source is set up, but failed or is partial or stale."""
         return self.status in ("partial", "stale", "failed")
 
 
@@ -33,7 +33,7 @@ def coverage_of(result: SourceResult[object]) -> Coverage:
 
 
 def source_coverage(system: System, onset: float | None) -> dict[str, Coverage]:
-    """By role. A source that answered in full can still be stale, have holes or misspell the service."""
+    """Each role's coverage. A full answer can still be stale, have gaps or misspell the service."""
     sources = {name: coverage_of(getattr(system.evidence, name)) for name in (*ROLES, "dependencies")}
     if sources["metrics"].complete:
         sources["metrics"] = _metrics_coverage(system, system.window.start if onset is None else onset)
@@ -44,7 +44,7 @@ def source_coverage(system: System, onset: float | None) -> dict[str, Coverage]:
 
 
 def _metrics_coverage(system: System, since: float) -> Coverage:
-    """`since` is where a hole would begin to matter."""
+    """Whether the metrics are fresh, and have no gap after `since`."""
     service, end = system.evidence.service, system.window.end
     traffic = system.detector(service).traffic
     allowed = max(system.thresholds.stale_after, 2 * traffic.step)

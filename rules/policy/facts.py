@@ -1,10 +1,10 @@
-"""Everything that the policy may know."""
+"""The facts that the rules read, computed once from the evidence."""
 
 import math
 from typing import NamedTuple
 
 from rules.changes.flags import changed_between
-from rules.changes.releases import ReleaseHistory, Timeline
+from rules.changes.releases import ReleaseHistory, ReleaseTimeline
 from rules.detect.anomaly import Anomaly
 from rules.detect.error_ratio import ErrorRatios, error_ratios
 from rules.detect.service import Detector
@@ -25,13 +25,13 @@ class Facts(NamedTuple):
     thresholds: Thresholds
     sources: dict[str, Coverage]
     anomalies: list[Anomaly]
-    """The service's own, worst first, those in doubt too."""
+    """The service's own anomalies, worst first, including those in doubt."""
     leading: Anomaly | None
-    """The first of them; failing that, a rise in errors that was excused."""
+    """The worst anomaly or, if there is none, a rise in errors that was excused."""
     onset: float | None
     errors: ErrorRatios | None
     """None without request metrics."""
-    timeline: Timeline
+    timeline: ReleaseTimeline
     flags: list[FlagChange]
     related_flags: list[FlagChange]
     dependencies: list[str]
@@ -42,7 +42,7 @@ class Facts(NamedTuple):
         return self.system.detector(self.service)
 
     @property
-    def served_well(self) -> float:
+    def healthy_seconds(self) -> float:
         """Seconds from the related release's start to the onset; infinite if there is no such release."""
         related = self.timeline.related
         return self.onset - related.time if related and self.onset else math.inf
@@ -90,7 +90,7 @@ def stamped_by(anomaly: Anomaly, thresholds: Thresholds) -> float:
 
 def timeline_of(
     releases: ReleaseHistory, running: str, detector: Detector, incident: Anomaly | None
-) -> Timeline:
+) -> ReleaseTimeline:
     def broke(tenure: TimeSpan) -> bool:
         return any(_began_in(one, tenure) for one in detector.anomalies)
 
@@ -98,11 +98,14 @@ def timeline_of(
     related = releases.related(incident.onset, incident.began, shown_until) if incident else None
     target = releases.proven_before(related, broke) if related else None
     running = running or next((f"that of {one.id}" for one in releases.all if one.migration == "running"), "")
-    return Timeline(releases, related, target, running)
+    return ReleaseTimeline(releases, related, target, running)
 
 
 def _began_in(anomaly: Anomaly, tenure: TimeSpan) -> bool:
-    """Whether it still goes on, and was plain before the next release. A weak slice's onset can be early."""
+    """Whether the anomaly goes on, and was significant before this release was replaced.
+
+    Its onset alone would not do, since that of a small slice can be estimated too early.
+    """
     if not (anomaly.confirmed and anomaly.going_on and anomaly.is_dated) or anomaly.is_local:
         return False
     step = anomaly.rates.step

@@ -1,4 +1,4 @@
-"""What other services show at the onset: dependencies, callers and unrelated services."""
+"""Finds rival causes and victims among other services: dependencies, callers and unrelated services."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,10 +14,10 @@ from rules.traces.call_graph import Call
 from rules.traces.summary import began_to_fail
 
 
-class Suspicion(NamedTuple):
+class RivalCause(NamedTuple):
     service: str
-    sign: str
-    """What speaks against it, to follow its name in a sentence."""
+    finding: str
+    """What is wrong with the service, worded to follow its name in a sentence."""
 
 
 def own_change(system: System, service: str, since: float, until: float) -> str:
@@ -30,17 +30,17 @@ def own_change(system: System, service: str, since: float, until: float) -> str:
     return f"{max(changes)[1]} at {clock(max(changes)[0])} UTC" if changes else ""
 
 
-def changed_dependencies(facts: Facts, ours: Anomaly) -> Iterator[Suspicion]:
-    """Those with a release or a flag change that fits the onset about as well as our release, or better."""
+def changed_dependencies(facts: Facts, ours: Anomaly) -> Iterator[RivalCause]:
+    """The dependencies with a release or flag change that fits the onset about as well as ours, or better."""
     t = facts.thresholds
-    since = ours.onset - min(max(facts.served_well, 0) + t.recent, t.deployment_window)
+    since = ours.onset - min(max(facts.healthy_seconds, 0) + t.recent, t.deployment_window)
     for dependency in facts.dependencies:
         if change := own_change(facts.system, dependency, since, stamped_by(ours, t)):
-            yield Suspicion(dependency, change)
+            yield RivalCause(dependency, change)
 
 
-def failing_dependencies(facts: Facts, ours: Anomaly) -> Iterator[Suspicion]:
-    """Those that fail, slow or stop at the onset, unless our own release may have done that to them."""
+def failing_dependencies(facts: Facts, ours: Anomaly) -> Iterator[RivalCause]:
+    """The dependencies that fail, slow or stop at the onset, unless our release may be the cause."""
     system, t, related = facts.system, facts.thresholds, facts.timeline.related
     traces = value_of(system.evidence.traces)
     failing_calls = set(began_to_fail(traces, ours.onset)) if traces else set()
@@ -48,36 +48,36 @@ def failing_dependencies(facts: Facts, ours: Anomaly) -> Iterator[Suspicion]:
     entangled = {facts.service, *facts.dependencies, *system.graph.dependents(facts.service)}
     for name in facts.dependencies:
         theirs = _at_onset(facts, name, ours, t.deployment_window)
-        looks_well = system.is_measured(name) and not theirs
+        is_healthy = system.is_measured(name) and not theirs
         others = [caller for caller in system.graph.callers(name) if caller not in entangled]
-        hurt = [
+        affected_callers = [
             caller
             for caller in others
             if Call(caller, name) in failing_calls
-            or (not looks_well and _fails_at_onset(facts, caller, ours))
+            or (not is_healthy and _fails_at_onset(facts, caller, ours))
         ]
-        if hurt:
-            yield Suspicion(name, f"fails for {hurt[0]} too")
+        if affected_callers:
+            yield RivalCause(name, f"fails for {affected_callers[0]} too")
         elif theirs and related and theirs.began + max(t.clock_skew, theirs.rates.step) < related.time:
-            yield Suspicion(name, "was in trouble before the rollout")
+            yield RivalCause(name, "was in trouble before the rollout")
         elif theirs and (not related or min(theirs.onset, ours.onset) - related.time > t.recent):
-            yield Suspicion(name, f"got worse at the onset: {describe(theirs)}")
-        elif theirs and (unseen := [caller for caller in others if not system.is_measured(caller)]):
-            yield Suspicion(name, f"is in trouble, and its caller {unseen[0]} has no metrics to compare")
+            yield RivalCause(name, f"got worse at the onset: {describe(theirs)}")
+        elif theirs and (unmeasured := [caller for caller in others if not system.is_measured(caller)]):
+            yield RivalCause(name, f"is in trouble, and its caller {unmeasured[0]} has no metrics to compare")
 
 
-def failing_strangers(facts: Facts, ours: Anomaly) -> tuple[list[str], int]:
+def failing_unrelated(facts: Facts, ours: Anomaly) -> tuple[list[str], int]:
     """The unrelated services that began to fail with us and had no change, and how many were checked."""
     system, t = facts.system, facts.thresholds
     related = {facts.service, *facts.dependencies, *system.graph.dependents(facts.service)}
-    strangers = sorted(system.metrics.keys() - related)
+    unrelated = sorted(system.metrics.keys() - related)
     failing = [
         name
-        for name in strangers
+        for name in unrelated
         if _fails_at_onset(facts, name, ours)
         and not own_change(system, name, ours.onset - t.recent, stamped_by(ours, t))
     ]
-    return failing, len(strangers)
+    return failing, len(unrelated)
 
 
 def failing_callers(facts: Facts) -> Iterator[Anomaly]:

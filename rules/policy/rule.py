@@ -1,4 +1,4 @@
-"""What a rule is, and how it can come out."""
+"""The definition of a rule, and the results that it can give."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -21,6 +21,8 @@ class RuleResult(NamedTuple):
 
 
 class Rule(NamedTuple):
+    """One check of the policy."""
+
     id: str
     """Its name in the JSON and the docs."""
     label: str

@@ -35,23 +35,24 @@ class _Results(dict[Rule, RuleResult]):
 
 
 def decide(facts: Facts) -> Verdict:
+    """Run every rule, and return the action with the one result that decided it."""
     results = _Results({rule: rule.check(facts) for rule in RULES})
     worst = facts.anomalies[0] if facts.anomalies and facts.anomalies[0].confirmed else None
     # Bad enough for a rollback, if there is a safe one and the release is to blame.
-    grave = None if results[metrics_complete].reason or results.objections("anomaly") else worst
-    allowed = grave is not None and not grave.is_local and results.all_pass("rollback_target")
+    severe = None if results[metrics_complete].reason or results.objections("anomaly") else worst
+    allowed = severe is not None and not severe.is_local and results.all_pass("rollback_target")
     action: Action
-    if grave and allowed and not results.objections("rival"):
-        action, decisive = "rollback", _why_rollback(grave, facts, results)
-    elif grave:
-        action, decisive = "escalate", _why_not_rollback(grave, facts, results)
+    if severe and allowed and not results.objections("rival"):
+        action, decisive = "rollback", _why_rollback(severe, facts, results)
+    elif severe:
+        action, decisive = "escalate", _why_not_rollback(severe, facts, results)
     elif results.objections("hold"):
         action, decisive = "escalate", _why_not_hold(facts, results)
     else:
         # What became of a rise in errors, if there was one.
         action, decisive = "hold", results.objections("anomaly")[0]._replace(settled=True)
     assert decisive.reason
-    checks = tuple(_check(rule, result, grave is not None) for rule, result in results.items())
+    checks = tuple(_check(rule, result, severe is not None) for rule, result in results.items())
     summary = _sentence(decisive.text, facts.service)
     return Verdict(action, allowed, decisive.settled, decisive.reason, summary, decisive.remedy, checks)
 
@@ -62,7 +63,7 @@ def _why_rollback(anomaly: Anomaly, facts: Facts, results: _Results) -> RuleResu
 
 
 def _why_not_rollback(anomaly: Anomaly, facts: Facts, results: _Results) -> RuleResult:
-    """A rival cause comes first. An unknown migration is named only if it alone stands in the way."""
+    """The objection to report: a rival cause first, and an unknown migration only if it is alone."""
     objections, own = (
         [*results.objections("rival"), *results.objections("rollback_target")],
         objection(anomaly, facts),
@@ -79,7 +80,7 @@ def _why_not_rollback(anomaly: Anomaly, facts: Facts, results: _Results) -> Rule
 
 
 def _why_not_hold(facts: Facts, results: _Results) -> RuleResult:
-    """Missing metrics come first, then a release that failed, then the worst anomaly."""
+    """The objection to report: missing metrics, else a failed release, else the worst anomaly."""
     objections = results.objections("hold")
     if results[metrics_complete].reason:
         return results[metrics_complete]
@@ -94,7 +95,7 @@ def _why_not_hold(facts: Facts, results: _Results) -> RuleResult:
         return first
     text = f"{first.text}, {results[follows_deployment].text}"
     if results[past_threshold].status == "pass":
-        # More requests may yet make a rollback of it.
+        # With more requests, this may become a rollback.
         return first._replace(text=text, remedy=results.objections("anomaly")[0].remedy, settled=False)
     remedy = f"That alone earns no rollback: a person must judge {facts.timeline.related.version}."
     return first._replace(text=text, remedy=remedy)

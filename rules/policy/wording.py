@@ -1,4 +1,4 @@
-"""Anomalies in words."""
+"""Describes anomalies in words."""
 
 from rules.detect.anomaly import Anomaly
 from rules.domain.series import Labels

@@ -1,4 +1,4 @@
-"""Comparing two rates, allowing for chance, for clumps and for drift."""
+"""Compares two rates, allowing for chance, overdispersion and drift."""
 
 import math
 from collections.abc import Sequence
@@ -102,7 +102,7 @@ def noise_of(events: Sequence[float], exposure: Sequence[float]) -> Noise:
         return Noise()
     rate = total / math.fsum(exposure)
     expected = [rate * one for one in exposure]
-    residuals = [seen - mean for seen, mean in zip(events, expected, strict=True)]
+    residuals = [observed - mean for observed, mean in zip(events, expected, strict=True)]
     variance = math.fsum(one * one for one in residuals)
     shared, scale = (math.fsum(a * b for a, b in pairwise(side)) for side in (residuals, expected))
     if total < _MIN_EVENTS_FOR_DRIFT or not scale:

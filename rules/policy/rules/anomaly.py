@@ -51,7 +51,7 @@ def past_threshold(facts: Facts) -> RuleResult:
 
 
 def _no_rise(errors: ErrorRatios, facts: Facts) -> tuple[Reason, str]:
-    """A hold never reads as health while errors are up."""
+    """The reason and text of a hold. It says `healthy` only if errors are not up."""
     overall, size = errors.overall, against(errors.overall)
     if not overall.exceeds(facts.thresholds.ratio) and overall.lower_bound(facts.thresholds.confidence) > 1:
         return "below_threshold", f"errors are up: {size}, under the threshold"
@@ -65,24 +65,24 @@ def _no_rise(errors: ErrorRatios, facts: Facts) -> tuple[Reason, str]:
 def enough_events(anomaly: Anomaly, facts: Facts) -> RuleResult:
     t, counts = facts.thresholds, anomaly.counts
     if anomaly.signal == "errors":
-        seen, needed = (
+        observed, needed = (
             f"{out_of(counts)} requests failed",
             f"{t.min_errors:g} errors and {t.min_requests:g} requests",
         )
         enough = counts.events >= t.min_errors and anomaly.has_min_requests
     elif anomaly.signal == "latency":
-        seen, needed = f"{counts.exposure:,.0f} requests were timed", f"{t.min_requests:g} requests"
+        observed, needed = f"{counts.exposure:,.0f} requests were timed", f"{t.min_requests:g} requests"
         enough = anomaly.has_min_requests
     else:
-        seen, needed = describe(anomaly), f"{anomaly.criteria.min_events:g} events"
+        observed, needed = describe(anomaly), f"{anomaly.criteria.min_events:g} events"
         enough = anomaly.doubt != "few_events"
     if enough:
-        return passed(seen, seen, needed)
+        return passed(observed, observed, needed)
     return unsettled(
         "too_few_events",
-        f"only {seen}: too few to tell",
-        f"A rollback needs {needed}; so far {seen}.",
-        seen,
+        f"only {observed}: too few to tell",
+        f"A rollback needs {needed}; so far {observed}.",
+        observed,
         needed,
     )
 

@@ -43,7 +43,7 @@ def metrics_complete(facts: Facts) -> RuleResult:
 
 
 def objection(anomaly: Anomaly, facts: Facts) -> RuleResult:
-    """How an anomaly stands in the way of a hold."""
+    """The result of a hold rule that this anomaly fails."""
     t, text = facts.thresholds, describe_with_time(anomaly, facts.window.end)
     figures = anomaly.factor, anomaly.criteria.least_factor
     if not anomaly.going_on:
@@ -114,7 +114,7 @@ def has_baseline(facts: Facts) -> RuleResult:
         return not_checked("there are no metrics")
     latest, window, t = facts.timeline.latest, facts.window, facts.thresholds
     rates = facts.detector.traffic.whole_rates("errors")
-    # What followed a recent deployment cannot vouch for it.
+    # The time after a recent deployment cannot be its own baseline.
     recent = latest and latest.time >= window.start - t.deployment_window
     requests = rates.total(rates.between(until=latest.time if latest and recent else window.start)).exposure
     compared = facts.onset is not None or len(facts.detector.versions.serving) > 1

@@ -1,4 +1,4 @@
-"""Has the release been seen to serve? A hold needs that, and a gate needs more of it."""
+"""Has the release served for long enough? A hold needs that, and a gate asks for more."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class _Observed(NamedTuple):
     since: float | None
     """When it began to serve. None if it has not."""
     version_label: str = ""
-    """The label that shows it apart in the metrics, if one does."""
+    """The value of its `version` label in the metrics, if it has one."""
 
 
 @RELEASE.rule("release_started", "release started", quiet=True)
@@ -102,7 +102,7 @@ def _observed(facts: Facts) -> _Observed | None:
     latest, gate, versions = facts.timeline.latest, facts.system.evidence.gate, facts.detector.versions
     if gate.version in versions.serving and not _is_named(latest, gate.version):
         return _Observed(gate.version, versions.served[gate.version].since, gate.version)
-    # The pipeline's release may not have reached the source yet, so an old one does not vouch for it.
+    # The pipeline's release may not have reached the source yet, so an old one says nothing about it.
     is_old = latest is None or latest.time < facts.detector.context.earliest_onset
     if gate.waiting_since and is_old and not gate.version:
         return _Observed("the service", gate.waiting_since)

@@ -22,9 +22,9 @@ from rules.text.figures import times
 from rules.text.times import clock
 
 RIVAL = RuleGroup("rival")
-_STRAYS = 0.02
-_MANY = 0.1
-"""Among many services a few always fail together, so it takes this share of them."""
+_NEGLIGIBLE_SHARE = 0.02
+_MIN_FAILING_SHARE = 0.1
+"""The share of unrelated services that must fail. Among many, a few always fail together."""
 
 
 def _of_incident(check: Callable[[Anomaly, Facts], RuleResult]) -> Callable[[Facts], RuleResult]:
@@ -55,11 +55,11 @@ def no_flag_change(facts: Facts) -> RuleResult:
 @_of_incident
 def no_dependency_outage(anomaly: Anomaly, facts: Facts) -> RuleResult:
     if found := next(neighbours.failing_dependencies(facts, anomaly), None):
-        text = f"its dependency {found.service} {found.sign}"
+        text = f"its dependency {found.service} {found.finding}"
         return failed("dependency_failing", text, f"Diagnose {found.service} first.", found.service)
     measured = [name for name in facts.dependencies if facts.system.is_measured(name)]
-    if unwell := [name for name in measured if facts.system.anomalies(name)]:
-        return not_checked(f"{unwell[0]} is in trouble too, but that does not clear this release")
+    if affected := [name for name in measured if facts.system.anomalies(name)]:
+        return not_checked(f"{affected[0]} is in trouble too, but that does not clear this release")
     if measured or (facts.dependencies and isinstance(facts.system.evidence.traces, Available)):
         return passed("no dependency failed, slowed or stopped at the onset")
     return not_checked("dependencies were not checked")
@@ -69,7 +69,7 @@ def no_dependency_outage(anomaly: Anomaly, facts: Facts) -> RuleResult:
 @_of_incident
 def no_dependency_change(anomaly: Anomaly, facts: Facts) -> RuleResult:
     if found := next(neighbours.changed_dependencies(facts, anomaly), None):
-        text = f"its dependency {found.service} {found.sign}"
+        text = f"its dependency {found.service} {found.finding}"
         return failed("dependency_changed", text, f"Diagnose {found.service} first.", found.service)
     return passed("no dependency is known to have changed at the onset")
 
@@ -77,7 +77,7 @@ def no_dependency_change(anomaly: Anomaly, facts: Facts) -> RuleResult:
 @RIVAL.rule("hosts_reachable", "dependencies well", quiet=True)
 def hosts_reachable(facts: Facts) -> RuleResult:
     related = facts.timeline.related
-    if related and _had_served_well(facts):
+    if related and _was_healthy_at_first(facts):
         for item in facts.unusual_logs:
             if _began_after(item, related.time, facts) and says_unreachable(item.group.example):
                 text = f"its logs say that a host cannot be reached, after {related.version} had served well"
@@ -96,12 +96,12 @@ def _began_after(item: Unusual, released: float, facts: Facts) -> bool:
     return (
         group.service == facts.service
         and item.during >= t.few_errors
-        and at_first < max(t.few_errors, _STRAYS * item.during)
+        and at_first < max(t.few_errors, _NEGLIGIBLE_SHARE * item.during)
     )
 
 
-def _had_served_well(facts: Facts) -> bool:
-    return 2 / 3 * facts.thresholds.recent <= facts.served_well < math.inf
+def _was_healthy_at_first(facts: Facts) -> bool:
+    return 2 / 3 * facts.thresholds.recent <= facts.healthy_seconds < math.inf
 
 
 @RIVAL.rule("old_version_is_well", "old version well", quiet=True)
@@ -130,7 +130,7 @@ def old_version_is_well(anomaly: Anomaly, facts: Facts) -> RuleResult:
 
 
 def _old_versions(anomaly: Anomaly, facts: Facts) -> list[str]:
-    """Those that serve beside the new one, and the rollback target if it served well past the onset."""
+    """The versions beside the new one, and the rollback target if it served long after the onset."""
     versions, timeline = facts.detector.versions, facts.timeline
     target = release_of(timeline.target.version) if timeline.target else ""
     undone = {release_of(one.version) for one in timeline.since_target} - {target}
@@ -151,10 +151,10 @@ def not_one_instance(anomaly: Anomaly, facts: Facts) -> RuleResult:
         )
     related = facts.timeline.related
     for label in ("zone", "instance"):
-        if unwell := confined_to(
+        if affected := confined_to(
             facts.detector, anomaly, label, related.time if related else facts.window.end
         ):
-            names = f"{label} {', '.join(unwell[:3])}"
+            names = f"{label} {', '.join(affected[:3])}"
             return failed(
                 "instance_failing", f"only on {names}, while others on that version are well", remedy, names
             )
@@ -183,8 +183,10 @@ def no_traffic_surge(anomaly: Anomaly, facts: Facts) -> RuleResult:
 def others_are_well(anomaly: Anomaly, facts: Facts) -> RuleResult:
     if not anomaly.past_ratio:
         return not_checked("no rollback is in question")
-    failing, count = neighbours.failing_strangers(facts, anomaly)
-    needed = max(1 if facts.served_well > facts.thresholds.recent else 2, math.ceil(_MANY * count))
+    failing, count = neighbours.failing_unrelated(facts, anomaly)
+    needed = max(
+        1 if facts.healthy_seconds > facts.thresholds.recent else 2, math.ceil(_MIN_FAILING_SHARE * count)
+    )
     if len(failing) >= needed:
         text = f"{', '.join(failing[:3])}{' and others' * (len(failing) > 3)} began to fail at the same time"
         return failed(
@@ -220,7 +222,7 @@ def not_climbing_before(anomaly: Anomaly, facts: Facts) -> RuleResult:
 def other_sources_answered(facts: Facts) -> RuleResult:
     missing = [name for name in ("flags", "dependencies") if facts.sources[name].broken]
     missing += [name for name in facts.thresholds.require if not facts.sources[name].complete]
-    if _had_served_well(facts) and _logs_miss_the_onset(facts):
+    if _was_healthy_at_first(facts) and _logs_miss_the_onset(facts):
         missing.append("logs")
     if missing:
         names = ", ".join(dict.fromkeys(missing))
@@ -233,7 +235,7 @@ def other_sources_answered(facts: Facts) -> RuleResult:
 
 
 def _logs_miss_the_onset(facts: Facts) -> bool:
-    """An outage floods the very log that shows it."""
+    """Whether the logs were not read at the onset, as happens when an outage floods them."""
     logs, onset = value_of(facts.system.evidence.logs), facts.onset or 0.0
     if logs is None:
         return facts.sources["logs"].broken

@@ -70,7 +70,7 @@ def _unlisted_predecessor(facts: Facts) -> str | None:
 
 
 def _is_back_on(version: str, facts: Facts) -> bool:
-    """By the history, unless metrics by version show otherwise."""
+    """Whether the service runs this version: by the history, unless metrics by version disagree."""
     timeline, versions = facts.timeline, facts.detector.versions
     by_history = timeline.serving is not None and timeline.serving.version == version
     undone = {release_of(one.version) for one in timeline.since_target if one.version != version}

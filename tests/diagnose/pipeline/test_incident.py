@@ -148,7 +148,7 @@ def test_the_operator_s_word_fills_gaps_and_warns_but_clears_nothing(tmp_path, d
     assert got.reason == reason
 
 
-def test_the_operator_s_word_is_shown_as_such(tmp_path):
+def test_stated_facts_are_marked_as_stated(tmp_path):
     words = (
         "--deployed-at",
         "16m",
@@ -160,7 +160,11 @@ def test_the_operator_s_word_is_shown_as_such(tmp_path):
         "none",
     )
     done = incident(write_folder(tmp_path, deployments=None), *words)
-    assert (done.status, done.out.count("the operator's word")) == (10, 2)
+    assert done.status == 10
+    assert "taken from your options, unchecked: the deployment and the migration state" in " ".join(
+        done.out.split()
+    )
+    assert "the deployment of v2 is stated by the operator" in done.out
 
 
 def test_a_gate_waits_for_enough_data_and_never_passes_without_it(tmp_path):

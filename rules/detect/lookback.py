@@ -1,11 +1,11 @@
-"""The long look back at a coarse step, which shows trouble that is too old for the fine series."""
+"""The long lookback at a coarse step, which shows anomalies that are too old for the fine series."""
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rules.detect.context import Context
+from rules.detect.context import DetectionContext
 from rules.detect.episodes import Timeline
 from rules.detect.rates import Rates
 from rules.detect.restarts import counted_restarts
@@ -16,15 +16,17 @@ from rules.domain.series import Labels, Series
 from rules.domain.window import TimeSpan
 
 
-class LookBack:
-    def __init__(self, history: Sequence[Series], context: Context) -> None:
+class Lookback:
+    """One service's series from before the window."""
+
+    def __init__(self, history: Sequence[Series], context: DetectionContext) -> None:
         window, self._context = context.window, context
         oldest = window.history[0][0] if window.history else window.since
         self._traffic = Traffic(history, oldest, window.since, math.inf)
         self._restarts = counted_restarts(history, oldest, window.since)
 
     def covers(self, signal: AnomalySignal, labels: Labels) -> bool:
-        """Whether there is more to see in this slice at the coarse step."""
+        """Whether this signal of this slice is also tested at the coarse step."""
         if signal in ("reporting", "latency_p99") or labels.keys() - {"endpoint"}:
             return False
         if signal == "restarts":
@@ -45,14 +47,14 @@ class LookBack:
         return rates.after(history) if history else rates
 
     def criteria(self, fine: Criteria) -> Criteria:
-        """So far back, only what is `ratio` times worse counts, however slowly it got there."""
+        """The criteria at the coarse step: only `ratio` times worse counts, however slow the rise."""
         return fine._replace(
             factor=max(self._context.thresholds.ratio, fine.factor), creep=None, old_onsets=True
         )
 
 
 def ended_incidents(timeline: Timeline) -> list[TimeSpan]:
-    """The long incidents of a look back that are over. They are no reference for the fine series."""
+    """The long incidents of a lookback that are over. References leave them out."""
     context, step, recovery = timeline.context, timeline.rates.step, timeline.context.thresholds.recovery
     return [
         TimeSpan(one.since, one.until + step)

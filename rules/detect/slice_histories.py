@@ -1,10 +1,10 @@
-"""A slice's rates with a past to compare them with, also where the slice itself is new."""
+"""Gives each slice's rates a history to compare with, borrowed from a larger slice if it is new."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
-from rules.detect.context import Context
-from rules.detect.look_back import LookBack
+from rules.detect.context import DetectionContext
+from rules.detect.lookback import Lookback
 from rules.detect.rates import Rates
 from rules.detect.slices import Slice, Traffic, endpoint_of
 from rules.detect.versions import Versions
@@ -20,13 +20,14 @@ class SliceRates(NamedTuple):
     """The same slice of the old version that serves beside this one."""
 
 
-class Pasts(NamedTuple):
+class SliceHistories(NamedTuple):
     traffic: Traffic
     versions: Versions
-    look_back: LookBack
-    context: Context
+    lookback: Lookback
+    context: DetectionContext
 
     def rates(self, signal: AnomalySignal, part: Slice) -> SliceRates:
+        """The slice's rates, preceded by a borrowed history if it has none of its own."""
         if not part.labels:
             return SliceRates({}, self.traffic.whole_rates(signal))
         own, version = self.traffic.rates(signal, part), part.labels.get("version")
@@ -43,22 +44,22 @@ class Pasts(NamedTuple):
         return SliceRates(part.labels, rates, name, old)
 
     def _inherited(self, signal: AnomalySignal, labels: Labels, own: Rates) -> Rates:
-        """A new version or instance takes over the past of the slice that it is part of.
+        """A new slice's rates, preceded by those of the slice that it is part of.
 
-        So does a new endpoint for errors, but not for latency: it may be slow by nature.
+        A new endpoint inherits the service's errors, but not its latency: it may be slow by nature.
         """
         if labels.keys() != {"endpoint"}:
             parent = self.traffic.rates_of(signal, endpoint_of(labels))
             return own.after(parent) if parent else own
         if signal != "errors":
             return own
-        history = self.look_back.history(signal, labels)
+        history = self.lookback.history(signal, labels)
         if history and history.total(history.between()).rate >= self.context.thresholds.high_error_rate:
             return own  # It is not new, only rarely called, and has always failed.
         return own.after(self.traffic.whole_rates(signal))
 
     def _came_without_past(self, version: str, rates: Rates) -> bool:
-        """If so, the old version's own intervals stand in for a past."""
+        """Whether the version is new and has no history, so that the old version's intervals stand in."""
         context, came = self.context, self.versions.served[version].since
         lately = came >= context.earliest_onset or context.is_at_change(came, rates.step)
         return lately and rates.times[0] >= came - context.thresholds.recent
