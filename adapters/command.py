@@ -44,7 +44,7 @@ class CommandSource(Source[T], Generic[T]):
 
 
 class Command(CommandSource[T], Generic[T]):
-    """One whose whole output is parsed as a text."""
+    """A command whose whole output is parsed as one text."""
 
     @abstractmethod
     def parse(self, text: str, query: Query) -> Available[T]: ...

@@ -14,6 +14,7 @@ from rules.domain.base import Frozen
 from rules.domain.results import Available
 from rules.domain.window import Window
 from rules.logs.log_format import LogFormat
+from rules.text.strings import first_few
 from rules.text.times import Duration
 from rules.traces.call_graph import Call
 
@@ -92,8 +93,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     holding = [other for other in names if name.lower() in other.lower()]
     if near := list(dict.fromkeys(get_close_matches(name, names) + holding))[:3]:
         return f"did you mean {' or '.join(near)}?"
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return f"it has {', '.join(names[:5])}{more}" if names else "it has none at all"
+    return f"it has {first_few(names, 5)}" if names else "it has none at all"
 
 
 def parse_as(shape: type[T], data: object) -> T:

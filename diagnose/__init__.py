@@ -15,11 +15,11 @@ __all__ = [
     "diagnose_service_incident_async",
 ]
 
-_HOMES = {"IncidentAssessment": "rules.domain.assessment", "SettingsError": "diagnose.errors"}
+_MODULES = {"IncidentAssessment": "rules.domain.assessment", "SettingsError": "diagnose.errors"}
 
 
 def __getattr__(name: str) -> object:
     # On first use, because `diagnose --help` passes through this file too.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "diagnose.api")), name)
+    return getattr(import_module(_MODULES.get(name, "diagnose.api")), name)

@@ -1,4 +1,4 @@
-"""The main job as a Python function. It prints nothing and stores nothing."""
+"""The Python API: a diagnosis as a function. It prints nothing and stores nothing."""
 
 import asyncio
 import os
@@ -45,13 +45,17 @@ async def diagnose_service_incident_async(
         raise TypeError(
             f"unexpected keyword argument {min(unknown)}; there are {', '.join(Options.__annotations__)}"
         )
-    keys = dict(options.get("settings", {}))
+    overrides = dict(options.get("settings", {}))
     if "evidence" in options:
-        keys["from"] = options["evidence"]
+        overrides["from"] = options["evidence"]
     if "prometheus" in options:
-        keys["metrics"] = {**keys.get("metrics", {}), "backend": "prometheus", "url": options["prometheus"]}
-    setup = load_config(
-        Path(options["config"]) if "config" in options else None, keys, options.get("sources")
+        overrides["metrics"] = {
+            **overrides.get("metrics", {}),
+            "backend": "prometheus",
+            "url": options["prometheus"],
+        }
+    loader = load_config(
+        Path(options["config"]) if "config" in options else None, overrides, options.get("sources")
     )
     request = Request(
         service=service_id,
@@ -65,7 +69,7 @@ async def diagnose_service_incident_async(
         baseline_since=options.get("baseline_since"),
     )
     mode = Mode(use_model=options.get("use_model"), use_store=False)
-    return (await diagnose(request, setup, mode)).assessment
+    return (await diagnose(request, loader, mode)).assessment
 
 
 def diagnose_service_incident(

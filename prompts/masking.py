@@ -1,6 +1,6 @@
 """Reduces a log event to what a model needs: the words of its message and its exception's type.
 
-Redaction removes what looks secret. This goes the other way, and removes every value whatever its key is
+Redaction removes what looks secret. Masking is stricter, and removes every value whatever its key is
 called. A value stays only if it is a term that the categorizing rules know, such as `ECONNREFUSED`.
 """
 

@@ -208,5 +208,5 @@ def _some(paths: Sequence[str]) -> str:
 
 
 def _holds_code(paths: Iterable[str]) -> bool:
-    """A large lock file or image that was left out is no reason to doubt the ranking."""
+    """Whether any path is code. A lock file or image that was left out casts no doubt on the ranking."""
     return any(_SOURCE_FILE.search(path) for path in paths)

@@ -68,7 +68,7 @@ class _Content(BaseModel):
 
 
 class GitHubRepository(Repository, GitHub):
-    """It has the address and the token of the `github` backend for deployments."""
+    """A repository on GitHub, with the same URL and token settings as the `github` deployments backend."""
 
     repository: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*/\.?[\w{}-][\w.{}-]*$")
     """`OWNER/NAME`. It may hold `{service}`."""

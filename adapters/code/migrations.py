@@ -8,6 +8,7 @@ from itertools import pairwise
 from adapters.deployments.migrations import noted, observed
 from adapters.service_names import with_service
 from rules.domain.changes import Deployment
+from rules.text.strings import first_few
 
 FRAMEWORKS = {
     "alembic": ("**/alembic/versions/**", "**/migrations/versions/**"),
@@ -51,8 +52,7 @@ def steps(history: list[Deployment]) -> Iterator[tuple[Deployment, Deployment]]:
 def with_changed_files(deployment: Deployment, before: Deployment, files: list[str]) -> Deployment:
     """The deployment, with the migration state that follows from its changed migration files."""
     if files:
-        more = f" and {len(files) - NAMED_FILES} more" if len(files) > NAMED_FILES else ""
-        return observed(deployment, f"changed since {before.version}: {', '.join(files[:NAMED_FILES])}{more}")
+        return observed(deployment, f"changed since {before.version}: {first_few(files, NAMED_FILES)}")
     note = f"no migration file changed since {before.version}"
     # Files cannot refute a migration that was seen to run, or a change to stored data that was declared.
     if deployment.migration in ("breaking", "running", "unclassified"):

@@ -10,7 +10,7 @@ from adapters.deployments.argocd_health import HealthHistory
 from adapters.deployments.argocd_records import Application, HistoryEntry, Operation
 from adapters.deployments.history import distinct_versions, mark_rollbacks, recent
 from adapters.deployments.migrations import Counted, MigrationRun, named_like_migration, running_at, with_runs
-from adapters.kubernetes.objects import Event, Object
+from adapters.kubernetes.objects import ClusterEvent, Object
 from adapters.service_names import PLACEHOLDER, services_named, with_service
 from adapters.source import Query, SourceError, parse_as
 from adapters.transport.http.client import Client, StatusError
@@ -28,7 +28,7 @@ class _Applications(Shape):
 
 
 class _Events(Shape):
-    items: list[Event] | None = None
+    items: list[ClusterEvent] | None = None
 
 
 class ArgoCD(HttpSource[Rollouts]):
@@ -91,7 +91,7 @@ class ArgoCD(HttpSource[Rollouts]):
                 raise SourceError(f"{error}; also check {doubt}") from error
             raise
 
-    async def _events(self, client: Client, path: str) -> tuple[list[Event], str]:
+    async def _events(self, client: Client, path: str) -> tuple[list[ClusterEvent], str]:
         """The application's Events, and a note if they could not be read."""
         try:
             reply = await client.get(f"/api/v1{path}/events", self._scope())
@@ -100,7 +100,7 @@ class ArgoCD(HttpSource[Rollouts]):
             return [], f"the health of earlier syncs was not read: {error}"
 
     def _history(
-        self, application: Application, operation: Operation | None, events: list[Event], query: Query
+        self, application: Application, operation: Operation | None, events: list[ClusterEvent], query: Query
     ) -> list[Deployment]:
         end = query.window.end
         entries = [each for each in application.status.history if each.began <= end]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from adapters.deployments.argocd_records import ApplicationStatus
-from adapters.kubernetes.objects import Event
+from adapters.kubernetes.objects import ClusterEvent
 from rules.domain.changes import Deployment
 
 REACTION_SECONDS = 120
@@ -23,7 +23,7 @@ _BROKEN = ("Degraded", "Missing")
 _UNFINISHED = ("Progressing", "Suspended", *_BROKEN)
 
 
-class Transition(NamedTuple):
+class HealthChange(NamedTuple):
     time: float
     before: str
     """Empty if that is not known."""
@@ -33,22 +33,22 @@ class Transition(NamedTuple):
 @dataclass(frozen=True)
 class HealthHistory:
     status: ApplicationStatus
-    transitions: list[Transition]
+    transitions: list[HealthChange]
     """Oldest first."""
     known_since: float
     """No transition after this time is missing."""
 
     @classmethod
-    def of(cls, status: ApplicationStatus, events: Sequence[Event]) -> "HealthHistory":
+    def of(cls, status: ApplicationStatus, events: Sequence[ClusterEvent]) -> "HealthHistory":
         transitions = [
-            Transition(time, match[1], match[2])
+            HealthChange(time, match[1], match[2])
             for event in events
             if (match := re.fullmatch(r"Updated health status: (\w*) -> (\w+)", event.message))
             for time in dict.fromkeys([event.first_timestamp, event.last_timestamp])
             if time
         ]
         transitions.sort(key=lambda each: each.time)
-        current = Transition(status.health.last_transition_time or 0.0, "", status.health.status)
+        current = HealthChange(status.health.last_transition_time or 0.0, "", status.health.status)
         if not transitions or transitions[-1].after != current.after:
             transitions.append(current)
         times = [event.last_timestamp for event in events if event.last_timestamp]
@@ -69,7 +69,10 @@ class HealthHistory:
         return replace(sync, status="succeeded", finished=healthy_at if in_time else applied, stuck=stuck)
 
     def _health_at(self, time: float, inclusive: bool) -> str:
-        """Empty if it is not known. Times are whole seconds, so the next sync's first change may tie."""
+        """The health at this time, or empty if it is not known.
+
+        Times are whole seconds, so the next sync's first change may tie.
+        """
         later = (
             each for each in self.transitions if each.time > time or (each.time == time and not inclusive)
         )
@@ -78,7 +81,7 @@ class HealthHistory:
             return self.status.health.status
         return following.before if self.known_since <= time + REACTION_SECONDS else ""
 
-    def _was_healthy_after(self, applied: float, during: Sequence[Transition]) -> bool:
+    def _was_healthy_after(self, applied: float, during: Sequence[HealthChange]) -> bool:
         """Whether the first change of health came too late to be the sync's doing."""
         if not during:
             return False

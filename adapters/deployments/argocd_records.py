@@ -22,7 +22,7 @@ class Manifests(Shape):
 
     @property
     def configuration(self) -> str:
-        """Helm values and image overrides change what runs without changing the revision."""
+        """The Helm values and image overrides, which change what runs without changing the revision."""
         return json.dumps(self.sources or [self.source], sort_keys=True)
 
 
@@ -46,7 +46,7 @@ class SyncedResource(Shape):
 
     @property
     def applied(self) -> bool:
-        """A sync's result also lists what its dry run refused."""
+        """Whether the resource was applied. A sync's result also lists what its dry run refused."""
         return self.status not in ("SyncFailed", "PruneSkipped") and self.hook_type not in (
             "PreSync",
             "SyncFail",
@@ -113,6 +113,6 @@ class Application(Shape):
 
     @property
     def auto_syncs(self) -> bool:
-        """An empty `automated` means on."""
+        """Whether it syncs automatically. An empty `automated` means that it does."""
         automated = self.spec.sync_policy.automated
         return automated is not None and automated.get("enabled") is not False

@@ -10,7 +10,7 @@ from adapters.deployments.exports import UNDATED, helm_history, replica_sets
 from adapters.source import Query, suggest
 from adapters.tables.rows import ANY_SERVICE, RowReader
 from adapters.tables.source import TableFile
-from adapters.tables.table import Row, Table, TableSchema, key_of
+from adapters.tables.table import Table, TableRow, TableSchema, key_of
 from rules.domain.changes import Deployment, Migration, Rollouts, RolloutStatus
 from rules.domain.results import Available
 from rules.text.times import moment
@@ -64,7 +64,7 @@ class DeploymentsFile(TableFile[Rollouts]):
         return reader.result(Rollouts(tuple(wanted)))
 
 
-def _deployment(row: Row, service: str, time: float) -> Deployment:
+def _deployment(row: TableRow, service: str, time: float) -> Deployment:
     version = row.cells.get("version", "")
     if not (service and version):
         raise ValueError(f"{'version' if service else 'service'} is empty")
@@ -77,7 +77,7 @@ def _deployment(row: Row, service: str, time: float) -> Deployment:
     return Deployment(name, service, version, time, status=status, migration=migration)
 
 
-def _word(row: Row, column: str, words: dict[str, T]) -> T:
+def _word(row: TableRow, column: str, words: dict[str, T]) -> T:
     text = row.cells.get(column, "")
     if key_of(text) not in words:
         raise ValueError(f"{column} is {text!r}, which is none of {', '.join(list(words)[:4])}")

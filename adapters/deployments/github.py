@@ -171,7 +171,7 @@ class GitHub(HttpSource[Rollouts]):
         return declared(rollout, request.payload_value("migration"), "the payload's migration")
 
     async def _nothing_found(self, client: Client, environment: str, service: str) -> SourceError:
-        """An empty list is also the answer to a misspelt environment."""
+        """The error for an empty list of deployments, which a misspelt environment gives too."""
         known = parse_as(list[DeploymentRequest], (await self._first_page(client)).json())
         environments = {each.environment for each in known}
         if not known:

@@ -66,7 +66,10 @@ class DeploymentRecord:
 
     @property
     def ended(self) -> float | None:
-        """A later `inactive` does not undo a success, and a second try may follow a failure."""
+        """When it ended.
+
+        A later `inactive` does not undo a success, and a second try may follow a failure.
+        """
         last = max(self.statuses, key=lambda each: (each.created_at, each.id), default=None)
         retrying = last is not None and last.state == "in_progress"
         return self.first("success") or (None if retrying else self.first("failure", "error", "inactive"))
@@ -79,7 +82,10 @@ class DeploymentRecord:
 
 
 def _expired(request: DeploymentRequest, statuses: Sequence[DeploymentStatus], end: float) -> bool:
-    """A lone `inactive` is all that is left of an old deployment, and all that a cancelled one ever had."""
+    """Whether it probably served, and GitHub has since deleted the statuses that showed it.
+
+    A lone `inactive` is all that is left of an old deployment, and all that a cancelled one ever had.
+    """
     if {each.state for each in statuses} != {
         "inactive"
     } or time.time() - request.created_at < STATUS_LIFETIME:

@@ -67,7 +67,7 @@ def _repeats(earlier: Deployment, later: Deployment) -> bool:
 
 
 def _mark_abandoned(history: list[Deployment]) -> None:
-    """A rollout that was replaced before it finished may have served in part, but is no rollback target."""
+    """Mark rollouts that were replaced before they finished, so that none becomes a rollback target."""
     last = max((index for index, each in enumerate(history) if each.status != "failed"), default=0)
     for index, each in enumerate(history[:last]):
         if each.status == "in_progress":
@@ -75,7 +75,7 @@ def _mark_abandoned(history: list[Deployment]) -> None:
 
 
 def _mark_returns(history: list[Deployment], identity: Callable[[str], str]) -> None:
-    """Going back withdraws all that came between. Going back to a withdrawn version is a second try."""
+    """Mark what a return to an older version withdrew. A return to a withdrawn one is a second try."""
     last_seen: dict[str, int] = {}
     for index, each in enumerate(history):
         if each.status == "failed":

@@ -12,11 +12,11 @@ from adapters.deployments.migrations import Counted, MigrationRun, running_at, w
 from adapters.kubernetes.cluster import Cluster, WorkloadState
 from adapters.kubernetes.crashes import crashes
 from adapters.kubernetes.helm_manifests import template_in
-from adapters.kubernetes.history import History
+from adapters.kubernetes.history import WorkloadHistory
 from adapters.kubernetes.jobs import job_run, likely_migration
 from adapters.kubernetes.names import SERVICE_LABELS, labels_of
-from adapters.kubernetes.objects import Event, Workload
-from adapters.kubernetes.releases import Release
+from adapters.kubernetes.objects import ClusterEvent, Workload
+from adapters.kubernetes.releases import WorkloadRelease
 from adapters.service_names import PLACEHOLDER, services_named, with_service
 from adapters.source import Query, Source, SourceError
 from adapters.transport.kubectl import attempt, or_empty, required
@@ -82,7 +82,9 @@ class Kubernetes(Cluster, Source[Rollouts]):
         notes += _unread(events, history.state.pods, *others)
         if left_out := changed[MAX_DEPENDENCIES:]:
             notes.append(f"{len(left_out)} more dependencies may have changed and were not read")
-        nearby = [each for other in others if isinstance(other, History) for each in _dated(other, window)]
+        nearby = [
+            each for other in others if isinstance(other, WorkloadHistory) for each in _dated(other, window)
+        ]
         return Available(
             Rollouts(
                 (*recent(own, window.since), *(each for each in nearby if _in_window(each, window))),
@@ -94,8 +96,12 @@ class Kubernetes(Cluster, Source[Rollouts]):
             note="; ".join(notes),
         )
 
-    async def _history(self, service: str, workload: Workload, events: list[Event], query: Query) -> History:
-        return History(self, await self.state(service, workload, events), query.window.end, query.redact)
+    async def _history(
+        self, service: str, workload: Workload, events: list[ClusterEvent], query: Query
+    ) -> WorkloadHistory:
+        return WorkloadHistory(
+            self, await self.state(service, workload, events), query.window.end, query.redact
+        )
 
     async def _jobs(self, service: str) -> list[Workload]:
         if self.jobs == "ignore":
@@ -139,17 +145,17 @@ def _in_window(deployment: Deployment, window: Window) -> bool:
     return (deployment.finished or deployment.time) >= window.since
 
 
-def _is_dated(release: Release, window: Window) -> bool:
-    """Of a rollout that was over before the window, the end is enough."""
+def _is_dated(release: WorkloadRelease, window: Window) -> bool:
+    """Whether the release's time is known. For one that was over before the window, its end is enough."""
     return release.began is not None or (release.ended or math.inf) < window.since
 
 
-def _dated(history: History, window: Window) -> list[Deployment]:
+def _dated(history: WorkloadHistory, window: Window) -> list[Deployment]:
     undated = {history.id_of(each) for each in history.releases if not _is_dated(each, window)}
     return [each for each in history.deployments if each.id not in undated]
 
 
-def _pod_versions(history: History) -> dict[str, str]:
+def _pod_versions(history: WorkloadHistory) -> dict[str, str]:
     pairs = zip(history.releases, history.versions, strict=True)
     return {release.revision.template_hash: version for release, version in pairs if release.revision}
 
@@ -160,7 +166,7 @@ def _without_jobs(deployment: Deployment) -> Deployment:
     return replace(deployment, migration="unknown", migration_note="Jobs could not be read")
 
 
-def _gaps(history: History, window: Window) -> Iterator[str]:
+def _gaps(history: WorkloadHistory, window: Window) -> Iterator[str]:
     state, workload = history.state, history.state.workload
     # Whatever precedes a rollout from before the window cannot be in it.
     old = [index for index, each in enumerate(history.releases) if (each.time or math.inf) < window.since]
@@ -180,7 +186,7 @@ def _gaps(history: History, window: Window) -> Iterator[str]:
         yield f"the controller has not yet acted on the latest change of {workload}; try again"
 
 
-def _notes(history: History, window: Window) -> Iterator[str]:
+def _notes(history: WorkloadHistory, window: Window) -> Iterator[str]:
     releases, workload = history.releases, history.state.workload
     restarts = [
         later.began

@@ -9,7 +9,7 @@ from adapters.deployments.history import distinct_versions, mark_rollbacks, rece
 from adapters.kubernetes.objects import Container
 from adapters.metrics.prometheus import labels, promql
 from adapters.metrics.prometheus.api import Api
-from adapters.metrics.prometheus.pods import CONTAINERS, Pod, read_pods
+from adapters.metrics.prometheus.pods import CONTAINERS, PodRecord, read_pods
 from adapters.metrics.prometheus.server import PrometheusServer
 from adapters.service_names import PLACEHOLDER, with_service
 from adapters.source import NotSetUpError, Query, SourceError
@@ -29,7 +29,7 @@ STUCK_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "Create
 class _Revision:
     """A time during which one pod template had pods."""
 
-    pods: list[Pod]
+    pods: list[PodRecord]
 
     @property
     def first(self) -> float:
@@ -91,11 +91,11 @@ class KubeStateMetrics(PrometheusServer[Rollouts]):
         )
 
 
-def _pods_of(workload: str, pods: Sequence[Pod]) -> list[Pod]:
+def _pods_of(workload: str, pods: Sequence[PodRecord]) -> list[PodRecord]:
     return [pod for pod in pods if workload in (pod.workload, pod.service)]
 
 
-def _namespace(name: str, pods: Sequence[Pod]) -> str:
+def _namespace(name: str, pods: Sequence[PodRecord]) -> str:
     namespaces = sorted({pod.namespace for pod in pods})
     if not namespaces:
         raise NotSetUpError(f"kube-state-metrics has no workload called {name}")
@@ -107,13 +107,13 @@ def _namespace(name: str, pods: Sequence[Pod]) -> str:
     return namespaces[0]
 
 
-def _nearest(pods: list[Pod], namespace: str) -> list[Pod]:
+def _nearest(pods: list[PodRecord], namespace: str) -> list[PodRecord]:
     """Those in this namespace, or else in the only one that has any."""
     alone = len({pod.namespace for pod in pods}) == 1
     return [pod for pod in pods if alone or pod.namespace == namespace]
 
 
-def _revisions(pods: Sequence[Pod]) -> list[tuple[str, _Revision]]:
+def _revisions(pods: Sequence[PodRecord]) -> list[tuple[str, _Revision]]:
     """Oldest first, each with what identifies its template."""
     # Flagger runs one release in two workloads, whose ReplicaSets differ.
     by_image = len({pod.workload for pod in pods}) > 1
@@ -128,7 +128,7 @@ def _revisions(pods: Sequence[Pod]) -> list[tuple[str, _Revision]]:
     return sorted(pairs, key=lambda pair: (pair[1].first, pair[1].pods[0].created or 0, pair[1].last))
 
 
-def _history(service: str, pods: Sequence[Pod], since: float, now: float) -> list[Deployment]:
+def _history(service: str, pods: Sequence[PodRecord], since: float, now: float) -> list[Deployment]:
     pairs = _revisions(pods)
     revisions = [revision for _, revision in pairs]
     versions = distinct_versions((revision.tag, template) for template, revision in pairs)
@@ -168,11 +168,11 @@ def _stuck(revision: _Revision, now: float) -> str:
     return reasons[0] if reasons and all(reasons) else ""
 
 
-def _never_scheduled(pod: Pod) -> bool:
+def _never_scheduled(pod: PodRecord) -> bool:
     return not pod.images and pod.last - pod.first > STALE_AFTER
 
 
-def _crashes(service: str, pods: Sequence[Pod]) -> Iterator[Crash]:
+def _crashes(service: str, pods: Sequence[PodRecord]) -> Iterator[Crash]:
     for pod in pods:
         if pod.restarted:
             looping = pod.waiting == "CrashLoopBackOff" and pod.terminated != "OOMKilled"

@@ -3,7 +3,7 @@
 from adapters.source import Query
 from adapters.tables.rows import RowReader
 from adapters.tables.source import TableFile
-from adapters.tables.table import Row, Table, TableSchema
+from adapters.tables.table import Table, TableRow, TableSchema
 from rules.domain.changes import FlagChange, FlagChanges
 from rules.domain.results import Available
 
@@ -18,7 +18,7 @@ class FlagsFile(TableFile[FlagChanges]):
         return reader.result(tuple(sorted(reader.records(_change), key=lambda one: (one.time, one.flag))))
 
 
-def _change(row: Row, service: str, time: float) -> FlagChange:
+def _change(row: TableRow, service: str, time: float) -> FlagChange:
     if not (flag := row.cells["flag"]):
         raise ValueError("flag is empty")
     old, new = row.cells.get("old", ""), row.cells.get("new", "")

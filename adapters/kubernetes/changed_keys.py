@@ -16,7 +16,7 @@ _SECRET_NAME = re.compile(r"(?i)key|secret|pass|pwd|token|cred|salt|pepper|auth|
 def template_changes(
     old: Template, new: Template, container: str, redact: Callable[[str], str]
 ) -> list[ChangedKey]:
-    """Those with values first. Only images, limits and literal environment values have them."""
+    """The changed keys, those with values first. Only images, limits and literal variables have values."""
     before, after = template_keys(old, container), template_keys(new, container)
     changes = [
         _with_values(key, before.get(key), after.get(key), redact) for key in _differing(before, after)
@@ -25,7 +25,7 @@ def template_changes(
 
 
 def changed_names(old: Mapping[str, object], new: Mapping[str, object]) -> list[ChangedKey]:
-    """Without values."""
+    """The keys that differ, without their values."""
     return [ChangedKey(key) for key in _differing(dict(_flattened(old)), dict(_flattened(new)))]
 
 
@@ -45,7 +45,7 @@ def _with_values(key: str, old: object, new: object, redact: Callable[[str], str
 
 
 def template_keys(template: Template, main: str) -> dict[str, object]:
-    """Keys of the main container have no prefix. Those of another begin with its name, as `proxy/image`."""
+    """The template's values by key. Keys of a sidecar begin with its name, as `proxy/image`."""
     settings = template.settings()
     containers = [*(settings.pop("containers", None) or ()), *(settings.pop("initContainers", None) or ())]
     keys: dict[str, object] = {}

@@ -11,9 +11,9 @@ from adapters.kubernetes.helm import HelmRevision, StoredRecord, helm_revisions
 from adapters.kubernetes.names import SERVICE_LABELS, labelled_as, labels_of
 from adapters.kubernetes.objects import (
     WORKLOAD_RESOURCES,
+    ClusterEvent,
     Container,
     ControllerRevision,
-    Event,
     Items,
     Pod,
     Template,
@@ -117,7 +117,9 @@ class Cluster(Kubectl):
     def container_names(self, workload: Workload, service: str) -> tuple[str, ...]:
         return self.container, workload.name, service, labels_of(workload).get(SERVICE_LABELS[0], "")
 
-    async def state(self, service: str, workload: Workload, events: Sequence[Event] = ()) -> WorkloadState:
+    async def state(
+        self, service: str, workload: Workload, events: Sequence[ClusterEvent] = ()
+    ) -> WorkloadState:
         owner = owner_of(workload)
         records, pods, stored, syncs = await asyncio.gather(
             attempt(self._revision_records(workload)),
@@ -141,9 +143,11 @@ class Cluster(Kubectl):
         found = await self.fetch(Items[Pod], "get", "pods", f"--selector={workload.spec.selector}")
         return [pod for pod in found.items if pod.run_by(workload)]
 
-    async def scaling_events(self) -> list[Event]:
+    async def scaling_events(self) -> list[ClusterEvent]:
         return (
-            await self.fetch(Items[Event], "get", "events", "--field-selector=reason=ScalingReplicaSet")
+            await self.fetch(
+                Items[ClusterEvent], "get", "events", "--field-selector=reason=ScalingReplicaSet"
+            )
         ).items
 
     def _name_of(self, service: str) -> str:

@@ -17,7 +17,7 @@ MAX_PAUSE_SECONDS = 600
 def controller_revisions(
     workload: Workload, records: Sequence[ControllerRevision], pods: Sequence[Pod]
 ) -> list[Revision]:
-    """Oldest first."""
+    """The workload's revisions, oldest first."""
     revisions: list[Revision] = []
     for record in sorted(records, key=lambda each: each.revision):
         template, template_hash = record.data.spec.template, record.name.rpartition("-")[2]

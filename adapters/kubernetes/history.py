@@ -13,7 +13,7 @@ from adapters.kubernetes.changed_keys import MAX_KEYS, changed_names, template_c
 from adapters.kubernetes.cluster import Cluster, WorkloadState
 from adapters.kubernetes.git_syncs import revision_at
 from adapters.kubernetes.objects import Pod
-from adapters.kubernetes.releases import Release, releases_of
+from adapters.kubernetes.releases import WorkloadRelease, releases_of
 from adapters.kubernetes.stuck import Obstacle, ever_started, obstacles
 from adapters.transport.kubectl import or_empty
 from rules.domain.changes import ChangedKey, Deployment, RolloutStatus
@@ -22,7 +22,7 @@ MIGRATION_ANNOTATION = "diagnose/migration"
 
 
 @dataclass(frozen=True)
-class History:
+class WorkloadHistory:
     cluster: Cluster
     state: WorkloadState
     end: float
@@ -30,11 +30,11 @@ class History:
     redact: Callable[[str], str]
 
     @cached_property
-    def all_releases(self) -> list[Release]:
+    def all_releases(self) -> list[WorkloadRelease]:
         return releases_of(self.state)
 
     @cached_property
-    def releases(self) -> list[Release]:
+    def releases(self) -> list[WorkloadRelease]:
         return list(takewhile(lambda each: (each.began or 0.0) <= self.end, self.all_releases))
 
     @cached_property
@@ -49,11 +49,11 @@ class History:
         """Oldest first, without repeats. One whose time is not known has the time 0."""
         return mark_rollbacks(map(self._deployment, range(len(self.releases))))
 
-    def release_named(self, name: str) -> Release | None:
+    def release_named(self, name: str) -> WorkloadRelease | None:
         """The release that has this `Deployment.id`."""
         return next((each for each in self.releases if self.id_of(each) == name), None)
 
-    def id_of(self, release: Release) -> str:
+    def id_of(self, release: WorkloadRelease) -> str:
         workload = self.state.workload
         if release.helm:
             return f"{workload.name}-helm{release.helm.version}"
@@ -65,13 +65,13 @@ class History:
             f"{workload.name}-rev{number}" if number else f"{workload.name}-{release.revision.template_hash}"
         )
 
-    def obstacles(self, release: Release) -> list[Obstacle]:
+    def obstacles(self, release: WorkloadRelease) -> list[Obstacle]:
         """What holds back the release's pods, if it is the workload's newest and is unfinished."""
         if release.ended != math.inf or not self._is_live(release):
             return []
         return obstacles(self.state.workload, self._pods_of(release))
 
-    def can_abort_to(self, release: Release) -> bool:
+    def can_abort_to(self, release: WorkloadRelease) -> bool:
         """Whether aborting an Argo Rollout restores the release. An abort leaves Helm's other objects."""
         status, newest = self.state.workload.status, self.releases[-1]
         updating = status.stable_hash != status.current_pod_hash and not status.abort
@@ -106,7 +106,7 @@ class History:
         later = (each for each in self.releases[index + 1 :] if each.applied and each.revision is not own)
         return next((each.began or self.end for each in later), math.nextafter(self.end, math.inf))
 
-    def _previous(self, index: int) -> Release | None:
+    def _previous(self, index: int) -> WorkloadRelease | None:
         return next((each for each in reversed(self.releases[:index]) if each.applied), None)
 
     def _status(self, index: int, stuck: str) -> RolloutStatus:
@@ -135,10 +135,10 @@ class History:
         same_objects = previous is None or previous.configuration == release.configuration
         return same_objects and serving > wanted / 2 and not any(map(ever_started, self._pods_of(release)))
 
-    def _is_live(self, release: Release) -> bool:
+    def _is_live(self, release: WorkloadRelease) -> bool:
         return release.revision is not None and release.revision is self.state.revisions[-1]
 
-    def _pods_of(self, release: Release) -> list[Pod]:
+    def _pods_of(self, release: WorkloadRelease) -> list[Pod]:
         assert release.revision
         return [
             pod for pod in or_empty(self.state.pods) if pod.template_hash == release.revision.template_hash

@@ -3,7 +3,7 @@
 import json
 from typing import Any, Generic, TypeVar
 
-from pydantic import Field
+from pydantic import AliasPath, Field
 
 from adapters.transport.json_models import Shape, Stamp
 
@@ -126,8 +126,10 @@ class Template(Shape):
 
     metadata: Metadata = Field(default_factory=Metadata)
     spec: PodSpec = Field(default_factory=PodSpec)
-    raw_metadata: dict[str, Any] = Field(default_factory=dict, validation_alias="metadata", repr=False)
-    raw_spec: dict[str, Any] = Field(default_factory=dict, validation_alias="spec", repr=False)
+    raw_metadata: dict[str, Any] = Field(
+        default_factory=dict, validation_alias=AliasPath("metadata"), repr=False
+    )
+    raw_spec: dict[str, Any] = Field(default_factory=dict, validation_alias=AliasPath("spec"), repr=False)
 
     def main_container(self, *names: str) -> Container:
         """The first container that `names` names, else kubectl's default."""
@@ -157,7 +159,9 @@ class WorkloadSpec(Shape):
     paused: bool = False
     selector: Selector = Field(default_factory=Selector)
     template: Template = Field(default_factory=Template)
-    raw_template: dict[str, Any] = Field(default_factory=dict, validation_alias="template", repr=False)
+    raw_template: dict[str, Any] = Field(
+        default_factory=dict, validation_alias=AliasPath("template"), repr=False
+    )
     workload_ref: ObjectReference | None = None
     """The Deployment from which an Argo Rollout takes its template."""
     update_strategy: dict[str, Any] = Field(default_factory=dict)
@@ -173,7 +177,6 @@ class WorkloadStatus(HasConditions):
     # DaemonSet
     desired_number_scheduled: int = 0
     updated_number_scheduled: int = 0
-    number_available: int = 0
     # Argo Rollout
     stable_hash: str = Field("", alias="stableRS")
     current_pod_hash: str = ""
@@ -274,12 +277,12 @@ class Pod(Object):
         return condition is not None and condition.status == "True"
 
     def run_by(self, workload: Workload) -> bool:
-        """Selectors can overlap, so matching one does not prove it."""
+        """Whether the workload owns the pod. Selectors can overlap, so matching one does not prove it."""
         owner = f"{workload.name}-{self.template_hash}" if workload.has_replica_sets else workload.name
         return any(reference.name == owner for reference in self.metadata.owner_references)
 
 
-class Event(Shape):
+class ClusterEvent(Shape):
     involved_object: ObjectReference = Field(default_factory=ObjectReference)
     message: str = ""
     first_timestamp: Stamp | None = None

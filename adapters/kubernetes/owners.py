@@ -37,7 +37,7 @@ def owner_of(workload: Workload) -> Owner:
 
 
 def helm_release_of(workload: Workload) -> Owner | None:
-    """The label `managed-by: Helm` proves nothing, since Argo CD and `helm template` leave it too."""
+    """The workload's Helm release. The label `managed-by: Helm` proves nothing, since Argo CD sets it too."""
     annotations = workload.metadata.annotations
     name = annotations.get("meta.helm.sh/release-name")
     namespace = annotations.get("meta.helm.sh/release-namespace", "")

@@ -20,7 +20,7 @@ CLOCK_SKEW_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Release:
+class WorkloadRelease:
     """A change to what the workload runs, made by Helm or directly."""
 
     template: Template
@@ -43,12 +43,12 @@ class Release:
         return self.template.fingerprint() + json.dumps(self.configuration, sort_keys=True, default=str)
 
 
-def releases_of(state: WorkloadState) -> list[Release]:
-    """Oldest first."""
+def releases_of(state: WorkloadState) -> list[WorkloadRelease]:
+    """The workload's releases, oldest first."""
     by_helm = list(_helm_releases(state))
     if not by_helm:
-        return [Release(each.template, each.began, each.ended, each) for each in state.revisions]
-    timeline: list[Release] = []
+        return [WorkloadRelease(each.template, each.began, each.ended, each) for each in state.revisions]
+    timeline: list[WorkloadRelease] = []
     waiting = list(state.revisions)
     for release, following in zip(by_helm, [*by_helm[1:], None], strict=True):
         live = next((each for each in reversed(timeline) if each.applied), None)
@@ -65,26 +65,26 @@ def releases_of(state: WorkloadState) -> list[Release]:
     return timeline
 
 
-def _helm_releases(state: WorkloadState) -> Iterator[Release]:
+def _helm_releases(state: WorkloadState) -> Iterator[WorkloadRelease]:
     for revision in or_empty(state.helm):
         template = template_in(revision.objects, state.workload)
         if template and not (revision.pending and revision.held_by_hook):
             configuration = configuration_in(revision.objects, state.workload)
             applied = not revision.held_by_hook
-            yield Release(
+            yield WorkloadRelease(
                 template, revision.began, helm=revision, configuration=configuration, applied=applied
             )
 
 
-def _count_before(revisions: Sequence[Revision], release: Release) -> int:
+def _count_before(revisions: Sequence[Revision], release: WorkloadRelease) -> int:
     earlier = (n for n, each in enumerate(revisions, 1) if each.began and each.began <= (release.began or 0))
     return max(earlier, default=0)
 
 
 def _rollout_of(
-    release: Release,
-    following: Release | None,
-    live: Release | None,
+    release: WorkloadRelease,
+    following: WorkloadRelease | None,
+    live: WorkloadRelease | None,
     revisions: Sequence[Revision],
     state: WorkloadState,
 ) -> int | None:
@@ -120,11 +120,13 @@ def _literals(template: Template) -> set[tuple[str, str]]:
     return {(key, str(value)) for key, value in template_keys(template, "").items()}
 
 
-def _same_template(one: Release, other: Release) -> bool:
+def _same_template(one: WorkloadRelease, other: WorkloadRelease) -> bool:
     return one.template.fingerprint() == other.template.fingerprint()
 
 
-def _with_outcome(release: Release, revision: Revision | None, live: Release | None, paused: bool) -> Release:
+def _with_outcome(
+    release: WorkloadRelease, revision: Revision | None, live: WorkloadRelease | None, paused: bool
+) -> WorkloadRelease:
     """The Helm release with its end, and with the revision of the workload that it runs on."""
     helm = release.helm
     assert helm
@@ -140,7 +142,7 @@ def _with_outcome(release: Release, revision: Revision | None, live: Release | N
     return replace(release, applied=release.applied and not refused, ended=math.inf if paused else helm.began)
 
 
-def _outside_helm(revision: Revision, timeline: Sequence[Release]) -> Release:
+def _outside_helm(revision: Revision, timeline: Sequence[WorkloadRelease]) -> WorkloadRelease:
     """A restart, an undo, an abort or a `kubectl set image` of a workload that Helm owns."""
     applied = [each for each in timeline if each.applied] or timeline
     fingerprint = revision.template.fingerprint()
@@ -151,6 +153,6 @@ def _outside_helm(revision: Revision, timeline: Sequence[Release]) -> Release:
     )
     # Helm's template lacks the API server's defaults, so it would look like another version.
     template = next((each.template for each in same), revision.template)
-    return Release(
+    return WorkloadRelease(
         template, revision.began, revision.ended, revision, configuration=applied[-1].configuration
     )

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from adapters.kubernetes.objects import Event, Pod, Template, Workload
+from adapters.kubernetes.objects import ClusterEvent, Pod, Template, Workload
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Revision:
 
 
 def replica_set_revisions(
-    workload: Workload, replica_sets: Sequence[Workload], events: Sequence[Event], pods: Sequence[Pod]
+    workload: Workload, replica_sets: Sequence[Workload], events: Sequence[ClusterEvent], pods: Sequence[Pod]
 ) -> list[Revision]:
-    """Oldest first. Numbers are missing where a ReplicaSet is no longer kept."""
+    """The revisions, oldest first. Numbers are missing where a ReplicaSet is no longer kept."""
     owners = {number: each for each in replica_sets for number in each.revision_numbers}
     own_events = [event for event in events if event.involved_object.uid == workload.metadata.uid]
     dated: list[Revision] = []
@@ -90,7 +90,7 @@ def _began(
     revision: Revision,
     replica_set: Workload,
     earlier: Sequence[Revision],
-    events: Sequence[Event],
+    events: Sequence[ClusterEvent],
     pods: Sequence[Pod],
 ) -> float | None:
     numbers = replica_set.revision_numbers
@@ -118,7 +118,7 @@ def _began(
     return min(during(times), default=None)
 
 
-def _scalings(events: Sequence[Event], direction: str, revision: Revision, words: str) -> list[float]:
+def _scalings(events: Sequence[ClusterEvent], direction: str, revision: Revision, words: str) -> list[float]:
     # By version, the message ends "to 1", "to 1 from 0" or "from 0 to 1". Argo Rollouts adds "(revision 2)".
     name = rf"\S+-{re.escape(revision.template_hash)}( \(revision \d+\))?"
     pattern = rf"(?i)Scaled {direction} replica ?set {name} (\w+ \d+ )?{words}\b"

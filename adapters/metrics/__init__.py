@@ -1,1 +1,1 @@
-"""Sources of request and error counts."""
+"""Sources of metrics: Prometheus, and tables that were exported to files."""

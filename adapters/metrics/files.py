@@ -182,7 +182,10 @@ def _blanks_are_zeros(counts: list[float | None], times: list[float | None]) -> 
 
 
 def _has_running_totals(series: Sequence[Series]) -> bool:
-    """A raw counter would water any rise down to nothing. Real traffic does not grow 30 times running."""
+    """Whether it is a raw counter, which would hide any rise.
+
+    Real traffic does not grow 30 times in a row.
+    """
     growing = {
         tuple(one.labels.values())
         for one in series

@@ -1,4 +1,4 @@
-"""Tells what a series measures from its title or labels in an export."""
+"""Works out what a series measures from its title or labels in an export."""
 
 import re
 from collections.abc import Mapping

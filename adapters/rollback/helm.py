@@ -10,21 +10,21 @@ from adapters.kubernetes.helm import HelmRevision, rolled_back_to
 from adapters.kubernetes.helm_manifests import differing_workloads
 from adapters.kubernetes.history import helm_words
 from adapters.rollback.executor import ExecutionError, Rollback
-from adapters.rollback.method import Method, Right
+from adapters.rollback.method import Permission, RollbackMethod
 from adapters.source import SourceError
 from adapters.transport.kubectl import Kubectl, SilentRefusalError, attempt, or_empty, required
 from adapters.transport.process import run_command
 
 
-class HelmRollback(Method):
+class HelmRollback(RollbackMethod):
     # Helm waits up to 5 minutes for each hook. Killed, it leaves the release pending, which blocks upgrades.
     seconds = 900.0
 
-    def rights(self) -> list[Right]:
+    def rights(self) -> list[Permission]:
         records = [
-            Right(self._namespace, (verb, f"{self.state.helm_driver}s")) for verb in ("create", "update")
+            Permission(self._namespace, (verb, f"{self.state.helm_driver}s")) for verb in ("create", "update")
         ]
-        return [Right(self.cluster.namespace, ("patch", self.workload.resource)), *records]
+        return [Permission(self.cluster.namespace, ("patch", self.workload.resource)), *records]
 
     async def dry_run(self, rollback: Rollback) -> str:
         target = self._target(rollback)
@@ -88,7 +88,10 @@ class HelmRollback(Method):
         await run_command(words, environment={"HELM_DRIVER": self.state.helm_driver})
 
     async def _try_objects(self, target: HelmRevision) -> None:
-        """Helm's own dry run sends nothing, so it finds no missing right, conflict or immutable field."""
+        """Apply the target's objects as a dry run on the API server.
+
+        Helm's own dry run sends nothing, so it finds no missing permission, conflict or immutable field.
+        """
         current = self._revisions[-1].objects
         by_namespace: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         for key, each in target.objects.items():

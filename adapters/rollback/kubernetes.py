@@ -9,10 +9,10 @@ from typing import Self
 from pydantic import Field
 
 from adapters.kubernetes.cluster import Cluster
-from adapters.kubernetes.history import History
+from adapters.kubernetes.history import WorkloadHistory
 from adapters.rollback.executor import ExecutionError, Executor, NotAuthorizedError, Rollback, system_user
 from adapters.rollback.helm import HelmRollback
-from adapters.rollback.method import Method, changed_since_assessed
+from adapters.rollback.method import RollbackMethod, changed_since_assessed
 from adapters.rollback.patches import AbortRollout, RestoreTemplate
 from adapters.source import SourceError
 from adapters.transport.json_models import Shape
@@ -89,13 +89,13 @@ class KubernetesRollback(Cluster, Executor):
         except TimeoutError as error:
             raise ExecutionError(f"the cluster did not answer in {span(seconds)}") from error
 
-    async def _history(self, service: str) -> History:
+    async def _history(self, service: str) -> WorkloadHistory:
         found, events = await asyncio.gather(attempt(self.find(service)), attempt(self.scaling_events()))
-        return History(
+        return WorkloadHistory(
             self, await self.state(service, required(found), or_empty(events)), math.inf, redact=str
         )
 
-    async def _method(self, rollback: Rollback) -> Method:
+    async def _method(self, rollback: Rollback) -> RollbackMethod:
         """The way to make this rollback. Raises `ExecutionError` if there is none, or it is stale."""
         history = await self._history(rollback.service)
         state = history.state
@@ -123,7 +123,7 @@ class KubernetesRollback(Cluster, Executor):
             )
         return method
 
-    async def _require(self, method: Method, user: str) -> None:
+    async def _require(self, method: RollbackMethod, user: str) -> None:
         rights = method.rights()
         answers = await asyncio.gather(
             *(attempt(self.in_namespace(each.namespace).run("auth", "can-i", *each.words)) for each in rights)
@@ -144,7 +144,7 @@ class KubernetesRollback(Cluster, Executor):
             return f"{system_user()} (local user)"
 
 
-def _usual_method(history: History, advice: str = "", may_abort: bool = True) -> Method:
+def _usual_method(history: WorkloadHistory, advice: str = "", may_abort: bool = True) -> RollbackMethod:
     """The method that the workload's owner allows. Raises `ExecutionError`, with `advice`, if none does."""
     state = history.state
     if state.owner.manager == "helm" and or_empty(state.helm):
@@ -163,7 +163,7 @@ def _usual_method(history: History, advice: str = "", may_abort: bool = True) ->
     raise ExecutionError(f"{problem}. Instead: {advice}" if advice else problem)
 
 
-def _check_identity(history: History, rollback: Rollback) -> None:
+def _check_identity(history: WorkloadHistory, rollback: Rollback) -> None:
     workload, assessed = history.state.workload, rollback.newest.workload_uid
     if assessed and assessed != workload.metadata.uid:
         raise ExecutionError(

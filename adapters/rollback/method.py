@@ -3,29 +3,29 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
-from adapters.kubernetes.history import History
+from adapters.kubernetes.history import WorkloadHistory
 from adapters.kubernetes.objects import Workload
 from adapters.rollback.executor import ExecutionError, Rollback
 
 
-class Right(NamedTuple):
+class Permission(NamedTuple):
     namespace: str
     words: tuple[str, ...]
     """For `kubectl auth can-i`."""
 
 
-class Method(ABC):
+class RollbackMethod(ABC):
     """One way to roll back a workload whose history was just read. Its methods may raise `SourceError`."""
 
     seconds: ClassVar[float] = 0.0
     """How long `execute` may take, if that is longer than the executor's timeout."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: WorkloadHistory) -> None:
         self.history, self.cluster = history, history.cluster
         self.state, self.workload = history.state, history.state.workload
 
     @abstractmethod
-    def rights(self) -> list[Right]: ...
+    def rights(self) -> list[Permission]: ...
 
     @abstractmethod
     async def dry_run(self, rollback: Rollback) -> str:

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from adapters.kubernetes.objects import REVISION
 from adapters.rollback.executor import Rollback
-from adapters.rollback.method import Method, Right, changed_since_assessed
+from adapters.rollback.method import Permission, RollbackMethod, changed_since_assessed
 from adapters.source import SourceError
 from adapters.transport.kubectl import or_empty
 
@@ -19,11 +19,11 @@ KEY = "diagnose/rollback-key"
 Operations = list[dict[str, object]]
 
 
-class _Patch(Method):
+class _Patch(RollbackMethod):
     options: ClassVar[tuple[str, ...]] = ()
 
-    def rights(self) -> list[Right]:
-        return [Right(self.cluster.namespace, ("patch", self.workload.resource, *self.options))]
+    def rights(self) -> list[Permission]:
+        return [Permission(self.cluster.namespace, ("patch", self.workload.resource, *self.options))]
 
     async def dry_run(self, rollback: Rollback) -> str:
         await self._send(rollback, "--dry-run=server")
@@ -39,7 +39,7 @@ class _Patch(Method):
     def _description(self, rollback: Rollback) -> str: ...
 
     async def _send(self, rollback: Rollback, *mode: str) -> None:
-        # Not the resourceVersion: that moves with every status update and scaling of a service in trouble.
+        # Not the resourceVersion: that moves with every status update and scaling of a failing service.
         operations = [_test("/metadata/uid", self.workload.metadata.uid), *self._operations(rollback)]
         # A pod template can hold secrets. A pipe keeps them off the disk and out of the list of processes.
         words = "patch", self.workload.resource, *self.options, "--type=json", "--patch-file=/dev/stdin"

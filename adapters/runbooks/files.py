@@ -10,6 +10,7 @@ from adapters.source import Query
 from adapters.transport.folder import FolderSource
 from rules.assess.runbooks import Runbooks, RunbookSection, applies_to, is_about, may_apply
 from rules.domain.results import Available
+from rules.text.strings import cut_to
 
 _MAX_BYTES = 1_000_000
 _MAX_SECTIONS = 100
@@ -78,6 +79,6 @@ def _shortened(section: RunbookSection, redact: Callable[[str], str]) -> Runbook
         section,
         place=f"{section.place}#{anchor}" if anchor else section.place,
         title=title,
-        text=text if len(text) <= _TEXT_LENGTH else f"{text[: _TEXT_LENGTH - 1]}…",
+        text=cut_to(text, _TEXT_LENGTH),
         document=redact(section.document),
     )

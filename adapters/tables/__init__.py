@@ -1,1 +1,1 @@
-"""Tables as people export them."""
+"""Reads tables as people export them: CSV, TSV and JSON, in any locale."""

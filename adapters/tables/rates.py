@@ -15,7 +15,7 @@ TOLERANCE = 0.04
 
 
 def look_like_rates(requests: Sequence[float | None], errors: Sequence[float | None]) -> bool:
-    """Counts may be fractional, as Prometheus's `increase` gives them, but never between 0 and 1."""
+    """Whether the values are rates. Counts may be fractional, as from `increase`, but not between 0 and 1."""
     distinct = {value for value in set(requests) if value}
     mostly_fractions = sum(not value.is_integer() for value in distinct) > len(distinct) / 2
     return mostly_fractions and min(distinct.union(filter(None, errors))) < LESS_THAN_ONE_EVENT

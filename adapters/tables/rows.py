@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator
 
 from adapters.source import Query, T
-from adapters.tables.table import Row, Table
+from adapters.tables.table import Table, TableRow
 from rules.domain.results import Available
 
 ANY_SERVICE = "*"
@@ -44,7 +44,7 @@ class RowReader:
             relevant = self.query.service == ANY_SERVICE or name_key(self.services[number]) in self._relevant
             (self._gaps if relevant and time >= since else self._others)[number] = fault
 
-    def records(self, make: Callable[[Row, str, float], T]) -> Iterator[T]:
+    def records(self, make: Callable[[TableRow, str, float], T]) -> Iterator[T]:
         """What `make` makes of each row, its service and its time. It raises `ValueError` if it cannot."""
         for number, time in enumerate(self.times):
             if time is not None and time <= self.query.window.end:

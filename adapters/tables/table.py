@@ -16,7 +16,7 @@ MAX_CELLS = 40_000_000
 BATCH = 512
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     number: int
     """Its place in each of the table's columns."""
     cells: dict[str, str]
@@ -45,8 +45,8 @@ class Table:
         """The cells of a column, which are all empty if the table lacks it."""
         return self.columns.get(name) or [""] * len(self)
 
-    def row(self, number: int) -> Row:
-        return Row(number, {name: cells[number] for name, cells in self.columns.items()})
+    def row(self, number: int) -> TableRow:
+        return TableRow(number, {name: cells[number] for name, cells in self.columns.items()})
 
     def place(self, number: int) -> str:
         return f"{self.name} {self.unit} {self.lines[number]}"

@@ -10,7 +10,7 @@ ROWS_THAT_SHOW_ORDER = 6
 
 
 class Times:
-    """Parses each spelling once, however many rows have it."""
+    """A column's times. Each distinct text is parsed once, however many rows have it."""
 
     def __init__(self, cells: Sequence[str]) -> None:
         texts = set(cells)

@@ -11,7 +11,7 @@ from adapters.source import Query, SourceError
 from adapters.traces.jaeger_json import JaegerTrace, spans_of
 from adapters.traces.sampling import (
     SLICES_A_SIDE,
-    Slice,
+    SearchSpan,
     TraceStore,
     otlp_spans,
     sample_note,
@@ -72,7 +72,7 @@ class Jaeger(TraceStore):
             search = partial(_search_legacy if has_legacy_api else _search_v3, client, name, limit)
             results, gap = await search_slices(client, search, query.window)
         spans = [span for found, _ in results for span in found]
-        shown = urlencode(_legacy_search(name, limit, Slice(query.window.start, query.window.end)))
+        shown = urlencode(_legacy_search(name, limit, SearchSpan(query.window.start, query.window.end)))
         return Available(
             await self.summary(spans, query),
             gap=gap or next((problem for _, problem in results if problem), ""),
@@ -93,17 +93,17 @@ async def _service_names(client: Client) -> tuple[list[str], bool]:
     return (await reply.parse(_Legacy[Text])).checked()[0], True
 
 
-def _legacy_search(name: str, limit: int, part: Slice) -> dict[str, str | int]:
+def _legacy_search(name: str, limit: int, part: SearchSpan) -> dict[str, str | int]:
     return {"service": name, "start": int(part.since * 1e6), "end": int(part.until * 1e6), "limit": limit}
 
 
-async def _search_legacy(client: Client, name: str, limit: int, part: Slice) -> SearchResult:
+async def _search_legacy(client: Client, name: str, limit: int, part: SearchSpan) -> SearchResult:
     reply = await client.get("/api/traces", _legacy_search(name, limit, part))
     traces, problem = (await reply.parse(_Legacy[JaegerTrace])).checked()
     return await in_thread(lambda: [span for trace in traces for span in spans_of(trace)]), problem
 
 
-async def _search_v3(client: Client, name: str, limit: int, part: Slice) -> SearchResult:
+async def _search_v3(client: Client, name: str, limit: int, part: SearchSpan) -> SearchResult:
     search: dict[str, str | int] = {
         "query.service_name": name,
         "query.start_time_min": moment(part.since).isoformat(),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from sys import intern
 from typing import Any
 
+from rules.text.strings import encodable
 from rules.traces.summary import Span
 
 _LAST_TIME = 2**64
@@ -88,12 +89,6 @@ def _identifier(text: str) -> str:
     if len(digits) > 32:
         raise ValueError("not an id")
     return digits if digits.strip("0") else ""
-
-
-def encodable(value: Any) -> str:
-    """JSON can spell half a surrogate pair, which no encoder would write out again."""
-    text: str = value if value.isascii() else value.encode(errors="replace").decode()
-    return text
 
 
 def _attributes(holder: Any) -> dict[str, str]:

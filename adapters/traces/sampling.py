@@ -19,12 +19,12 @@ SLICES_A_SIDE = 5
 MAX_SLICE_SECONDS = 600
 
 
-class Slice(NamedTuple):
+class SearchSpan(NamedTuple):
     since: float
     until: float
 
 
-def slices_of(window: Window) -> list[Slice]:
+def slices_of(window: Window) -> list[SearchSpan]:
     """The spans of time to search: equally wide, and as many before the start time as after it.
 
     A store returns the newest or the first matches of a search, so one search would see one moment.
@@ -37,7 +37,7 @@ def slices_of(window: Window) -> list[Slice]:
     earlier = [window.start - width * (number + 1) - spare * share**2 for number, share in enumerate(shares)]
     later = [window.start + (after - width) * share for share in shares]
     # In pairs, so that running out of time costs both sides alike.
-    return [Slice(since, since + width) for pair in zip(earlier, later, strict=True) for since in pair]
+    return [SearchSpan(since, since + width) for pair in zip(earlier, later, strict=True) for since in pair]
 
 
 class TraceStore(HttpSource[Traces]):
@@ -67,7 +67,7 @@ class TraceStore(HttpSource[Traces]):
 
 
 async def search_slices(
-    client: Client, search: Callable[[Slice], Awaitable[T]], window: Window
+    client: Client, search: Callable[[SearchSpan], Awaitable[T]], window: Window
 ) -> tuple[list[T], str]:
     """What each slice held, and the gap if some could not be searched."""
     slices = list(dict.fromkeys(slices_of(window)))

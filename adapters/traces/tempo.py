@@ -11,7 +11,7 @@ from pydantic import Field
 from adapters.source import Query, SourceError
 from adapters.traces.sampling import (
     SLICES_A_SIDE,
-    Slice,
+    SearchSpan,
     TraceStore,
     otlp_spans,
     sample_note,
@@ -98,7 +98,7 @@ async def _service_names(client: Client, window: Window) -> list[str]:
     return (await (await client.get("/api/search/tag/service.name/values", bounds)).parse(_Values)).tag_values
 
 
-async def _search(client: Client, traceql: str, limit: int, part: Slice) -> _Search:
+async def _search(client: Client, traceql: str, limit: int, part: SearchSpan) -> _Search:
     bounds = {"start": int(part.since), "end": int(part.until)}
     return await (await client.get("/api/search", {"q": traceql, "limit": limit, **bounds})).parse(_Search)
 
@@ -111,7 +111,7 @@ def _in_turns(searches: list[_Search]) -> list[str]:
 
 
 def _unfinished(searches: list[_Search], limit: int) -> str:
-    """A search that has reached its limit stops early, and rightly."""
+    """The gap if a search stopped early. One that reached its limit does not count."""
     short = (search.metrics for search in searches if len(search.traces) < limit)
     if any(progress.completed_jobs < progress.total_jobs for progress in short):
         return "Tempo stopped a search before it had looked everywhere; try again"

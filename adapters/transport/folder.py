@@ -9,6 +9,7 @@ from typing import Generic
 from adapters.source import Query, SettingsPath, Source, SourceError, T
 from adapters.transport.threads import in_thread
 from rules.domain.results import Available
+from rules.text.strings import first_few
 from rules.text.times import Duration
 
 SUBFOLDERS = ("logs", "runbooks")
@@ -57,5 +58,4 @@ def unread_files(folder: Path, read: Collection[Path]) -> str:
         for path in sorted(parent.glob("[!.]*"))
         if path.absolute() not in known and not (parent == folder and path.name in _NOT_EVIDENCE)
     ]
-    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
-    return ", ".join(names[:MAX_NAMED]) + more
+    return first_few(names, MAX_NAMED)

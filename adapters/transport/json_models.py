@@ -1,4 +1,4 @@
-"""What descriptions of a backend's JSON share."""
+"""The base class and field types for models of a backend's JSON."""
 
 from datetime import datetime
 from typing import Annotated
@@ -6,6 +6,8 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetPydanticSchema
 from pydantic.alias_generators import to_camel
 from pydantic_core.core_schema import datetime_schema, no_info_after_validator_function
+
+from rules.text.strings import encodable
 
 
 class Shape(BaseModel):
@@ -15,11 +17,11 @@ class Shape(BaseModel):
 
 
 def _encodable(value: object) -> object:
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+    return encodable(value) if isinstance(value, str) else value
 
 
 Text = Annotated[str, BeforeValidator(_encodable)]
-"""JSON can spell half a surrogate pair, which no encoder would write out again."""
+"""A string from JSON, without lone surrogates."""
 
 Milliseconds = Annotated[float, Field(ge=0, lt=1e13)]
 """Since the epoch, and within what a calendar can show."""

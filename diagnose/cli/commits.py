@@ -1,4 +1,4 @@
-"""`diagnose commits`."""
+"""`diagnose commits`: ranks a release's commits against the errors in a log."""
 
 from pathlib import Path
 from typing import Annotated

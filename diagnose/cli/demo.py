@@ -1,4 +1,4 @@
-"""`diagnose demo`."""
+"""`diagnose demo`: replays a recorded incident that comes with the package."""
 
 from pathlib import Path
 from typing import Annotated

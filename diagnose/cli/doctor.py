@@ -1,4 +1,4 @@
-"""`diagnose doctor`."""
+"""`diagnose doctor`: tries every source, and says how to fix what fails."""
 
 from typing import Annotated
 

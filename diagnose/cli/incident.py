@@ -1,4 +1,4 @@
-"""`diagnose incident`, which is also `diagnose_service_incident`."""
+"""`diagnose incident`, or `diagnose_service_incident`: runs `pipeline.incident` and shows its result."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -91,11 +91,11 @@ def incident(
     from diagnose.store.recording import check_replaceable, write_recording
 
     if wait and end_time:
-        raise SettingsError("--wait looks for newer evidence, which --end-time would ignore; give one")
+        raise SettingsError("--wait polls for newer evidence, which --end-time would ignore; give one")
     if record:
         check_replaceable(record)
-    setup = sources.load()
-    service, fired = _subject(service, alert, setup)
+    loader = sources.load()
+    service, fired = _subject(service, alert, loader)
     request = Request(
         service,
         start_time or fired,
@@ -114,11 +114,11 @@ def incident(
         sources.as_typed(),
     )
     with Presenter("json" if as_json else output.value, verbose) as presenter:
-        result = asyncio.run(diagnose(request, setup, mode, presenter))
+        result = asyncio.run(diagnose(request, loader, mode, presenter))
     if show_prompt:
         from diagnose.pipeline.categorize import prompt_for
 
-        emit(prompt_for(result.analysis.relevant_logs, setup.for_service(service).model()))
+        emit(prompt_for(result.analysis.relevant_logs, loader.for_service(service).model()))
         return
     presenter.result(result.assessment)
     if result.model_hint and output is Format.TEXT and not as_json:
@@ -132,6 +132,7 @@ def incident(
 
 
 def _subject(service: str | None, alert: Path | None, loader: "ConfigLoader") -> tuple[str, str | None]:
+    """The service to diagnose and, with `--alert`, the time when its alert fired."""
     if alert:
         import asyncio
 

@@ -1,4 +1,4 @@
-"""`diagnose init`."""
+"""`diagnose init`: writes a settings file."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated

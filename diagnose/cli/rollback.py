@@ -1,4 +1,4 @@
-"""`diagnose rollback`."""
+"""`diagnose rollback`: carries out the rollback that a stored run allows."""
 
 from typing import Annotated
 

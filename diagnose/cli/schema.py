@@ -1,4 +1,4 @@
-"""`diagnose schema`."""
+"""`diagnose schema`: prints the assessment's JSON Schema."""
 
 from diagnose.cli.options import Json
 

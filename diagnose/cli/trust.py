@@ -1,4 +1,4 @@
-"""`diagnose trust`."""
+"""`diagnose trust`: marks a settings file as trusted."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,9 +13,9 @@ def trust(
 
     Read it first. Trust ends when the file changes.
     """
-    from diagnose.config import trust as marks
     from diagnose.config.loader import load_config
+    from diagnose.config.trust import trust as mark_trusted
     from diagnose.report.output import emit, printable
 
-    marks.trust(path, load_config(path).file.content)
+    mark_trusted(path, load_config(path).file.content)
     emit(printable(f"{path} is trusted, until it changes."))

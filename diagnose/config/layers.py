@@ -1,4 +1,4 @@
-"""Lays one level of the settings over another: a service's section over the defaults, options over both."""
+"""Merges the levels of the settings: the defaults, then a service's section, then the options."""
 
 import re
 

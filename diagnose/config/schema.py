@@ -50,7 +50,7 @@ BackendTables = Annotated[
 
 
 class AskBudget(Frozen):
-    """For one question. Only the table at the top counts, since the service is not known yet."""
+    """The limits of one question. Only the top-level table counts, since the service is not known yet."""
 
     steps: int = Field(6, ge=1, le=100)
     tokens: int = Field(50_000, ge=1)
@@ -101,11 +101,11 @@ class Config(Frozen):
 
 
 class IncompleteError(SettingsError):
-    """All that is wrong is a missing key, which a service's section or an option may yet supply."""
+    """A key is missing, which a service's section or an option may still supply."""
 
 
 def validated(shape: type[M], table: Mapping[str, Any], folder: Path, where: str) -> M:
-    """`where` leads each message, and ends in a space or in the dot after a section's name."""
+    """The table as `shape`. Raises `SettingsError`, whose message starts with `where`."""
     try:
         return shape.model_validate(table, context={"folder": folder})
     except ValidationError as error:

@@ -9,21 +9,21 @@ from diagnose.store.home import home, write_private
 
 def is_trusted(path: Path, content: bytes) -> bool:
     try:
-        return _mark(path).read_bytes() == _digest(content).encode()
+        return _trust_file(path).read_bytes() == _digest(content).encode()
     except OSError:
         return False
 
 
 def trust(path: Path, content: bytes) -> None:
     try:
-        write_private(_mark(path), _digest(content).encode())
+        write_private(_trust_file(path), _digest(content).encode())
     except OSError as error:
         raise SettingsError(
             f"cannot write to {home()}: {error.strerror}; use --config {path} instead"
         ) from error
 
 
-def _mark(path: Path) -> Path:
+def _trust_file(path: Path) -> Path:
     # The file itself is not resolved: a stranger's link to a trusted file would run commands beside the link.
     return home() / "trusted" / _digest(bytes(path.parent.resolve() / path.name))
 

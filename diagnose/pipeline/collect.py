@@ -44,7 +44,7 @@ async def collect(plan: Plan, seconds: float, progress: Progress = lambda role, 
 
 
 def _use_access_log(results: dict[Role, SourceResult[Any]], plan: Plan) -> None:
-    """Logs count requests only where no source of metrics is set up. Those counts become the metrics."""
+    """Use the logs' request counts as the metrics. Logs have them only if no metrics are set up."""
     if isinstance(logs := results["logs"], Available):
         results["logs"], metrics = split_metrics(logs, plan.request.service)
         if metrics:
@@ -52,7 +52,7 @@ def _use_access_log(results: dict[Role, SourceResult[Any]], plan: Plan) -> None:
 
 
 def _note_unread_files(results: dict[Role, SourceResult[Any]], plan: Plan) -> None:
-    """Name them in the note of the first source that answered, or else beside the missing metrics."""
+    """Name the folder's unread files in the first answering source's note, or else with the metrics."""
     if not (names := plan.unread_files()):
         return
     note = redacted(f"not read from the folder: {names}", plan.query("metrics").redact)

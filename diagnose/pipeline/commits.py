@@ -13,7 +13,7 @@ from diagnose.config.loader import Settings
 from diagnose.errors import SettingsError
 from diagnose.pipeline.enrich import repository_section
 from diagnose.pipeline.log_report import read_log
-from rules.cause.commits.question import LoggedError, Question, errors_of
+from rules.cause.commits.question import CommitQuestion, LoggedError, errors_of
 from rules.cause.commits.ranking import CommitRanker
 from rules.cause.commits.report import report_of, unread
 from rules.domain.commits import CommitReport
@@ -21,8 +21,8 @@ from rules.text.redaction import Redactor
 from rules.text.times import span
 
 
-async def commits_in_incident(question: Question, settings: Settings, seconds: float) -> CommitReport:
-    """Never raises: what could not be read is the release's gap."""
+async def commits_in_incident(question: CommitQuestion, settings: Settings, seconds: float) -> CommitReport:
+    """The release's commits, ranked. It never raises: a failure becomes the release's `gap`."""
     redact = Redactor(settings.config.redact)
     section = repository_section(settings)
     if refusal := settings.distrust(section):
@@ -51,7 +51,7 @@ async def commits_in_log(
     if not service and PLACEHOLDER in repository.name(PLACEHOLDER):
         raise SettingsError(f"the repository's name holds {PLACEHOLDER}; give --service")
     redact = Redactor(settings.config.redact)
-    question = Question(service, previous, current, errors_of(read_log(log, redact).trouble))
+    question = CommitQuestion(service, previous, current, errors_of(read_log(log, redact).trouble))
 
     async def commit_of(version: str, service: str) -> str:
         return await repository.resolve(version, service) or await repository.commit_of(version, service)
@@ -73,7 +73,7 @@ def _repository(settings: Settings, section: str) -> Repository:
 
 
 async def _ranked(
-    question: Question,
+    question: CommitQuestion,
     repository: Repository,
     commit_of: Callable[[str, str], Awaitable[str]],
     redact: Redactor,

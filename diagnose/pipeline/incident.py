@@ -23,7 +23,7 @@ from rules.assess.build import Context, ModelWork, assess
 from rules.assess.commits import commit_question, with_commits
 from rules.assess.digest import digest_of
 from rules.assess.similar import Digest, Trigger, similar_to
-from rules.cause.commits.question import Question
+from rules.cause.commits.question import CommitQuestion
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.commits import CommitReport
 from rules.domain.evidence import Evidence
@@ -35,7 +35,7 @@ RECENT_RUNS = 500
 GRACE = 30.0
 """Seconds after the deadline at which the runtime ends a run. Sources and the model stop at the deadline by
 themselves, so that there is still a verdict."""
-COMMITS_PATIENCE = 1.0
+COMMITS_WAIT = 1.0
 """Seconds for which the verdict waits for the commits, so that it is usually shown with them at once."""
 
 
@@ -56,6 +56,8 @@ class Observer:
 
 
 class Mode(NamedTuple):
+    """How to run a diagnosis, apart from what it is about."""
+
     use_model: bool | None = None
     """None leaves it to `DIAGNOSE_USE_MODEL` and the settings."""
     use_store: bool = True
@@ -67,6 +69,8 @@ class Mode(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
+    """The result of a run."""
+
     assessment: IncidentAssessment
     analysis: Analysis
     recording: Recording
@@ -155,14 +159,14 @@ class _IncidentRun:
         if not question or self._time_left <= 0:
             return CommitReport()
         show_verdict = asyncio.get_running_loop().call_later(
-            COMMITS_PATIENCE, lambda: self._observer.decided(assess(analysis, context))
+            COMMITS_WAIT, lambda: self._observer.decided(assess(analysis, context))
         )
         try:
             return await self._run.call(self._commit_reader, self._service, question)
         finally:
             show_verdict.cancel()
 
-    async def _read_commits(self, call: ToolCall[Question]) -> CommitReport:
+    async def _read_commits(self, call: ToolCall[CommitQuestion]) -> CommitReport:
         from diagnose.pipeline.commits import commits_in_incident  # Most runs have no repository.
 
         return await commits_in_incident(call.argument, self._settings, self._time_left)

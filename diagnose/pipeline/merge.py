@@ -15,7 +15,7 @@ from rules.traces.summary import Traces
 T = TypeVar("T")
 
 MergeValues = Callable[[T, T, Query], tuple[T, str]]
-"""Gives two values in one, and what had to be left out, if anything."""
+"""Returns two values merged into one, and a gap if anything had to be left out."""
 
 _ABOUT_REQUESTS = frozenset({"requests", "errors", "rejected", "latency", "latency_p99"})
 
@@ -56,7 +56,7 @@ def merge_items(first: tuple[T, ...], second: tuple[T, ...], query: Query) -> tu
 
 
 def _merge_metrics(first: Metrics, second: Metrics, query: Query) -> tuple[Metrics, str]:
-    """Each signal of a service comes from the first backend that has it: a sum could count it twice."""
+    """Merge the metrics. Each signal comes from the first backend that has it, lest it count twice."""
     services, gap = {one.service: one for one in first.services}, ""
     for extra in second.services:
         own = services.setdefault(extra.service, extra)
@@ -88,7 +88,7 @@ def _merge_deployments(first: Rollouts, second: Rollouts, query: Query) -> tuple
 
 
 def _merge_logs(first: Logs, second: Logs, query: Query) -> tuple[Logs, str]:
-    """Of a group that both have, the larger is kept: both may hold the same lines."""
+    """Merge the logs. Of a group that both have, the larger is kept: both may hold the same lines."""
     largest: dict[tuple[str, str, str], LogGroup] = {}
     for group in sorted(first.groups + second.groups, key=_size, reverse=True):
         largest.setdefault((group.service, group.level, group.template), group)
@@ -103,7 +103,7 @@ def _size(group: LogGroup) -> int:
 
 
 def _merge_traces(first: Traces, second: Traces, query: Query) -> tuple[Traces, str]:
-    """The calls between two services come from the first backend that saw any."""
+    """Merge the traces. The calls between two services come from the first backend that has any."""
     edges = first.by_edge()
     calls = first.calls + tuple(call for call in second.calls if (call.caller, call.callee) not in edges)
     services, exceptions = union(first.services, second.services), first.exceptions or second.exceptions

@@ -15,8 +15,8 @@ from rules.domain.results import Role, Unavailable
 from rules.domain.window import Window
 from rules.text.redaction import Redactor
 
-BULKY_ROLES = ("logs", "traces")
-BULKY_REFERENCE = 7200.0
+HIGH_VOLUME_ROLES = ("logs", "traces")
+HIGH_VOLUME_REFERENCE = 7200.0
 """Seconds of logs and traces to read before the earliest possible onset, however long the baseline is."""
 
 
@@ -42,15 +42,15 @@ class Plan(NamedTuple):
         )
 
     def window_for(self, role: Role) -> Window:
-        """Only metrics are read for earlier days. Logs and traces are read near the incident only."""
+        """The window to read for a role. Only metrics get earlier days; logs and traces get a few hours."""
         window, policy = self.timing.window, self.settings.config.policy
         if role == "metrics":
             return window
         if role == "deployments" and policy.gate:
             # A gate must see a release that another machine's clock has stamped just ahead of ours.
             window = replace(window, end=window.end + policy.clock_skew)
-        nearby = window.start - policy.onset_lookback - BULKY_REFERENCE
-        since = max(window.since, nearby) if role in BULKY_ROLES else window.since
+        nearby = window.start - policy.onset_lookback - HIGH_VOLUME_REFERENCE
+        since = max(window.since, nearby) if role in HIGH_VOLUME_ROLES else window.since
         return replace(window, since=since, history=())
 
     def unread_files(self) -> str:

@@ -14,6 +14,7 @@ from diagnose.pipeline.concurrently import map_concurrently
 from diagnose.pipeline.merge import MERGE_VALUES, merge_results
 from rules.domain.logs import Logs
 from rules.domain.results import Available, Role, SourceResult, Unavailable
+from rules.text.strings import encodable
 from rules.text.times import span
 
 T = TypeVar("T")
@@ -80,10 +81,9 @@ def redacted(value: T, redact: Callable[[str], str]) -> T:
 
 def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
     if isinstance(value, str):
-        # JSON can spell half a character, which no file or terminal can hold.
-        return redact(value).encode(errors="replace").decode()
+        return encodable(redact(value))
     if isinstance(value, Logs):
-        return value  # Its collector had to redact before it shortened.
+        return value  # The log collector has redacted it already, before shortening it.
     if isinstance(value, dict):
         return {key: _redacted(item, redact) for key, item in value.items()}
     if isinstance(value, tuple) and value and not isinstance(value[0], float | int):

@@ -60,6 +60,8 @@ class Request:
 
 
 class Timing(NamedTuple):
+    """The request's times, parsed."""
+
     window: Window
     zone: tzinfo
     """For times without an offset in files."""
@@ -78,6 +80,7 @@ class Timing(NamedTuple):
 def timing_of(
     request: Request, sources: Sequence[Source[Any]], zone: tzinfo | None, thresholds: Thresholds, now: float
 ) -> Timing:
+    """The request's times, parsed and checked. Raises `SettingsError`."""
     files = [source for source in sources if isinstance(source, FolderSource)]
     # A gate asks about this moment, so for it old files are stale.
     only_files = len(files) == len(sources) and not (thresholds.gate and request.end is None)
@@ -88,7 +91,7 @@ def timing_of(
     else:
         end = _end_of(files, zone or UTC, now) if only_files else now
     start = _time(USUAL_START if request.start is None else request.start, "--start-time", end, zone)
-    # Files have a clock of their own.
+    # Files may be ahead of this machine's clock.
     _check_order(start, end, math.inf if only_files and end > now else now, thresholds)
     since = (
         -math.inf

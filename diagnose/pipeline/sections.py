@@ -7,14 +7,14 @@ from diagnose.config.loader import ConfigLoader
 from diagnose.errors import SettingsError
 from diagnose.pipeline.services import ANY_SERVICE, Listing, list_services
 from rules.domain.results import ROLES, Unavailable, value_of
-from rules.text.names import is_one_slip
+from rules.text.names import is_typo_of
 
 
 async def check_section_names(loader: ConfigLoader, service: str) -> None:
-    """Raise `SettingsError` for a section that is one slip from `service` and unknown to the sources."""
+    """Raise `SettingsError` for a section whose name is a typo of `service`, unknown to the sources."""
     sections = loader.file.services
     has_section = _is_among(service, sections)
-    for name in (name for name in sections if is_one_slip(name, service)):
+    for name in (name for name in sections if is_typo_of(name, service)):
         listing = await _listing(loader, name)
         # Some sources list nothing, as does one whose section maps the service to a fixed name. Two sections
         # are then the user's only way to say that there are two services.
@@ -33,7 +33,8 @@ async def check_section_names(loader: ConfigLoader, service: str) -> None:
 
 async def unknown_sections(loader: ConfigLoader) -> dict[str, list[str]]:
     """The sections whose service the sources could list but do not, each with the names that they list."""
-    names = [name for name, keys in loader.file.services.items() if keys.keys().isdisjoint({*ROLES, "from"})]
+    sections = loader.file.services
+    names = [name for name in sections if sections[name].keys().isdisjoint({*ROLES, "from"})]
     listed = list((await _listing(loader, ANY_SERVICE)).services) if names else []
     return {name: listed for name in names if listed and not _is_among(name, listed)}
 

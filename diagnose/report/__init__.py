@@ -1,1 +1,1 @@
-"""Results as people and programs read them."""
+"""Shows results. `presenter` picks the format, and every format of an assessment renders `view`."""

@@ -11,6 +11,7 @@ from diagnose.report.rows import NEXT, Row
 from diagnose.report.screen import Screen
 from prompts.ask.reply import Explanation
 from rules.domain.assessment import IncidentAssessment
+from rules.text.strings import first_few
 
 MOST_CITED = 2
 MOST_SERVICES = 12
@@ -49,7 +50,7 @@ def _about(answer: Answer, verdict: IncidentAssessment) -> Iterator[Row]:
 
 
 def _citations(said: Explanation, verdict: IncidentAssessment, answer: Answer) -> list[str]:
-    """With what they say, because a valid id does not prove a claim."""
+    """The cited items with their text, because a valid id does not prove a claim."""
     items = {
         key: item.text
         for one in (*answer.other_assessments, verdict)
@@ -63,8 +64,7 @@ def _citations(said: Explanation, verdict: IncidentAssessment, answer: Answer) -
 
 def _what_to_do(answer: Answer, catalogue: Catalogue) -> Iterator[Row]:
     if not answer.named_services:
-        more = len(catalogue.services) - MOST_SERVICES
-        names = ", ".join(catalogue.services[:MOST_SERVICES]) + (f" and {more:,} more" if more > 0 else "")
+        names = first_few(catalogue.services, MOST_SERVICES)
         yield Row("known", [names or "none: no source lists its services, and the settings name none"])
         yield Row("MISSING", catalogue.gaps)
     yield from _why_no_explanation(answer)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from diagnose.report.output import emit, printable
 from rules.cause.commits.question import LoggedError
 from rules.domain.commits import Commit, CommitReport
+from rules.text.strings import count_of
 
 _LABEL_WIDTH = 10
 
@@ -28,7 +29,7 @@ def _rows(report: CommitReport, errors: Sequence[LoggedError]) -> Iterator[tuple
         yield "error", "none was found in the log"
     if not (release := report.release):
         return
-    count = f"{release.commit_count:,} commit{'' if release.commit_count == 1 else 's'}"
+    count = count_of(release.commit_count or 0, "commit")
     tied = "" if report.suspect_commits else ", and none is tied to an error"
     versions = re.sub(r"\b([0-9a-f]{7})[0-9a-f]{33,57}\b", r"\1", f"{release.previous}..{release.current}")
     yield "release", f"{versions} has {count}{tied}"

@@ -20,7 +20,7 @@ def width() -> int:
 
 
 def show(*parts: Iterable[Text]) -> None:
-    """Rich only colours the text. Writing it is left to `emit`, which knows what to do if that fails."""
+    """Print the lines in colour. They go through `emit`, which handles a failed write."""
     text, real = StringIO(), Console()
     colours: Any = real.color_system
     Console(file=text, color_system=colours, no_color=real.no_color, soft_wrap=True).print(

@@ -7,6 +7,7 @@ from typing import Any
 from diagnose.rollback.ledger import LedgerEntry
 from diagnose.store.incidents import Incident
 from rules.assess.similar import Digest
+from rules.text.strings import count_of
 from rules.text.times import rfc3339
 
 _ROLLBACK_STATES = {
@@ -31,8 +32,8 @@ def incident_json(incident: Incident, rollbacks: Sequence[LedgerEntry]) -> dict[
 
 def incident_lines(incident: Incident, rollbacks: Sequence[LedgerEntry]) -> Iterator[str]:
     """Yields a heading, then the rollbacks, then the runs. A run that repeats a later one is only counted."""
-    count = len(incident.runs)
-    yield f"{incident.service}  since {incident.time:%Y-%m-%d %H:%M}Z  {count} run{'s' * (count > 1)}"
+    count = count_of(len(incident.runs), "run")
+    yield f"{incident.service}  since {incident.time:%Y-%m-%d %H:%M}Z  {count}"
     for one in _own(incident, rollbacks):
         approval = f"approved by {one.approved_by} at {one.approved_at:%H:%M}Z"
         yield f"  {_ROLLBACK_STATES[one.state]}: {one.from_version} → {one.to_version}, {approval}"
@@ -44,7 +45,7 @@ def incident_lines(incident: Incident, rollbacks: Sequence[LedgerEntry]) -> Iter
 
 
 def _kind(run: Digest) -> object:
-    """Runs of one kind may be folded. Only the server's are, since it asks again and again."""
+    """The key by which repeated runs are folded. Only the server's runs are, since it repeats them."""
     return run.run_id if run.trigger == "user" or run.review or run.rolled_back else (run.action, run.reason)
 
 

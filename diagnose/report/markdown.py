@@ -9,6 +9,7 @@ from diagnose.report.view.build import view_of
 from diagnose.report.view.model import BRIEF_TOPICS, MARKS, NO_EFFECT, Topic, View
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.verdict import Check, Figure
+from rules.text.strings import cut_to
 
 LABEL_WIDTH, CHART_WIDTH = 10, 70
 MAX_LINE = 160
@@ -47,7 +48,7 @@ def escaped(text: str) -> str:
 def _shortened(row: Row) -> Row:
     if row.label in (Topic.ERROR, Topic.NEXT):
         return row
-    lines = (line if len(line) <= MAX_LINE else f"{line[: MAX_LINE - 1]}…" for line in row.lines)
+    lines = (cut_to(line, MAX_LINE) for line in row.lines)
     return row._replace(lines=tuple(lines))
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.text import Text
 
 from diagnose.config.onboarding.checkup import Checkup
-from diagnose.config.onboarding.new_file import Written
+from diagnose.config.onboarding.new_file import InitResult
 from diagnose.config.onboarding.probe import Probe
 from diagnose.report.grid import grid, plain, show
 from diagnose.report.rows import NEXT, Row
+from rules.text.strings import first_few
 
 MOST_NAMES = 12
 MARKS = {"ok": "✓", "warning": "!", "failed": "✗", "off": "-"}
@@ -26,7 +27,7 @@ def found_line(services: Sequence[str], failed: Iterable[str]) -> str:
     return f"Services: {_names(services)}.{silent}"
 
 
-def show_written(written: Written, config: str | None) -> None:
+def show_written(written: InitResult, config: str | None) -> None:
     left_out = f" ({written.services_left_out:,} more have no section)" if written.services_left_out else ""
     rows = [Row("services", [_names(written.services) + left_out])]
     if written.migration_unknown:
@@ -57,7 +58,7 @@ def _headline(checkup: Checkup) -> list[Text]:
 
 
 def _rows(name: str, probe: Probe, verbose: bool) -> Iterator[Row]:
-    """What to do is never cut. Queries and notes are, so that all fits one screen."""
+    """A probe's rows. Queries and notes are cut to fit one screen; advice never is."""
     took = f", {probe.seconds:.1f} s" if probe.status == "ok" else ""
     yield Row(
         f"{MARKS[probe.status]} {name}",
@@ -79,5 +80,4 @@ def _next_step(checkup: Checkup, options: str) -> str:
 
 
 def _names(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(names[:MOST_NAMES]) + more or "none were found"
+    return first_few(names, MOST_NAMES) or "none were found"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Presenter(Observer):
-    """Each format is imported only when it is used, because Rich and Jinja load slowly."""
+    """Prints progress and the result. A format is imported on use, because Rich and Jinja load slowly."""
 
     def __init__(self, output: str, verbose: bool = False, now: float | None = None) -> None:
         self._output, self._verbose, self._now = output, verbose, now
@@ -35,7 +35,7 @@ class Presenter(Observer):
     def waiting(self, why: str, seconds_left: float) -> None:
         # A line for each change, not for each poll: this goes into a CI job's log.
         if why != self._waiting_for:
-            self.warn(f"{why} Looking again for up to {span(seconds_left)}.")
+            self.warn(f"{why} Polling for up to {span(seconds_left)}.")
         self._waiting_for = why
 
     def decided(self, assessment: IncidentAssessment) -> None:

@@ -9,7 +9,7 @@ from rules.domain.results import Available, Role, SourceResult
 
 
 class StatusLine:
-    """Only on a terminal, and with no control code that a dumb one lacks. It leaves nothing behind."""
+    """A line that rewrites itself and is erased at the end. It appears only on a terminal."""
 
     def __init__(self) -> None:
         self._live = sys.stderr.isatty()

@@ -1,4 +1,4 @@
-"""Labelled rows of plain text, which the screen and the Markdown lay a view out in."""
+"""Lays a view out as labelled rows of plain text, for the screen and for Markdown."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

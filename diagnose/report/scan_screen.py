@@ -11,7 +11,7 @@ MAX_NAME = 28
 
 
 def show_scan(result: ScanResult, verbose: bool) -> None:
-    """All but the assessment."""
+    """Print the scan's summary and services. The caller prints the assessment."""
     shown = result.services if verbose else result.services[:MAX_ROWS]
     indent = min(MAX_NAME, max((len(one.service) for one in shown), default=0)) + 2
     rows = [Row(one.service, [_line(one)]) for one in shown]

@@ -47,7 +47,7 @@ _CUTS = (
 
 
 class Screen:
-    """The verdict can be shown before the commits and the model are done, and those below it afterwards."""
+    """Prints an assessment at once, or in two parts: the verdict, then the commits and the model's rows."""
 
     def __init__(self, now: float, verbose: bool = False) -> None:
         self._now, self._verbose = now, verbose

@@ -10,7 +10,7 @@ from diagnose.runtime.workflow import Event
 
 
 def approver_for(approved_run: str | None) -> Approver:
-    """`approved_run` is what `--approve` named: an approval given beforehand, for one run alone."""
+    """The function that asks for approval. `approved_run` is the run id given to `--approve`, if any."""
 
     async def approve(proposal: Proposal) -> tuple[Approval, str]:
         tell("\n".join(map(printable, _shown(proposal))))

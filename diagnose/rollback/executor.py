@@ -5,7 +5,7 @@ from diagnose.config.loader import ConfiguredSource, Settings
 
 
 def executor_for(settings: Settings) -> Executor | None:
-    """None without a [rollback] section. It acts on the workload that the deployment source reads."""
+    """The executor for the workload that the deployment source reads. None without a [rollback] section."""
     executor: Executor | None = settings.backend("rollback")
     source = settings.sources()["deployments"]
     readers = source.readers if isinstance(source, ConfiguredSource) else ()

@@ -60,7 +60,7 @@ class RollbackResult(Frozen):
 async def roll_back(
     path: Path, loader: ConfigLoader, approver: Approver | None, watch: float = 0.0
 ) -> RollbackResult:
-    """Without an approver it is a dry run, whose grant does not hold the effect."""
+    """Roll back as the stored run at `path` allows. Without an approver it is a dry run."""
     job = _Job(path, loader, approver, watch)
     await check_section_names(loader, job.service)
     with service_lock(job.service) as has_lock:
@@ -79,11 +79,11 @@ class _Job:
         self._entry: LedgerEntry | None = None
         self._executed = False
         self._helped: bool | None = None
-        self._find_out = Tool("find_out", self._already_done, self._may_begin)
+        self._check_ledger = Tool("find_out", self._already_done, self._may_begin)
         self._check = Tool("check", self._proposed, self._may_act)
         self._act = Tool("rollback", self._execute, has_effect=True)
-        self._follow = Tool("watch", self._watched)
-        tools = [self._find_out, self._check, *([self._act, self._follow] if approver else [])]
+        self._watch_recovery = Tool("watch", self._watched)
+        tools = [self._check_ledger, self._check, *([self._act, self._watch_recovery] if approver else [])]
         self._run = Run(Grant(tools, [self.service]), Budget(SECONDS + watch, MAX_STEPS), self._ask)
 
     async def run(self, has_lock: bool) -> RollbackResult:
@@ -104,7 +104,7 @@ class _Job:
 
     async def _steps(self, has_lock: bool) -> tuple[bool, str]:
         """Whether a person is needed, and what to say."""
-        happened = await self._run.call(self._find_out, self.service, has_lock)
+        happened = await self._run.call(self._check_ledger, self.service, has_lock)
         if happened is None:
             doubt = f"an earlier attempt may or may not have taken effect; check {self.service} by hand"
             return True, f"{doubt}. To allow another, delete {entry_path(self._rollback.key)}"
@@ -119,7 +119,7 @@ class _Job:
         )
         if not (self._watch and self._approver):
             return False, message
-        self._helped, outcome = await self._run.call(self._follow, self.service, None)
+        self._helped, outcome = await self._run.call(self._watch_recovery, self.service, None)
         return not self._helped, f"{message}; {outcome}"
 
     @property
@@ -129,16 +129,18 @@ class _Job:
 
     @property
     def _rollback(self) -> Rollback:
-        current, target = self._move()
+        current, target = self._versions()
         return Rollback(self.service, self._facts.timeline.history[-1], target, key_for(current, target))
 
-    def _move(self) -> tuple[Deployment, Deployment]:
+    def _versions(self) -> tuple[Deployment, Deployment]:
+        """The deployment to undo, and the one to go back to."""
         current, target = self._facts.timeline.latest, self._facts.timeline.target
         assert current
         assert target
         return current, target
 
     async def _may_begin(self, call: ToolCall[bool]) -> str:
+        """Why the run and the settings allow no rollback, or an empty string."""
         assessed, target = self._recording.assessment, self._facts.timeline.target
         if not (
             assessed.get("rollback_allowed") and target and target.version == assessed.get("rollback_target")
@@ -166,6 +168,7 @@ class _Job:
         return None if under_way and not happened else happened
 
     async def _objection(self) -> str:
+        """Why the assessment no longer holds, or an empty string."""
         # An end time in the future does not keep an assessment fresh.
         evidence_end = min(self._recording.evidence.window.end, self._recording.digest.ran_at.timestamp())
         if stale := too_old(evidence_end, time.time()):
@@ -174,9 +177,10 @@ class _Job:
         return changed_since(self._facts, deployments, time.time())
 
     async def _may_act(self, _: ToolCall[None]) -> str:
+        """Why the rollback cannot be made now. If it can, an empty string, and the proposal is set."""
         if objection := await self._objection():
             return objection
-        current, target = self._move()
+        current, target = self._versions()
         digest = self._recording.digest
         try:
             action = await self._executor.dry_run(self._rollback)

@@ -30,7 +30,7 @@ class LedgerEntry(Frozen):
 
 
 def key_for(current: Deployment, target: Deployment) -> str:
-    """One for each deployment that is undone, so that two runs about one incident share it."""
+    """The idempotency key of a rollback. Two runs about one incident get the same key."""
     return _digest(
         repr((current.service.casefold(), current.id, current.time, current.version, target.version))
     )
@@ -55,7 +55,7 @@ def write_entry(entry: LedgerEntry) -> None:
 
 @contextmanager
 def service_lock(service: str) -> Iterator[bool]:
-    """False if another rollback of the service is under way. The lock ends with its process."""
+    """Lock the service, and yield False if another rollback holds the lock. It ends with its process."""
     lock = FileLock(entry_path(_digest(service.casefold())).with_suffix(".lock"), mode=0o600)
     try:
         Path(lock.lock_file).parent.mkdir(mode=0o700, exist_ok=True)

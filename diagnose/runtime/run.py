@@ -105,9 +105,9 @@ class Run:
             async with asyncio.timeout(self.time_left):
                 result = await tool.work(call)
         except TimeoutError:
-            self._end(Event.BROKE, "budget: wall clock")
+            self._end(Event.TOOL_FAILED, "budget: wall clock")
         except ToolError as error:
-            self._end(Event.BROKE, str(error))
+            self._end(Event.TOOL_FAILED, str(error))
         self._move(Event.RETURNED, tool.name)
         return result
 

@@ -22,7 +22,7 @@ class Event(StrEnum):
     HAS_EFFECT = "the call has an effect"
     DENIED = "policy denies"
     RETURNED = "the tool returned"
-    BROKE = "the tool failed, or the deadline passed"
+    TOOL_FAILED = "the tool failed, or the deadline passed"
     OUT_OF_BUDGET = "a budget ran out"
     CONCLUDED = "a final result parses"
     NEEDS_PERSON = "the final result asks for a person"
@@ -50,7 +50,7 @@ TRANSITIONS = (
     Transition(State.AWAITING_HUMAN, Event.TAKEN_OVER, State.ESCALATED),
     Transition(State.AWAITING_HUMAN, Event.DECLINED, State.REFUSED),
     Transition(State.EXECUTING, Event.RETURNED, State.PLANNING),
-    Transition(State.EXECUTING, Event.BROKE, State.FAILED),
+    Transition(State.EXECUTING, Event.TOOL_FAILED, State.FAILED),
 )
 
 TERMINAL = frozenset(State) - {transition.state for transition in TRANSITIONS}

@@ -17,7 +17,7 @@ from evals.bench.folders import ARGUMENTS, write_folder
 from evals.bench.logs import Speed, speed_by_ids, speed_by_layout, speed_on_real_logs
 from evals.bench.processes import COMMAND, Words, cost_of, costs_of
 from evals.bench.prometheus import prometheus_costs
-from evals.bench.result import Result
+from evals.bench.result import BenchResult
 from evals.bench.sdk import sdk_wait
 from evals.bench.server import SERVICES, alert_storm, prune_seconds
 from rules.domain.results import ROLES, Available
@@ -29,7 +29,7 @@ def _diagnosis(folder: Path) -> Words:
     return (COMMAND, *ARGUMENTS, "--from", folder)
 
 
-def start_up(scratch: Path) -> Iterator[Result]:
+def start_up(scratch: Path) -> Iterator[BenchResult]:
     usual = _diagnosis(write_folder(scratch / "usual"))
     commands = {"imports": IMPORTS, "help": (COMMAND, "--help"), "screen": usual, "json": (*usual, "--json")}
     costs = costs_of(commands, scratch, rounds=31)
@@ -40,13 +40,13 @@ def start_up(scratch: Path) -> Iterator[Result]:
         ("json", "The same as JSON", 2),
     ):
         seconds = costs[name].seconds
-        yield Result(
+        yield BenchResult(
             f"{what}, over the imports", seconds / floor, limit, f"{seconds:.2f} s against {floor:.2f} s"
         )
-    yield Result("A diagnosis's memory, MiB", costs["screen"].peak_mib, 100)
+    yield BenchResult("A diagnosis's memory, MiB", costs["screen"].peak_mib, 100)
 
 
-def growth(scratch: Path) -> Iterator[Result]:
+def growth(scratch: Path) -> Iterator[BenchResult]:
     sizes: list[tuple[str, str, int, dict[str, Any]]] = [
         ("log lines", "lines", 100_000, {}),
         # Few enough to be read whole within the time limit on logs.
@@ -61,20 +61,22 @@ def growth(scratch: Path) -> Iterator[Result]:
             {n: _diagnosis(folder) for n, folder in folders.items()}, scratch, rounds=3
         ).values()
         detail = f"from {size:,}: {small.seconds:.1f} s to {large.seconds:.1f} s"
-        yield Result(f"Ten times the {what}", large.seconds / small.seconds, 11, detail)
+        yield BenchResult(f"Ten times the {what}", large.seconds / small.seconds, 11, detail)
         if key == "lines":
             detail = f"{small.peak_mib:.0f} to {large.peak_mib:.0f} MiB"
-            yield Result(f"Memory for ten times the {what}", large.peak_mib / small.peak_mib, 1.2, detail)
+            yield BenchResult(
+                f"Memory for ten times the {what}", large.peak_mib / small.peak_mib, 1.2, detail
+            )
 
 
-def many_endpoints(scratch: Path) -> Iterator[Result]:
+def many_endpoints(scratch: Path) -> Iterator[BenchResult]:
     small, large = (
         cost_of(_diagnosis(write_folder(scratch / f"{n} endpoints", endpoints=n)), scratch)
         for n in (1000, 10_000)
     )
-    yield Result("Memory for 10,000 endpoints from a file, MiB", large.peak_mib, 500, "1.8 million rows")
+    yield BenchResult("Memory for 10,000 endpoints from a file, MiB", large.peak_mib, 500, "1.8 million rows")
     detail = f"{small.seconds:.1f} s to {large.seconds:.1f} s"
-    yield Result("Time for 10,000 endpoints over 1,000", large.seconds / small.seconds, 11, detail)
+    yield BenchResult("Time for 10,000 endpoints over 1,000", large.seconds / small.seconds, 11, detail)
 
 
 class _SlowSource(Source[Any]):
@@ -83,47 +85,49 @@ class _SlowSource(Source[Any]):
         raise SourceError("it took its second")
 
 
-def six_slow_sources() -> Iterator[Result]:
+def six_slow_sources() -> Iterator[BenchResult]:
     began = time.perf_counter()
     diagnose_service_incident("s0", sources=dict.fromkeys(ROLES, _SlowSource()), use_model=False)
-    yield Result("Six sources of a second each, seconds", time.perf_counter() - began, 1.5)
+    yield BenchResult("Six sources of a second each, seconds", time.perf_counter() - began, 1.5)
 
 
-def model_sdk(scratch: Path) -> Iterator[Result]:
+def model_sdk(scratch: Path) -> Iterator[BenchResult]:
     added, importing = sdk_wait(scratch)
     detail = f"{added:.1f} s against {importing:.1f} s"
-    yield Result("The model's wait with a slow source, over its SDK's import", added / importing, 0.5, detail)
+    yield BenchResult(
+        "The model's wait with a slow source, over its SDK's import", added / importing, 0.5, detail
+    )
 
 
-def server(scratch: Path) -> Iterator[Result]:
+def server(scratch: Path) -> Iterator[BenchResult]:
     storm = alert_storm(scratch)
-    yield Result("From a webhook to its verdict, seconds", storm.first_verdict_seconds, 5)
-    yield Result("Services diagnosed in 1,000 alerts", storm.services_diagnosed, SERVICES, at_least=True)
-    yield Result("The slowest /healthz meanwhile, ms", storm.slowest_healthz_ms, 100)
+    yield BenchResult("From a webhook to its verdict, seconds", storm.first_verdict_seconds, 5)
+    yield BenchResult("Services diagnosed in 1,000 alerts", storm.services_diagnosed, SERVICES, at_least=True)
+    yield BenchResult("The slowest /healthz meanwhile, ms", storm.slowest_healthz_ms, 100)
     detail = f"{storm.early_mib:.0f} to {storm.late_mib:.0f} MiB"
-    yield Result(
+    yield BenchResult(
         "The server's memory for ten times the alerts", storm.late_mib / storm.early_mib, 1.1, detail
     )
-    yield Result("Pruning 10,000 runs, seconds", prune_seconds(scratch), 10)
+    yield BenchResult("Pruning 10,000 runs, seconds", prune_seconds(scratch), 10)
 
 
-def against_drain3(scratch: Path, python: str, real_logs: list[Path]) -> Iterator[Result]:
+def against_drain3(scratch: Path, python: str, real_logs: list[Path]) -> Iterator[BenchResult]:
     for speed in speed_by_layout(scratch, python):
         yield _over_drain3(speed, 2)
     numbers, *with_letters = speed_by_ids(scratch, python)
     for speed in with_letters:
         yield _over_drain3(speed._replace(name=f"ids of {speed.name}"), 1)
-        yield Result(f"Cost over that of numbers: ids of {speed.name}", numbers.ours / speed.ours, 3)
+        yield BenchResult(f"Cost over that of numbers: ids of {speed.name}", numbers.ours / speed.ours, 3)
     for speed in speed_on_real_logs(scratch, python, real_logs):
         yield _over_drain3(speed, 1.5)
 
 
-def _over_drain3(speed: Speed, limit: float) -> Result:
+def _over_drain3(speed: Speed, limit: float) -> BenchResult:
     what, detail = (
         f"Lines a second over drain3's: {speed.name}",
         f"{speed.ours:,.0f} against {speed.drain3:,.0f}",
     )
-    return Result(what, speed.ours / speed.drain3, limit, detail, at_least=True)
+    return BenchResult(what, speed.ours / speed.drain3, limit, detail, at_least=True)
 
 
 def main() -> int:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import httpx
 
 from evals.bench.processes import COMMAND
-from evals.bench.result import Result
+from evals.bench.result import BenchResult
 from evals.processes import answers, find_program, free_port, running
 
 END = int(datetime(2026, 3, 1, 12, tzinfo=UTC).timestamp())
@@ -29,7 +29,7 @@ ROLLOUT = END - 600
 FAMILY = "http_server_request_duration_seconds"
 
 
-class Fleet(NamedTuple):
+class SyntheticFleet(NamedTuple):
     """Each route of each pod has two statuses, and each of those a count and a sum: four series."""
 
     services: int
@@ -38,7 +38,7 @@ class Fleet(NamedTuple):
     hours: int
 
 
-def _lines(fleet: Fleet, times: Sequence[int], counts: dict[str, dict[int, int]]) -> Iterator[str]:
+def _lines(fleet: SyntheticFleet, times: Sequence[int], counts: dict[str, dict[int, int]]) -> Iterator[str]:
     """Every pod is replaced at `ROLLOUT`."""
     lives = {"old": [t for t in times if t <= ROLLOUT], "new": [t for t in times if t > ROLLOUT]}
     for (version, life), code, (part, factor) in product(
@@ -51,7 +51,7 @@ def _lines(fleet: Fleet, times: Sequence[int], counts: dict[str, dict[int, int]]
             yield f'{FAMILY}_{part}{{{labels},code="{code}"}}'.join(["", *samples])
 
 
-def backfill(fleet: Fleet, folder: Path) -> None:
+def backfill(fleet: SyntheticFleet, folder: Path) -> None:
     """A block at a time, as promtool reads its whole input for each block."""
     rng, times = random.Random(1), range(END - fleet.hours * 3600, END + 1, SCRAPE)
     gains = {"200": [rng.randint(20, 40) for _ in times], "500": [int(rng.random() < 0.05) for _ in times]}
@@ -106,24 +106,24 @@ def _run(url: str, folder: Path, *words: str) -> tuple[float, float]:
 
 
 @contextmanager
-def _holding(fleet: Fleet) -> Iterator[tuple[str, Path]]:
+def _holding(fleet: SyntheticFleet) -> Iterator[tuple[str, Path]]:
     with tempfile.TemporaryDirectory() as name:
         backfill(fleet, Path(name))
         with serving(Path(name)) as url:
             yield url, Path(name)
 
 
-def prometheus_costs() -> Iterator[Result]:
-    with _holding(Fleet(1, 50, 10, hours=52)) as (url, folder):
+def prometheus_costs() -> Iterator[BenchResult]:
+    with _holding(SyntheticFleet(1, 50, 10, hours=52)) as (url, folder):
         (_, cpu), plain = _run(url, folder, "incident", "s0"), _plain_query_seconds(url)
         what = "Prometheus CPU for 2,000 series with two days of history, over one plain query"
-        yield Result(what, cpu / plain, 15, f"{cpu:.2f} s against {plain:.2f} s")
-    with _holding(Fleet(1, 100, 25, hours=6)) as (url, folder):
+        yield BenchResult(what, cpu / plain, 15, f"{cpu:.2f} s against {plain:.2f} s")
+    with _holding(SyntheticFleet(1, 100, 25, hours=6)) as (url, folder):
         wall, cpu = _run(url, folder, "incident", "s0")
-        yield Result("A verdict on 10,000 series, seconds", wall, 5, f"{cpu:.1f} s of the server's CPU")
-    with _holding(Fleet(200, 2, 3, hours=4)) as (url, folder):
+        yield BenchResult("A verdict on 10,000 series, seconds", wall, 5, f"{cpu:.1f} s of the server's CPU")
+    with _holding(SyntheticFleet(200, 2, 3, hours=4)) as (url, folder):
         wall, cpu = _run(url, folder, "scan")
-        yield Result("A scan of 200 services, seconds", wall, 5, f"{cpu:.1f} s of the server's CPU")
+        yield BenchResult("A scan of 200 services, seconds", wall, 5, f"{cpu:.1f} s of the server's CPU")
 
 
 if __name__ == "__main__":

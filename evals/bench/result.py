@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Result(NamedTuple):
+class BenchResult(NamedTuple):
     what: str
     figure: float
     limit: float

@@ -167,7 +167,7 @@ class Lab:
         )
 
     def gate(self, *options: str | Path) -> subprocess.CompletedProcess[str]:
-        """As a CI job calls it, which knows of no trouble and so gives no start time."""
+        """Run the command as a CI job would, with no start time."""
         return self.run("incident", "checkout", "--config", "diagnose.toml", "--no-model", *options)
 
     def diagnose(self, *options: str | Path) -> subprocess.CompletedProcess[str]:

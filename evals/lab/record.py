@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from evals.lab.lab import open_lab
-from evals.lab.scenarios import SCENARIOS, Label, Scenario
+from evals.lab.scenarios import SCENARIOS, Scenario, ScenarioLabel
 
 _VERDICT_STATUSES = (0, 10, 11)
 
@@ -16,7 +16,7 @@ class RecordingFailed(Exception):
     """The command ended without doing its job."""
 
 
-def record(name: str, folder: Path) -> Label:
+def record(name: str, folder: Path) -> ScenarioLabel:
     """Writes `NAME.json.gz` in the folder, and returns what the diagnosis said."""
     scenario = SCENARIOS[name]
     with tempfile.TemporaryDirectory(prefix="lab-") as scratch:
@@ -29,17 +29,17 @@ def record(name: str, folder: Path) -> Label:
             )
         checked_output(lab.run("history", "review", draft, *_review_options(scenario)))
         shutil.copyfile(draft, folder / draft.name)
-    return Label(
+    return ScenarioLabel(
         assessment["recommended_action"],
         next((suspect["service"] for suspect in assessment["suspects"]), None),
         next((finding["category"] for finding in assessment["log_findings"]), None),
     )
 
 
-def differences(label: Label, said: Label) -> list[str]:
+def differences(label: ScenarioLabel, said: ScenarioLabel) -> list[str]:
     return [
         f"{part} is {actual}, labelled {right}"
-        for part, right, actual in zip(Label._fields, label, said, strict=True)
+        for part, right, actual in zip(ScenarioLabel._fields, label, said, strict=True)
         if right and actual != right
     ]
 

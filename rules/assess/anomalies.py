@@ -27,7 +27,7 @@ _EXCUSES: dict[Excuse | None, str] = {
 
 
 def shown_anomalies(facts: Facts) -> list[Anomaly]:
-    """Worst first. Instances and zones are named only where they stand out from their peers."""
+    """The anomalies to report, worst first. Instances and zones count only if they stand out."""
     alike = [(one.signal, *one.labels) for one in facts.anomalies if one.is_local]
     sizes = {label: len(facts.detector.traffic.by(label)) for _, label in alike}
     everywhere = {key for key in set(alike) if 2 * alike.count(key) > sizes[key[1]]}
@@ -57,7 +57,7 @@ def anomaly_report(anomaly: Anomaly, window_end: float) -> AnomalyReport:
 
 
 def chart_of(rates: Rates, onset: float, window_end: float, *, counted: bool = False) -> Chart:
-    """The time since the onset takes the last third at most, so that the reference shows beside it."""
+    """The chart of these rates. The time since the onset is at most its last third."""
     step, first = rates.step, rates.times[0]
     # Metrics that stop early leave a visible blank.
     end = rates.times[-1] + step * max(1, math.floor((window_end - rates.times[-1]) / step))
@@ -75,7 +75,7 @@ def chart_of(rates: Rates, onset: float, window_end: float, *, counted: bool = F
 
 
 def notes(facts: Facts) -> tuple[str, ...]:
-    """What looks bad and is no anomaly, so that a hold never stands beside it unexplained."""
+    """Notes on what was excused or has always failed, so that a hold explains it."""
     # Beside a real anomaly, an excused one is mostly its side effect.
     if facts.anomalies:
         return tuple(islice(_always_failing(facts), MOST_NOTES))

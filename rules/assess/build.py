@@ -1,4 +1,4 @@
-"""Putting the assessment together."""
+"""Builds the assessment from an analysis."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Context:
     settings_hash: str
     owner: str = ""
     rollback_command: str = ""
-    """Ours, if the settings name an executor."""
+    """The `diagnose rollback` command for this run, if the settings name an executor."""
     similar_incidents: tuple[SimilarIncident, ...] = ()
 
 
@@ -97,7 +97,7 @@ def assess(analysis: Analysis, context: Context, model: ModelWork | None = None)
 
 
 def _findings(analysis: Analysis, by_model: Sequence[LogFinding]) -> tuple[LogFinding, ...]:
-    """The model's, if it gave any for groups that are unusual here; else the rules'."""
+    """The model's findings, if it gave any for groups that are unusual here; else those by rules."""
     in_spans, in_logs = unusual_in_spans(analysis), analysis.relevant_logs
     groups = {item.group.id: item.group for item in in_logs}
     valid = tuple(
@@ -151,14 +151,14 @@ def _counts(analysis: Analysis) -> ErrorCounts | None:
 def _sources(analysis: Analysis) -> dict[str, SourceReport]:
     reports = {}
     for name, coverage in analysis.facts.sources.items():
-        reading = getattr(analysis.evidence, name)
-        note, link = (reading.note, reading.link) if isinstance(reading, Available) else ("", "")
+        result = getattr(analysis.evidence, name)
+        note, link = (result.note, result.link) if isinstance(result, Available) else ("", "")
         if name in ROLES or coverage.status != "not_set_up":
             reports[name] = SourceReport(
                 status=coverage.status,
-                backend=reading.backend,
-                query=reading.query,
-                seconds=reading.seconds,
+                backend=result.backend,
+                query=result.query,
+                seconds=result.seconds,
                 cause=coverage.cause,
                 note=note,
                 link=link,
@@ -185,7 +185,7 @@ def _next_steps(analysis: Analysis, context: Context) -> tuple[str, ...]:
     facts, verdict, target = analysis.facts, analysis.verdict, analysis.facts.timeline.target
     if verdict.action == "rollback" and target:
         by_hand = target.rollback_command or f"roll {facts.service} back to {target.version}"
-        # Ours looks at the deployments again, which it cannot do for one that was only stated.
+        # `diagnose rollback` reads the deployments again, so it cannot undo one that was only stated.
         stated = any(one.provenance == "option" for one in facts.timeline.history)
         return tuple(filter(None, ["" if stated else context.rollback_command, by_hand]))
     if verdict.action == "hold":

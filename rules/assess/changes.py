@@ -24,7 +24,7 @@ class _Entry(NamedTuple):
 
 
 def nearby_changes(analysis: Analysis) -> tuple[tuple[Change, ...], dict[str, EvidenceItem]]:
-    """The nearest to the onset, in time order, with the items that they cite."""
+    """The changes nearest to the onset, in time order, with the items that they cite."""
     facts = analysis.facts
     pivot, services = facts.onset or facts.window.start, {"", facts.service, *facts.dependencies}
     near = [

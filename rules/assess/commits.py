@@ -1,16 +1,16 @@
-"""What an analysis asks of the repository, and how far it lets the answer be trusted."""
+"""Chooses the release whose commits are read, and adds the suspect commits to the assessment."""
 
 from rules.analyze import Analysis
 from rules.assess.exceptions import span_groups, unusual_in_spans
 from rules.assess.items import affected_endpoints
-from rules.cause.commits.question import Question, errors_of
+from rules.cause.commits.question import CommitQuestion, errors_of
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.commits import CommitReport
 from rules.domain.results import value_of
 
 
-def commit_question(analysis: Analysis) -> Question | None:
-    """None unless something went wrong after a deployment, and the version before it is known."""
+def commit_question(analysis: Analysis) -> CommitQuestion | None:
+    """The release and the errors to rank commits by. None for a hold, or without both versions."""
     facts, timeline = analysis.facts, analysis.facts.timeline
     if analysis.verdict.action == "hold" or not (timeline.related and timeline.target):
         return None
@@ -21,7 +21,7 @@ def commit_question(analysis: Analysis) -> Question | None:
     own += span_groups(analysis)
     old = [group for group in own if group.counts and group.counts[0][0] < deployed]
     unusual = [item for item in analysis.unusual if item.group.service == facts.service]
-    return Question(
+    return CommitQuestion(
         service=facts.service,
         previous=timeline.target.version,
         current=timeline.related.version,

@@ -1,4 +1,4 @@
-"""A run in brief."""
+"""Summarizes a run, for the history and for finding similar incidents."""
 
 from datetime import datetime
 
@@ -24,7 +24,7 @@ def digest_of(analysis: Analysis, run_id: str, ran_at: datetime) -> Digest:
 
 
 def _signs(analysis: Analysis) -> tuple[str, ...]:
-    """From measurements and rules alone, so that a model's wording changes no match."""
+    """What similar incidents are matched by. No model output is among it."""
     facts = analysis.facts
     endpoints = affected_endpoints(facts)
     findings = [one for one in findings_by_rules(analysis.relevant_logs) if one.category != "unknown"]

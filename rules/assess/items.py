@@ -24,7 +24,7 @@ _ONLY_A_REQUEST = re.compile(r"[A-Z]{3,7} (?:/\S*+|<\*>)(?: (?:\w++=)?(?:<\*>|[\
 
 
 def affected_endpoints(facts: Facts) -> list[str]:
-    """Those that clearly got worse: by their excess errors, then those with another anomaly."""
+    """The endpoints that clearly got worse: by their excess errors, then those with another anomaly."""
     failing = facts.errors.worse_endpoints if facts.errors else {}
     others = (one.labels["endpoint"] for one in facts.anomalies if one.confirmed and "endpoint" in one.labels)
     return list(dict.fromkeys([*failing, *others]))

@@ -1,4 +1,4 @@
-"""The answer. Measured facts come first; all that a model may have touched is `log_findings`."""
+"""The assessment: the result of a diagnosis. Only `log_findings` can hold a model's output."""
 
 from datetime import datetime
 from typing import Literal

@@ -98,7 +98,7 @@ class Rollouts:
 
 @dataclass(frozen=True)
 class FlagChange:
-    """A change, not a current value."""
+    """One change of a feature flag."""
 
     time: float
     flag: str

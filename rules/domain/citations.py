@@ -1,4 +1,4 @@
-"""The items that claims point to."""
+"""The evidence items that an assessment's claims cite."""
 
 from datetime import datetime
 

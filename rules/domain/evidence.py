@@ -1,4 +1,4 @@
-"""Everything that a run saw. The assessment is a pure function of this and the thresholds."""
+"""Everything that a run read. The assessment is a pure function of this and the thresholds."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class Gate:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Small however large the incident: counts, groups and summaries."""
+    """Each source's result. It stays small however large the incident: counts, groups and summaries."""
 
     service: str
     window: Window

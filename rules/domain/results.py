@@ -16,7 +16,7 @@ class Available(Generic[T]):
 
     value: T
     gap: str = ""
-    """What is missing from the value, and how to mend that. Any gap makes the source partial."""
+    """What is missing from the value, and how to fix that. Any gap makes the source partial."""
     query: str = ""
     """What was asked, so that a person can ask it again."""
     note: str = ""
@@ -41,5 +41,5 @@ class Unavailable:
 SourceResult: TypeAlias = Available[T] | Unavailable
 
 
-def value_of(reading: SourceResult[T]) -> T | None:
-    return reading.value if isinstance(reading, Available) else None
+def value_of(result: SourceResult[T]) -> T | None:
+    return result.value if isinstance(result, Available) else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rules.detect.gauges import BUSY
 from rules.detect.system import System
 from rules.domain.results import ROLES, Available, SourceResult, SourceStatus, value_of
-from rules.text.names import is_one_slip
+from rules.text.names import is_typo_of
 from rules.text.times import clock, rfc3339, span
 
 
@@ -86,7 +86,7 @@ def _misspelt_rows(system: System) -> Iterator[tuple[str, str]]:
         if (
             service not in known
             and time <= system.window.end
-            and is_one_slip(service, system.evidence.service)
+            and is_typo_of(service, system.evidence.service)
         ):
             yield (
                 role,

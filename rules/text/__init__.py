@@ -1,1 +1,1 @@
-"""Redaction, and reading and writing times and figures."""
+"""Text: redaction, names, and reading and writing times and figures."""

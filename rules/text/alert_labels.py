@@ -88,7 +88,10 @@ def _known_one(values: Mapping[str, str], known: KnownServices) -> str | None:
 
 
 def _stated_one(values: Mapping[str, str], own_labels: Sequence[str]) -> str | None:
-    """A diagnosis of a name that no source knows escalates and says so, which is safer than a guess."""
+    """The name that the labels give, though no source knows it.
+
+    Its diagnosis escalates and says so, which is safer than a guess.
+    """
     for label, value in values.items():
         if label in own_labels or label not in HINTS:
             return _POD_SUFFIX.sub("", value) if re.search("pod|replicaset", label) else value

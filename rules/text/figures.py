@@ -1,4 +1,4 @@
-"""Numbers as the assessment words them."""
+"""Formats numbers for reports."""
 
 from rules.stats.comparison import Counts
 
@@ -14,7 +14,7 @@ def times(ratio: float) -> str:
 
 
 def amount(figure: float) -> str:
-    """With a decimal only where it is small."""
+    """The figure, with a decimal only if it is below 10."""
     return f"{figure:,.0f}" if figure >= 10 or figure == round(figure) else f"{figure:.1f}"
 
 

@@ -1,7 +1,7 @@
-"""Telling a misspelt name from another name."""
+"""Recognizes misspelt names."""
 
 
-def is_one_slip(one: str, other: str) -> bool:
+def is_typo_of(one: str, other: str) -> bool:
     """True if the names differ by one added, dropped, replaced or swapped character, whatever their case.
 
     Names that differ in a digit, such as `shard-1` and `shard-2`, are taken to be two names.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evals.lab.lab import COMMAND
 from evals.lab.record import differences
-from evals.lab.scenarios import SCENARIOS, Label
+from evals.lab.scenarios import SCENARIOS, ScenarioLabel
 from tests.support.programs import program
 
 ROOT = Path(__file__).parents[2]
@@ -36,9 +36,11 @@ def test_an_unknown_scenario_is_refused_with_the_known_ones(tmp_path):
 
 
 def test_only_what_is_labelled_can_differ():
-    said = Label("rollback", "checkout", "timeout")
-    assert differences(Label("rollback"), said) == []
-    assert differences(Label("rollback", "payments"), said) == ["cause is checkout, labelled payments"]
+    said = ScenarioLabel("rollback", "checkout", "timeout")
+    assert differences(ScenarioLabel("rollback"), said) == []
+    assert differences(ScenarioLabel("rollback", "payments"), said) == [
+        "cause is checkout, labelled payments"
+    ]
 
 
 def test_the_manual_lists_every_scenario_under_its_action():

@@ -91,7 +91,7 @@ FORMS = [
     "failed CREATE USER app IDENTIFIED BY '§'",
 ]
 
-# Here only its look tells a value from the next word of a sentence or a route.
+# Here only its form tells a value from the next word of a sentence or a route.
 TOKEN_FORMS = [
     "failed GET /accounts/reset/MQ/§/ 500",
     "failed GET /api/invitations/§/accept",

@@ -27,7 +27,7 @@ Values = dict[float, float]
 """By the time at which each step ends, as the server gave it: a query frontend may move the steps."""
 
 
-class Sample(NamedTuple):
+class InstantSample(NamedTuple):
     labels: Labels
     value: float
 
@@ -119,9 +119,9 @@ class Api:
     def steps(self, step: int) -> Steps:
         return Steps.within(self.window.since, self.end, step)
 
-    async def instant(self, queries: Sequence[str]) -> list[list[Sample]]:
+    async def instant(self, queries: Sequence[str]) -> list[list[InstantSample]]:
         parts = await self._results("query", queries, time=self.end)
-        return [[Sample(each.metric, each.value[1]) for each in part] for part in parts]
+        return [[InstantSample(each.metric, each.value[1]) for each in part] for part in parts]
 
     async def range(self, queries: Sequence[str], steps: Steps) -> list[list[RangeSeries]]:
         parts = await self._results("query_range", queries, **steps._asdict())

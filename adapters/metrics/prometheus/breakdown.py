@@ -14,11 +14,11 @@ from rules.domain.series import LARGEST, Series, Signal
 
 _HTTP_METHODS = ("get", "head", "post", "put", "patch", "delete", "options")
 
-Slice = tuple[tuple[str, str], ...]
+SliceKey = tuple[tuple[str, str], ...]
 """Our own labels, as a key."""
 
 
-class Counts(NamedTuple):
+class RequestCounts(NamedTuple):
     """For each step: the requests by status, and two sums whose ratio is their mean latency."""
 
     requests: list[RangeSeries]
@@ -40,7 +40,7 @@ class Breakdown:
     def by(self) -> tuple[str, ...]:
         return tuple(filter(None, (self.method, self.endpoint, self.version, self.instance, self.zone)))
 
-    def slice_of(self, labels: Labels) -> Slice:
+    def slice_of(self, labels: Labels) -> SliceKey:
         sources = {
             "endpoint": self.endpoint,
             "version": self.version,
@@ -54,7 +54,7 @@ class Breakdown:
             ours["version"] = _version(self.version, ours["version"])
         return tuple(ours.items())
 
-    def grouped(self, rows: Iterable[RangeSeries]) -> dict[Slice, list[RangeSeries]]:
+    def grouped(self, rows: Iterable[RangeSeries]) -> dict[SliceKey, list[RangeSeries]]:
         groups = defaultdict(list)
         for row in rows:
             if row.values:
@@ -70,7 +70,7 @@ def _version(label: str, value: str) -> str:
     return role[0].lstrip("-") if role else value
 
 
-def series_of(signal: Signal, step: int, values: Values, labels: Slice = ()) -> Iterator[Series]:
+def series_of(signal: Signal, step: int, values: Values, labels: SliceKey = ()) -> Iterator[Series]:
     """One series, or none if no value is a finite amount."""
     ends = sorted(end for end, value in values.items() if 0 <= value <= LARGEST)
     if ends:
@@ -79,7 +79,7 @@ def series_of(signal: Signal, step: int, values: Values, labels: Slice = ()) -> 
 
 
 def request_series(
-    counter: RequestCounter, breakdown: Breakdown, counts: Counts, step: int
+    counter: RequestCounter, breakdown: Breakdown, counts: RequestCounts, step: int
 ) -> Iterator[Series]:
     """Requests, errors, rejections and mean latency for each slice."""
     # The histogram may have fewer labels than the counter, and then several slices share its mean.
@@ -99,7 +99,7 @@ def request_series(
 
 
 def _failures(
-    counter: RequestCounter, rows: Sequence[RangeSeries], requests: Values, step: int, labels: Slice
+    counter: RequestCounter, rows: Sequence[RangeSeries], requests: Values, step: int, labels: SliceKey
 ) -> Iterator[Series]:
     outcomes = [counter.outcomes.of(row.labels) for row in rows]
     measured = {end: 0.0 for end, value in requests.items() if 0 <= value <= LARGEST}

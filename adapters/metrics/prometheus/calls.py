@@ -10,7 +10,7 @@ from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers
 from rules.traces.call_graph import Call
 
 LOOKBACK = 1800
-"""A call that has since stopped may be the one that matters."""
+"""Seconds to read calls for, since one that has stopped may be the one that matters."""
 
 
 class CallMetric(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from adapters.metrics.prometheus import labels, promql
-from adapters.metrics.prometheus.api import Sample
+from adapters.metrics.prometheus.api import InstantSample
 from adapters.metrics.prometheus.conventions import Convention
 from adapters.metrics.prometheus.places import Place
 from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers
@@ -28,9 +28,9 @@ class RequestCounter:
     outcomes: Outcomes
     probe_pattern: str
     """A regular expression for the endpoints that are left out."""
-    traffic: Sequence[Sample]
+    traffic: Sequence[InstantSample]
     """Roughly the requests in the window, by endpoint, version and status."""
-    targets: Sequence[Sample]
+    targets: Sequence[InstantSample]
     """The number of recent scrapes, by process and by what scrapes it."""
 
     @cached_property
@@ -48,7 +48,7 @@ class RequestCounter:
         return tuple(area.matcher for area in self.place.values() if area.matcher.label != self.label)
 
     def values_of(self, label: str) -> set[str]:
-        """Istio writes `unknown` where it has no value."""
+        """The label's values, without the `unknown` that Istio writes where it has none."""
         return self._values.get(label, set()) - {"unknown"}
 
     def first_label(self, names: Iterable[str]) -> str:
@@ -64,7 +64,7 @@ class RequestCounter:
         )
 
     @cached_property
-    def real_traffic(self) -> list[Sample]:
+    def real_traffic(self) -> list[InstantSample]:
         return [row for row in self.traffic if all(each.holds(row.labels) for each in self.not_probes)]
 
     @cached_property
@@ -89,12 +89,12 @@ class RequestCounter:
 
     @property
     def scrape_interval(self) -> float:
-        """Too long where the history is shorter than `RECENT`."""
+        """The estimated scrape interval. It is too long where the history is shorter than `RECENT`."""
         return RECENT / max((row.value for row in self.targets), default=1)
 
     @cached_property
     def process_label(self) -> str:
-        """Tells the scraped processes apart, which for a proxy are not the service's."""
+        """The label that identifies a scraped process. A proxy's processes are not the service's."""
         return next((each for each in labels.INSTANCE if all(each in row.labels for row in self.targets)), "")
 
     @cached_property

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from adapters.metrics.prometheus import labels, promql
 from adapters.metrics.prometheus.api import Api, RangeSeries, Steps, summed, together
-from adapters.metrics.prometheus.breakdown import Breakdown, Counts, request_series, series_of
+from adapters.metrics.prometheus.breakdown import Breakdown, RequestCounts, request_series, series_of
 from adapters.metrics.prometheus.counter import RECENT, RequestCounter
 from adapters.metrics.prometheus.endpoints import Endpoints
 from adapters.metrics.prometheus.estimates import read_estimates
@@ -100,7 +100,7 @@ class DetailReader:
         [sizes] = await self.api.instant([f"count({promql.level(self.selection.series(), RECENT)})"])
         return math.ceil(max((size.value for size in sizes), default=1) / SMALL_SERVICE)
 
-    async def _counts(self, exact: ExactReader, breakdown: Breakdown) -> Counts:
+    async def _counts(self, exact: ExactReader, breakdown: Breakdown) -> RequestCounts:
         if self.counter.convention.native:
             steps, statuses = exact.steps, self.counter.outcomes.labels
             return await read_estimates(exact.api, self.selection, breakdown.by, statuses, self.grid, steps)

@@ -11,6 +11,7 @@ from adapters.metrics.prometheus.names import parse_name
 from adapters.metrics.prometheus.promql import Matchers
 from adapters.metrics.prometheus.survey import NoStatusError, Survey, choose, survey
 from adapters.source import SourceError, suggest
+from rules.text.strings import first_few
 from rules.text.times import clock, span
 
 PROBES_PER_SECOND = 1
@@ -148,5 +149,4 @@ def _may_be_probes(counter: RequestCounter, seconds: float) -> bool:
 
 
 def _choice(metrics: Sequence[str]) -> str:
-    more = f" and {len(metrics) - MAX_LISTED} more" if len(metrics) > MAX_LISTED else ""
-    return f"{', '.join(metrics[:MAX_LISTED])}{more}; choose one, as with --metric {metrics[0]}"
+    return f"{first_few(metrics, MAX_LISTED)}; choose one, as with --metric {metrics[0]}"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from adapters.metrics.prometheus.api import Api, RangeSeries, Steps
-from adapters.metrics.prometheus.breakdown import Counts
+from adapters.metrics.prometheus.breakdown import RequestCounts
 from adapters.metrics.prometheus.selection import Grid, Selection
 
 
@@ -21,7 +21,7 @@ def estimate_queries(
     return [selection.request_rate((*by, *statuses), grid.rate_window), spent, timed]
 
 
-def estimated(results: Sequence[list[RangeSeries]], step: int) -> Counts:
+def estimated(results: Sequence[list[RangeSeries]], step: int) -> RequestCounts:
     rates, spent, timed = results
     # Without its errors, a step would look healthy.
     unreadable = {end for row in rates for end, value in row.values.items() if not math.isfinite(value)}
@@ -31,10 +31,10 @@ def estimated(results: Sequence[list[RangeSeries]], step: int) -> Counts:
         )
         for row in rates
     ]
-    return Counts(requests, spent, timed or rates)
+    return RequestCounts(requests, spent, timed or rates)
 
 
 async def read_estimates(
     api: Api, selection: Selection, by: Sequence[str], statuses: Sequence[str], grid: Grid, steps: Steps
-) -> Counts:
+) -> RequestCounts:
     return estimated(await api.range(estimate_queries(api, selection, by, statuses, grid), steps), grid.step)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from adapters.metrics.prometheus import labels, promql
 from adapters.metrics.prometheus.api import Api, RangeSeries, Steps, Values, summed, together
-from adapters.metrics.prometheus.breakdown import Counts
+from adapters.metrics.prometheus.breakdown import RequestCounts
 from adapters.metrics.prometheus.counter import RequestCounter
 from adapters.metrics.prometheus.promql import MEMORY
 from adapters.metrics.prometheus.selection import Grid, Selection
@@ -68,7 +68,7 @@ class ExactReader:
     """The ends of the steps that were left out because a counter was NaN or infinite."""
     doubts: set[str] = field(default_factory=set)
 
-    async def counts(self, by: Sequence[str]) -> Counts:
+    async def counts(self, by: Sequence[str]) -> RequestCounts:
         step, levels = self.grid.step, await self._levels(by)
         last = max(summed(levels[0]), default=0)
         changes = (_falls_and_gaps(row.values, last, step) for rows in levels for row in rows)
@@ -80,8 +80,8 @@ class ExactReader:
         requests = self._requests(_merged([*regular[0], *gained, *lost]), _merged(arrived))
         if self.counter.convention.latency_gauge:
             latency = self.selection.mean_latency_parts(by, self.grid.rate_window)
-            return Counts(requests, *await self.api.range(latency, self.steps))
-        return Counts(requests, regular[1] + spent, regular[2] + timed)
+            return RequestCounts(requests, *await self.api.range(latency, self.steps))
+        return RequestCounts(requests, regular[1] + spent, regular[2] + timed)
 
     def _per_series(self, by: Sequence[str], run: Steps) -> list[str]:
         def total(expression: Callable[[str, int], str]) -> str:

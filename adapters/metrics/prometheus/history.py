@@ -8,7 +8,7 @@ import math
 import string
 
 from adapters.metrics.prometheus.api import Api, RangeSeries, Steps, summed, together
-from adapters.metrics.prometheus.breakdown import Breakdown, Counts, request_series
+from adapters.metrics.prometheus.breakdown import Breakdown, RequestCounts, request_series
 from adapters.metrics.prometheus.counter import RequestCounter
 from adapters.metrics.prometheus.estimates import estimate_queries, estimated
 from adapters.metrics.prometheus.promql import Matcher, Matchers
@@ -58,7 +58,7 @@ def _sample(counter: RequestCounter, thinning: int) -> tuple[float, Matchers]:
     return 1, ()
 
 
-def _scaled(counts: Counts, scales: dict[float, float]) -> Counts:
+def _scaled(counts: RequestCounts, scales: dict[float, float]) -> RequestCounts:
     known = {end: scale for end, scale in scales.items() if math.isfinite(scale)}
     requests = [
         RangeSeries(labels, {end: value * known[end] for end, value in values.items() if end in known})

@@ -1,4 +1,4 @@
-"""How a label's value spells a service's name: `checkout`, `shop/checkout`, `shop-checkout-80@kubernetes`."""
+"""Finds a service's name in a label's value: `checkout`, `shop/checkout`, `shop-checkout-80@kubernetes`."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Reads that add to the picture, and whose failure must not cost the verdict."""
+"""Runs optional reads, whose failure must not prevent a verdict."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -23,7 +23,7 @@ class Remarks:
     async def attempt(
         self, api: Api, what: str, read: Callable[[Api], Awaitable[T]], *, needed: bool = False
     ) -> T | None:
-        """None after a failure or a partial reply. That is a note, or a gap if the read is `needed`."""
+        """The read's result, or None if it failed or was partial. That adds a note, or a gap if `needed`."""
         api = replace(api, warnings=[])
         try:
             async with asyncio.timeout(SHARE_OF_TIME * api.client.time_left):

@@ -19,6 +19,7 @@ from adapters.metrics.prometheus.totals import read_totals
 from adapters.service_names import with_service
 from adapters.source import Query, SourceError
 from rules.domain.series import Metrics, Series, ServiceMetrics
+from rules.text.strings import first_few
 from rules.traces.call_graph import CallGraph
 
 MAX_RELATED = 200
@@ -68,7 +69,7 @@ class OthersReader:
         return Metrics(services, calls, tuple(name for name in known if name not in {query.service, *totals}))
 
     def _site(self) -> Matchers:
-        """A dependency may be in another namespace, but shares the service's cluster and environment."""
+        """Matchers for the service's cluster and environment. A dependency may be in another namespace."""
         return tuple(each for each in self.discovery.selector if each.label in labels.SITE)
 
     async def _survey(
@@ -139,8 +140,7 @@ class OthersReader:
 
 
 def _listing(words: str, services: Sequence[str]) -> list[str]:
-    more = f" and {len(services) - MAX_LISTED} more" if len(services) > MAX_LISTED else ""
-    return [f"{words} {', '.join(services[:MAX_LISTED])}{more}"] if services else []
+    return [f"{words} {first_few(services, MAX_LISTED)}"] if services else []
 
 
 def _aliases(counter: RequestCounter) -> set[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from adapters.metrics.prometheus import labels
 from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers, written
 from adapters.source import SourceError
+from rules.text.strings import first_few
 
 MAX_LISTED = 8
 
@@ -49,15 +50,14 @@ def is_in(place: Place, kind: str, area: Area) -> bool:
 
 
 def require_one_place(name: str, counters: Iterable[Sequence[Place]], selector: Matchers) -> None:
-    """Takes the places of each counter's series. Those that the selector joins are the user's choice."""
+    """Raise `SourceError` if the series are in several places, unless the selector joins them."""
     chosen, counters = {matcher.label for matcher in selector}, list(counters)
     for kind in (*labels.PLACE, "jobs", "names"):
         areas = {area for each in counters for area in _areas(kind, each) if area.matcher.label not in chosen}
         if len({area.name for area in areas}) > 1:
             options = sorted({area.matcher for area in areas}, key=lambda at: ("prod" not in at.value, at))
-            more = f" and {len(options) - MAX_LISTED} more" if len(options) > MAX_LISTED else ""
             raise SourceError(
-                f"{name} is in several {kind} ({', '.join(map(str, options[:MAX_LISTED]))}{more}); "
+                f"{name} is in several {kind} ({first_few(list(map(str, options)), MAX_LISTED)}); "
                 f"choose with --selector, or set selector = '{written((*selector, options[0]))}'"
             )
 

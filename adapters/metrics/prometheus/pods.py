@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from adapters.metrics.prometheus import promql
-from adapters.metrics.prometheus.api import Api, Sample, together
+from adapters.metrics.prometheus.api import Api, InstantSample, together
 from adapters.metrics.prometheus.names import ROLE, parse_pod
 from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers
 
@@ -28,7 +28,7 @@ _POD = ("namespace", "pod", "uid")
 
 
 @dataclass(frozen=True)
-class Pod:
+class PodRecord:
     namespace: str
     name: str
     workload: str
@@ -68,16 +68,16 @@ class Pod:
 
 
 class _Facts(NamedTuple):
-    created: list[Sample]
-    set_owners: list[Sample]
-    sets_created: list[Sample]
-    waiting: list[Sample]
-    terminated: list[Sample]
-    restarts: list[Sample]
-    restarted: list[Sample]
+    created: list[InstantSample]
+    set_owners: list[InstantSample]
+    sets_created: list[InstantSample]
+    waiting: list[InstantSample]
+    terminated: list[InstantSample]
+    restarts: list[InstantSample]
+    restarted: list[InstantSample]
 
 
-async def read_pods(api: Api, workloads: Sequence[str], selector: Matchers) -> list[Pod]:
+async def read_pods(api: Api, workloads: Sequence[str], selector: Matchers) -> list[PodRecord]:
     names = f"({promql.any_of(workloads)})"
     seconds = api.span + LOOKBACK
 
@@ -120,7 +120,9 @@ async def read_pods(api: Api, workloads: Sequence[str], selector: Matchers) -> l
     return [pod for pod in pods if pod.service in workloads or pod.workload in workloads]
 
 
-def _pods(first: Sequence[Sample], last: Sequence[Sample], facts: _Facts) -> Iterator[Pod]:
+def _pods(
+    first: Sequence[InstantSample], last: Sequence[InstantSample], facts: _Facts
+) -> Iterator[PodRecord]:
     set_owners = {_set_key(row.labels): row.labels.get("owner_name", "") for row in facts.set_owners}
     sets_created = {_set_key(row.labels): row.value for row in facts.sets_created}
     firsts, created, waiting, terminated, restarts, restarted = map(
@@ -131,7 +133,7 @@ def _pods(first: Sequence[Sample], last: Sequence[Sample], facts: _Facts) -> Ite
         workload, replica_set = _owners(name, [row.labels for row in rows], set_owners)
         births = [row.value for row in created[key]]
         set_created = sets_created.get((namespace, replica_set))
-        yield Pod(
+        yield PodRecord(
             namespace,
             name,
             workload,
@@ -164,7 +166,7 @@ def _owners(pod: str, rows: Sequence[Labels], set_owners: Mapping[tuple[str, str
     return workload, template_hash and f"{workload}-{template_hash}"
 
 
-def _by_pod(rows: Sequence[Sample]) -> defaultdict[tuple[str, ...], list[Sample]]:
+def _by_pod(rows: Sequence[InstantSample]) -> defaultdict[tuple[str, ...], list[InstantSample]]:
     groups = defaultdict(list)
     for row in rows:
         groups[tuple(row.labels.get(label, "") for label in _POD)].append(row)

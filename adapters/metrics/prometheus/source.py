@@ -35,7 +35,7 @@ LabelName = Annotated[str, Field(pattern=r"^([a-zA-Z_][a-zA-Z0-9_]*)?$")]
 
 
 class Prometheus(PrometheusServer[Metrics]):
-    """What is not set is found out. An empty label or latency metric means that there is none."""
+    """The settings. Unset ones are discovered; an empty label or latency metric means that there is none."""
 
     metric: MetricName = ""
     service_label: LabelName = ""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from adapters.metrics.prometheus import labels, places, promql
-from adapters.metrics.prometheus.api import Api, Sample, together
+from adapters.metrics.prometheus.api import Api, InstantSample, together
 from adapters.metrics.prometheus.conventions import Convention
 from adapters.metrics.prometheus.counter import RECENT, RequestCounter
 from adapters.metrics.prometheus.names import naming, parse_name
@@ -30,7 +30,7 @@ class NoStatusError(SourceError):
 
 
 class _Row(NamedTuple):
-    sample: Sample
+    sample: InstantSample
     is_target: bool
     place: Place
 
@@ -40,9 +40,9 @@ class _Rows:
     """What the server has of one convention's counter."""
 
     convention: Convention
-    traffic: list[Sample]
-    targets: list[Sample]
-    by_value: dict[tuple[str, str], list[tuple[Sample, bool]]] = field(default_factory=dict)
+    traffic: list[InstantSample]
+    targets: list[InstantSample]
+    by_value: dict[tuple[str, str], list[tuple[InstantSample, bool]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for samples, is_target in (self.traffic, False), (self.targets, True):
@@ -84,7 +84,7 @@ class _Candidate(NamedTuple):
     rows: list[_Row]
     side: Matchers = ()
 
-    def samples(self, of_targets: bool) -> list[Sample]:
+    def samples(self, of_targets: bool) -> list[InstantSample]:
         return [row.sample for row in self.rows if row.is_target == of_targets]
 
     def sides(self) -> list["_Candidate"]:
@@ -180,13 +180,15 @@ async def survey(
         api.instant([_targets(api, *each) for each in asked]),
     )
 
-    def of(convention: Convention, parts: list[list[Sample]]) -> list[Sample]:
+    def of(convention: Convention, parts: list[list[InstantSample]]) -> list[InstantSample]:
         samples = (
             row for (each, _), part in zip(asked, parts, strict=True) if each is convention for row in part
         )
         # Two batches may both hold a series, under two of its labels.
         distinct = {frozenset(row.labels.items()): row for row in samples}
-        return [row if math.isfinite(row.value) else Sample(row.labels, 0) for row in distinct.values()]
+        return [
+            row if math.isfinite(row.value) else InstantSample(row.labels, 0) for row in distinct.values()
+        ]
 
     return Survey(
         [_Rows(each, of(each, traffic), of(each, targets)) for each in conventions], selector, probe_pattern

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from adapters.metrics.prometheus.api import Api, together
-from adapters.metrics.prometheus.breakdown import Breakdown, Counts, request_series
+from adapters.metrics.prometheus.breakdown import Breakdown, RequestCounts, request_series
 from adapters.metrics.prometheus.counter import RequestCounter
 from adapters.metrics.prometheus.estimates import estimate_queries, estimated
 from adapters.metrics.prometheus.promql import Matchers
@@ -21,7 +21,7 @@ Group = dict[str, RequestCounter]
 async def read_totals(
     api: Api, counters: Mapping[str, RequestCounter], selector: Matchers, step: float | None
 ) -> dict[str, list[Series]]:
-    """A service that is scraped less often has a wider step."""
+    """Each service's series in total. One that is scraped less often gets a wider step."""
     groups = _groups(counters)
     by_step: defaultdict[int, list[tuple[Group, Grid]]] = defaultdict(list)
     for group, found in zip(groups, await grids(api, [list(g.values()) for g in groups], step), strict=True):
@@ -72,6 +72,6 @@ async def _read(
             # A row has no such label if it is one of those in which copies differ.
             values = {*counter.values, None}
             own = [[row for row in rows if row.labels.get(counter.label) in values] for rows in parts]
-            counts: Counts = estimated(own, step)
+            counts: RequestCounts = estimated(own, step)
             totals[name] = list(request_series(counter, Breakdown(), counts, step))
     return totals

@@ -102,7 +102,7 @@ class Client:
         except httpx.ProxyError as error:
             raise SourceError("the proxy refused the connection; check HTTPS_PROXY and NO_PROXY") from error
         except httpx.InvalidURL as error:
-            raise SourceError("sent on to something that is not a URL; check the URL") from error
+            raise SourceError("redirected to something that is not a URL; check the URL") from error
         except httpx.RequestError as error:
             raise TransientError("the reply was cut short or garbled; check the URL and try again") from error
         return self._checked(reply)
@@ -110,7 +110,9 @@ class Client:
     async def _follow(self, request: httpx.Request) -> Reply:
         for _ in range(MAX_REDIRECTS + 1):
             if _origin(request.url) != _origin(httpx.URL(self._base)):
-                raise SourceError(f"sent on to {_origin(request.url)}, which is not followed; check the URL")
+                raise SourceError(
+                    f"redirected to {_origin(request.url)}, which is not followed; check the URL"
+                )
             response = await self._session.send(request, stream=True)
             try:
                 if response.next_request is None:

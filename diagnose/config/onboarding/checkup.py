@@ -24,10 +24,12 @@ from diagnose.rollback.executor import executor_for
 from diagnose.store.home import home
 from rules.domain.base import Frozen
 from rules.policy.facts import facts_of
-from rules.text.names import is_one_slip
+from rules.text.names import is_typo_of
 from rules.text.redaction import Redactor
+from rules.text.strings import first_few
 
 SERVICES_AT_ONCE = 4
+MAX_NAMED = 5
 MAX_DISCOVERED = 20
 """Of the services that only the sources list, how many are tried."""
 
@@ -119,27 +121,27 @@ def _failures(probes: Probes) -> list[str]:
 def _services_probe(services: dict[str, Probes], failing: list[str], is_required: bool) -> Probe:
     if failing:
         details = [f"{name} ({', '.join(_failures(services[name]))})" for name in failing]
-        text = f"{len(failing)} of {len(services)} fail: {_first_few(details)}; name one for details"
+        text = (
+            f"{len(failing)} of {len(services)} fail: {first_few(details, MAX_NAMED)}; name one for details"
+        )
         return Probe(status="failed" if is_required else "warning", text=text)
     limited = [
         name for name, probes in services.items() if any(p.status == "warning" for p in probes.values())
     ]
     if limited:
-        return Probe(status="warning", text=f"all {len(services)} work; with limits: {_first_few(limited)}")
+        return Probe(
+            status="warning", text=f"all {len(services)} work; with limits: {first_few(limited, MAX_NAMED)}"
+        )
     return Probe(status="ok", text=f"all {len(services)} work")
 
 
 def _sections_probe(unknown: dict[str, list[str]], is_required: bool) -> Probe:
-    misspelt = [name for name, known in unknown.items() if any(is_one_slip(name, one) for one in known)]
+    misspelt = [name for name, known in unknown.items() if any(is_typo_of(name, one) for one in known)]
     name = next(iter(misspelt or unknown))
     others = [other for other in unknown if other != name]
     text = f"no source knows [services.{name}] ({suggest(name, unknown[name])})"
-    text += f", nor {_first_few(others)}" if others else ""
+    text += f", nor {first_few(others, MAX_NAMED)}" if others else ""
     return Probe(status="failed" if misspelt and is_required else "warning", text=text)
-
-
-def _first_few(items: list[str], limit: int = 5) -> str:
-    return ", ".join(items[:limit]) + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
 
 
 async def _rollback_probe(settings: Settings, service: str) -> Probe:

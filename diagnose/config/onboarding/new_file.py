@@ -37,7 +37,7 @@ class InitOptions:
     force: bool = False
 
 
-class Written(Frozen):
+class InitResult(Frozen):
     outcome: Literal["succeeded"] = "succeeded"
     path: Path
     backup: Path | None
@@ -101,7 +101,7 @@ def check_replaceable(path: Path, listing: Listing) -> None:
         )
 
 
-def write_file(path: Path, listing: Listing, options: InitOptions) -> Written:
+def write_file(path: Path, listing: Listing, options: InitOptions) -> InitResult:
     """Write and trust the file. One that it replaces is backed up, and all but its sources carry over."""
     problems = {str(role): cause for role, cause in listing.failures.items()}
     kept: RawConfig = {}
@@ -116,7 +116,7 @@ def write_file(path: Path, listing: Listing, options: InitOptions) -> Written:
         trust(path, content)
     except SettingsError as error:
         problems["trust"] = str(error)
-    return Written(
+    return InitResult(
         path=path,
         backup=backup,
         trusted="trust" not in problems,

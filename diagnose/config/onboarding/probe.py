@@ -4,12 +4,12 @@ from typing import Literal
 
 from rules.domain.base import Frozen
 
-Health = Literal["ok", "warning", "failed", "off"]
+ProbeStatus = Literal["ok", "warning", "failed", "off"]
 """`failed` is set up and does not work. `warning` limits what a diagnosis can say. `off` is not set up."""
 
 
 class Probe(Frozen):
-    status: Health
+    status: ProbeStatus
     text: str
     """What was found; else the cause, and how to fix it."""
     backend: str = ""

@@ -20,7 +20,7 @@ from rules.domain.results import ROLES
 
 T = TypeVar("T")
 
-_WAYS = {
+_MIGRATION_SOURCES = {
     "annotation": f"each release sets {MIGRATION_ANNOTATION} on its pod template",
     "git": "see whether a release changed migration files, in a clone",
     "later": "until then, a rise in errors is an escalation",
@@ -62,7 +62,7 @@ def ask_about_migrations(services: Sequence[str], options: InitOptions) -> InitO
         if len(names) == len(services):
             return options
     can_annotate = kubernetes_table(options.sources) is not None
-    ways = {way: words for way, words in _WAYS.items() if can_annotate or way != "annotation"}
+    ways = {way: words for way, words in _MIGRATION_SOURCES.items() if can_annotate or way != "annotation"}
     say(f"Where will the {'other ' if options.without_database else ''}services' migration state come from?")
     for name, words in ways.items():
         say(f"  {name:12}{words}")

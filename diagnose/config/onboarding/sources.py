@@ -8,6 +8,7 @@ from rules.domain.evidence import Evidence
 from rules.domain.results import ROLES, Available, Role, SourceResult, value_of
 from rules.policy.coverage import Coverage, coverage_of
 from rules.policy.facts import Facts
+from rules.text.strings import count_of
 from rules.text.times import span
 
 _COST_OF_ABSENCE = {"metrics": "every run escalates", "deployments": "a rollback needs --deployed-at"}
@@ -65,14 +66,10 @@ def _found(evidence: Evidence, facts: Facts) -> dict[str, str]:
     events = sum(group.untimed + sum(count for _, count in group.counts) for group in groups)
     calls = sum(point.calls for call in (traces.calls if traces else ()) for point in call.points)
     return {
-        "metrics": f"{_count(counts.exposure, 'request')}, {_count(counts.events, 'error')} {window}",
+        "metrics": f"{count_of(counts.exposure, 'request')}, {count_of(counts.events, 'error')} {window}",
         "deployments": f"the latest is {latest.version}" if latest else "none of this service",
-        "flags": f"{_count(len(facts.flags), 'change')} {window}",
-        "logs": f"{_count(events, 'event')} {window}",
-        "traces": f"{_count(calls, 'call')} sampled {window}",
-        "runbooks": _count(len(value_of(evidence.runbooks) or ()), "section"),
+        "flags": f"{count_of(len(facts.flags), 'change')} {window}",
+        "logs": f"{count_of(events, 'event')} {window}",
+        "traces": f"{count_of(calls, 'call')} sampled {window}",
+        "runbooks": count_of(len(value_of(evidence.runbooks) or ()), "section"),
     }
-
-
-def _count(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from diagnose.report.output import printable
 from diagnose.report.view.build import view_of
 from diagnose.report.view.charts import in_unit
-from diagnose.report.view.model import MARKS, NO_EFFECT, Event, Topic
+from diagnose.report.view.model import MARKS, NO_EFFECT, TimelineEvent, Topic
 from rules.domain.assessment import IncidentAssessment
 
 
@@ -23,7 +23,12 @@ def html_page(assessment: IncidentAssessment) -> str:
     )
     templates.filters |= {"in_unit": in_unit, "percentage": _percentage}
     templates.tests["web_address"] = _is_web_address
-    templates.globals |= {"Event": Event, "Topic": Topic, "MARKS": MARKS, "NO_EFFECT": NO_EFFECT}
+    templates.globals |= {
+        "TimelineEvent": TimelineEvent,
+        "Topic": Topic,
+        "MARKS": MARKS,
+        "NO_EFFECT": NO_EFFECT,
+    }
     page = templates.get_template("page.html").render(view=view_of(assessment))
     return page.encode("ascii", "xmlcharrefreplace").decode()
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from diagnose.report.view.model import Event, Finding
+from diagnose.report.view.model import ShownFinding, TimelineEvent
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.citations import EvidenceItem
+from rules.text.strings import count_of
 
 MAX_KEYS = 3
 MAX_NEARBY = 3
@@ -14,7 +15,7 @@ _ADVICE = {"rollback": "a rollback", "escalate": "an escalation", "hold": "a hol
 
 def commit_lines(a: IncidentAssessment) -> list[str]:
     release, count = a.release, a.release.commit_count if a.release else None
-    commits = f"{count:,} commit{'' if count == 1 else 's'}" if count is not None else ""
+    commits = count_of(count, "commit") if count is not None else ""
     gap = [f"not read: {release.gap}"] if release and release.gap else []
     if not a.suspect_commits:
         return [f"{commits} in this release, none tied to the error", *gap] if commits else gap
@@ -61,7 +62,7 @@ def nearby_lines(a: IncidentAssessment) -> list[str]:
     return [*lines, f"and {more} more"] if more else lines
 
 
-def markers(a: IncidentAssessment, since: datetime, until: datetime) -> tuple[Event, ...]:
+def markers(a: IncidentAssessment, since: datetime, until: datetime) -> tuple[TimelineEvent, ...]:
     """Return the deployments and flags in a span: the related release, then those nearest to the onset."""
     events, pivot = _change_events(a), a.onset or a.window.end
     names = [name for name, one in events.items() if one.kind != "crash" and since <= one.time <= until]
@@ -69,10 +70,12 @@ def markers(a: IncidentAssessment, since: datetime, until: datetime) -> tuple[Ev
     return tuple(events[name] for name in names)
 
 
-def timeline(a: IncidentAssessment, findings: Iterable[Finding]) -> tuple[Event, ...]:
+def timeline(a: IncidentAssessment, findings: Iterable[ShownFinding]) -> tuple[TimelineEvent, ...]:
     events = [*_change_events(a).values(), *_anomaly_events(a)]
-    events += [Event(one.item.time, "log", f"logged: {one.headline}") for one in findings if one.item.time]
-    events.append(Event(a.window.end, "advice", f"diagnose advised {_ADVICE[a.recommended_action]}"))
+    events += [
+        TimelineEvent(one.item.time, "log", f"logged: {one.headline}") for one in findings if one.item.time
+    ]
+    events.append(TimelineEvent(a.window.end, "advice", f"diagnose advised {_ADVICE[a.recommended_action]}"))
     # Metrics cannot order events within a second, so there a change comes before what it may have caused.
     return tuple(sorted(events, key=lambda event: event.time.replace(microsecond=0)))
 
@@ -82,25 +85,25 @@ def _own_deployments(a: IncidentAssessment) -> list[EvidenceItem]:
     return [item for item in items if item.source == "deployments" and "version" in item.values]
 
 
-def _change_events(a: IncidentAssessment) -> dict[str, Event]:
+def _change_events(a: IncidentAssessment) -> dict[str, TimelineEvent]:
     """Return the changes that the verdict cites, by their evidence ids."""
     events = {}
     for name in a.evidence_ids:
         item = a.evidence[name]
         if item.time and item.source == "flags":
-            events[name] = Event(item.time, "flag", item.text, f"flag {item.values['flag']}")
+            events[name] = TimelineEvent(item.time, "flag", item.text, f"flag {item.values['flag']}")
         elif item.time and item.source == "deployments":
             version = item.values.get("version")
             short = f"{version}" if item.service == a.service_id else f"{item.service} {version}"
-            events[name] = Event(item.time, "deployment" if version else "crash", item.text, short)
+            events[name] = TimelineEvent(item.time, "deployment" if version else "crash", item.text, short)
     return events
 
 
-def _anomaly_events(a: IncidentAssessment) -> Iterator[Event]:
+def _anomaly_events(a: IncidentAssessment) -> Iterator[TimelineEvent]:
     """Yield the onset and end of each signal's worst anomaly."""
     for one in {anomaly.signal: anomaly for anomaly in reversed(a.anomalies)}.values():
-        yield Event(one.onset, "onset", f"onset: {one.text}")
+        yield TimelineEvent(one.onset, "onset", f"onset: {one.text}")
         if one.ended:
-            yield Event(one.ended, "recovery", f"ended: {one.text}")
+            yield TimelineEvent(one.ended, "recovery", f"ended: {one.text}")
     if a.onset and not a.anomalies and a.recommended_action != "hold":
-        yield Event(a.onset, "onset", "onset")
+        yield TimelineEvent(a.onset, "onset", "onset")

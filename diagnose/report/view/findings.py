@@ -2,26 +2,27 @@
 
 from collections.abc import Iterable
 
-from diagnose.report.view.model import Finding
+from diagnose.report.view.model import ShownFinding
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.citations import EvidenceItem
 from rules.domain.findings import LogFinding
 from rules.logs.frames.exception import root_exception
+from rules.text.strings import cut_to
 
 MAX_EXCERPT = 135
 """Of a line that has no exception: two lines on the screen."""
 
 
-def relevant_findings(a: IncidentAssessment) -> tuple[Finding, ...]:
+def relevant_findings(a: IncidentAssessment) -> tuple[ShownFinding, ...]:
     """Return the findings of the service and its first suspect, but not those that repeat the metrics."""
     return tuple(_finding(a, one, items) for one in a.log_findings if (items := _relevant_items(a, one)))
 
 
-def error_lines(finding: Finding) -> list[str]:
+def error_lines(finding: ShownFinding) -> list[str]:
     return [finding.headline, " · ".join(filter(None, [_place(finding), finding.frequency, finding.meaning]))]
 
 
-def log_lines(a: IncidentAssessment, findings: Iterable[Finding]) -> list[str]:
+def log_lines(a: IncidentAssessment, findings: Iterable[ShownFinding]) -> list[str]:
     if not a.log_findings and a.sources["logs"].status == "complete":
         return ["nothing new or surging"]
     return [" · ".join(filter(None, [one.headline, _place(one), one.frequency])) for one in findings]
@@ -46,7 +47,7 @@ def _relevant_items(a: IncidentAssessment, finding: LogFinding) -> list[Evidence
     return [one for one in items if one.service in services and one.values.get("kind") != "access"]
 
 
-def _finding(a: IncidentAssessment, finding: LogFinding, items: list[EvidenceItem]) -> Finding:
+def _finding(a: IncidentAssessment, finding: LogFinding, items: list[EvidenceItem]) -> ShownFinding:
     item = next((one for one in items if one.exception), items[0])
     events = sum(float(one.values.get("during") or 0) for one in items)
     times = "once" if events == 1 else f"{events:,.0f} times"
@@ -54,7 +55,7 @@ def _finding(a: IncidentAssessment, finding: LogFinding, items: list[EvidenceIte
     change = str(item.values.get("change") or "no_baseline").replace("_", " ")
     # A model's category has its own row, and a traceback already says that the code failed.
     says_little = finding.category == "unknown" or (finding.category == "application" and item.exception)
-    return Finding(
+    return ShownFinding(
         headline=str(item.exception or "") or _excerpt(item.text),
         exception=item.exception,
         frequency=f"{times}{where}, {change}",
@@ -67,10 +68,9 @@ def _excerpt(event: str) -> str:
     """Return the start of an event. One from a format-1 recording has its exception only in this text."""
     if exception := str(root_exception(event) or ""):
         return exception
-    line = " ".join(event.split())
-    return line if len(line) <= MAX_EXCERPT else f"{line[: MAX_EXCERPT - 1]}…"
+    return cut_to(" ".join(event.split()), MAX_EXCERPT)
 
 
-def _place(finding: Finding) -> str:
+def _place(finding: ShownFinding) -> str:
     frame = finding.exception.own_frame if finding.exception else None
     return f"at {frame}" if frame else ""

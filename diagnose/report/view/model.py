@@ -59,7 +59,7 @@ BRIEF_TOPICS = (
 """Those that a chat message has room for."""
 
 
-class Event(NamedTuple):
+class TimelineEvent(NamedTuple):
     time: datetime
     kind: EventKind
     text: str
@@ -86,7 +86,7 @@ class SignalChart:
     until: datetime
     onset: datetime | None
     ended: datetime | None
-    markers: tuple[Event, ...]
+    markers: tuple[TimelineEvent, ...]
     """The deployments and flags within the chart's time, the most relevant first."""
 
     def position(self, time: datetime) -> float:
@@ -94,7 +94,7 @@ class SignalChart:
         return (time - self.since) / (self.until - self.since)
 
 
-class Finding(NamedTuple):
+class ShownFinding(NamedTuple):
     """An unusual error in a log or trace. No model wrote any of it."""
 
     headline: str
@@ -133,14 +133,14 @@ class View:
     """The lines of each topic that has any, the most important line first."""
     charts: tuple[SignalChart, ...]
     """The signal that decided comes first."""
-    findings: tuple[Finding, ...]
+    findings: tuple[ShownFinding, ...]
     commits: tuple[SuspectCommit, ...]
     release: Release | None
     changed_keys: tuple[str, ...]
     suspects: tuple[Suspect, ...]
     callers: tuple[CallNode, ...]
     call_tree: CallNode
-    timeline: tuple[Event, ...]
+    timeline: tuple[TimelineEvent, ...]
     checked: tuple[CheckSummary, ...]
     checks: Mapping[str, tuple[Check, ...]]
     """All rules, by the action that they guard. Those of the advised action come first."""

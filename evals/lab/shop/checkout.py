@@ -6,7 +6,7 @@ import runpy
 from typing import Any
 
 from evals.lab.shop.database import Pool
-from evals.lab.shop.request import TOKEN, Refusal, Request
+from evals.lab.shop.request import TOKEN, Refusal, ShopRequest
 
 pool = functools.cache(Pool)
 
@@ -17,14 +17,14 @@ def totals() -> dict[str, Any]:
     return runpy.run_path(f"{os.environ['RELEASE']}/shop/totals.py")
 
 
-def cart(request: Request) -> object:
+def cart(request: ShopRequest) -> object:
     admit(request)
     request.work(0.1)
     request.call("inventory", "GET /stock")
     return {"items": request.dice.randint(1, 5)}
 
 
-def orders(request: Request) -> object:
+def orders(request: ShopRequest) -> object:
     admit(request)
     request.work(0.25)
     if request.defect == "missing-column":
@@ -32,7 +32,7 @@ def orders(request: Request) -> object:
     return pool().execute("SELECT id, cents FROM orders ORDER BY id DESC LIMIT 10")
 
 
-def pay(request: Request) -> object:
+def pay(request: ShopRequest) -> object:
     admit(request)
     request.work(0.1)
     order = {
@@ -48,7 +48,7 @@ def pay(request: Request) -> object:
     return pool().execute("INSERT INTO orders (cents) VALUES (?) RETURNING id", cents)
 
 
-def admit(request: Request) -> None:
+def admit(request: ShopRequest) -> None:
     if request.defect == "strict-rate-limit" and not request.one_in(10):
         raise Refusal(429, "client is over its rate limit")
     if request.defect == "slow-query":
@@ -57,7 +57,7 @@ def admit(request: Request) -> None:
         request.work(0.38)
 
 
-def price(request: Request, order: dict[str, Any]) -> int:
+def price(request: ShopRequest, order: dict[str, Any]) -> int:
     if request.defect == "missing-setting":
         raise RuntimeError("cannot load the tax tables: required environment variable TAX_REGION is not set")
     cents: int = totals()["total"](order)
@@ -66,7 +66,7 @@ def price(request: Request, order: dict[str, Any]) -> int:
     return cents
 
 
-def charge(request: Request) -> None:
+def charge(request: ShopRequest) -> None:
     request.call(
         "payments",
         "POST /charge",

@@ -28,7 +28,7 @@ class UpstreamError(Exception):
 
 
 @dataclass(frozen=True)
-class Request:
+class ShopRequest:
     number: int
     """Counted per endpoint and process. Faults follow it, which keeps their rates steady."""
     token: str
@@ -62,4 +62,4 @@ class Request:
                 raise UpstreamError(f"{method} http://{service}{path} answered {reply.status} {reply.reason}")
 
 
-Handler = Callable[[Request], object]
+Handler = Callable[[ShopRequest], object]

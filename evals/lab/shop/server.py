@@ -19,14 +19,14 @@ from opentelemetry.trace import SpanKind, StatusCode
 from prometheus_client import generate_latest
 
 from evals.lab.shop import telemetry
-from evals.lab.shop.request import Refusal, Request
+from evals.lab.shop.request import Refusal, ShopRequest
 from evals.lab.shop.services import SERVICES
 from evals.lab.shop.world import Defect, World
 
 log = logging.getLogger()
 
 
-class Service(ThreadingHTTPServer):
+class ShopService(ThreadingHTTPServer):
     allow_reuse_port = True  # The lab holds the port, so that nothing else takes it between releases.
     request_queue_size = socket.SOMAXCONN
 
@@ -42,7 +42,7 @@ class Service(ThreadingHTTPServer):
     def answer(self, endpoint: str, token: str) -> tuple[int, object]:
         number = next(self.numbers[endpoint])
         dice = random.Random(f"{self.version} {endpoint} {number}")
-        request = Request(number, token, self.defect, World.load(Path()), dice)
+        request = ShopRequest(number, token, self.defect, World.load(Path()), dice)
         try:
             return 200, self.handlers[endpoint](request)
         except Refusal as refusal:
@@ -55,7 +55,7 @@ class Service(ThreadingHTTPServer):
 
 
 class Exchange(BaseHTTPRequestHandler):
-    server: Service
+    server: ShopService
 
     def do_GET(self) -> None:
         if self.path == "/metrics":
@@ -101,7 +101,7 @@ def serve(name: str, version: str, port: str, defect: str | None = None) -> None
     if defect == "crash-at-start":
         log.critical("cannot start: required environment variable DATABASE_URL is not set")
         sys.exit(1)
-    Service(name, version, int(port), cast(Defect | None, defect)).serve_forever()
+    ShopService(name, version, int(port), cast(Defect | None, defect)).serve_forever()
 
 
 if __name__ == "__main__":

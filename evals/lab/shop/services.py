@@ -3,17 +3,17 @@
 from decimal import Decimal
 
 from evals.lab.shop import checkout
-from evals.lab.shop.request import TOKEN, Handler, Refusal, Request
+from evals.lab.shop.request import TOKEN, Handler, Refusal, ShopRequest
 
 
-def stock(request: Request) -> object:
+def stock(request: ShopRequest) -> object:
     request.work(0.15)
     if request.one_in(50):
         raise Refusal(504, "warehouse lookup timed out")
     return {"available": request.dice.randint(1, 40)}
 
 
-def charge(request: Request) -> object:
+def charge(request: ShopRequest) -> object:
     if request.token != TOKEN:
         raise Refusal(401, "invalid token")
     request.work(0.15)
@@ -25,7 +25,7 @@ def charge(request: Request) -> object:
     return {"fee": str(sum([Decimal("0.30"), rate]))}
 
 
-def renew(request: Request) -> object:
+def renew(request: ShopRequest) -> object:
     request.work(0.1)
     request.call("payments", "POST /charge")
     return {"renewed": True}

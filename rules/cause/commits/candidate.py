@@ -8,7 +8,7 @@ from functools import cached_property
 from rules.cause.commits.diffs import CommitDiff, FileDiff, normalized
 from rules.cause.commits.names import defined_name, names_in_code, words_in
 from rules.cause.commits.paths import lists_dependencies
-from rules.cause.commits.source import Changes, SourceFile
+from rules.cause.commits.source import ChangedLines, SourceFile
 
 _LARGE_COMMIT_LINES = 300
 
@@ -20,7 +20,7 @@ class Candidate:
         self.code = {file.path: file for file in self._files if not lists_dependencies(file.path)}
         self._gone = [file for file in self.code.values() if file.path not in deployed_paths]
 
-    def changes_in(self, path: str, source: SourceFile) -> Changes:
+    def changes_in(self, path: str, source: SourceFile) -> ChangedLines:
         """Where its changes stand in a file. Those to a file that is gone may have been moved there."""
         ending = path[path.rfind(".") :]
         files = [self.code[path]] if path in self.code else []

@@ -76,7 +76,10 @@ def name_matches(candidate: Candidate, message: str, sites: Sequence[Site]) -> I
 
 
 def callee_matches(candidate: Candidate, sites: Sequence[Site]) -> Iterator[Match]:
-    """A function that returns a wrong value is no longer on the stack when its caller fails."""
+    """Matches in functions that the failing code calls.
+
+    One that returns a wrong value is not on the stack.
+    """
     known = names_in_code(site.function for site in sites)
     for depth, site in enumerate(sites[:_CALLEE_DEPTH]):
         for name in sorted((site.uses.keys() - known) & candidate.definitions.keys()):

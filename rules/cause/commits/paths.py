@@ -30,7 +30,7 @@ _INSTALLED = (
 _BUILD_FOLDERS = ("dist", "build", "out", "lib")
 
 
-class Installed(NamedTuple):
+class InstalledFile(NamedTuple):
     name: str
     inside: str
     """The file's path within the package."""
@@ -57,11 +57,11 @@ def service_folder(paths: Iterable[str], service: str) -> str:
     return named[0] if len(named) == 1 and len(folders) > 1 else ""
 
 
-def installed(frame: Frame) -> Installed | None:
+def installed(frame: Frame) -> InstalledFile | None:
     """The package that a package manager put the frame's file in."""
     found = next(filter(None, (re.fullmatch(pattern, frame.path) for pattern in _INSTALLED)), None)
     # Go's module cache writes a capital letter as `!` and the small one.
-    return Installed(found["package"].replace("!", ""), found["inside"]) if found else None
+    return InstalledFile(found["package"].replace("!", ""), found["inside"]) if found else None
 
 
 def package_of(frame: Frame) -> str:

@@ -23,7 +23,7 @@ class LoggedError(NamedTuple):
     """How often it occurred, as a share of the commonest error."""
 
 
-class Question(NamedTuple):
+class CommitQuestion(NamedTuple):
     service: str
     previous: str
     current: str

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from rules.cause.commits.diffs import ReleaseDiff
-from rules.cause.commits.question import Question
+from rules.cause.commits.question import CommitQuestion
 from rules.domain.commits import Commit, CommitReport, Release, SuspectCommit
 
 C = TypeVar("C", bound=Commit)
@@ -15,7 +15,7 @@ _MAX_CHARS = 300
 
 
 def report_of(
-    question: Question, diff: ReleaseDiff, suspects: Sequence[SuspectCommit], redact: Redact
+    question: CommitQuestion, diff: ReleaseDiff, suspects: Sequence[SuspectCommit], redact: Redact
 ) -> CommitReport:
     release = Release(
         previous=question.previous,
@@ -28,7 +28,7 @@ def report_of(
     return CommitReport(suspect_commits=tuple(_redacted(one, redact) for one in suspects), release=release)
 
 
-def unread(question: Question, why: str, redact: Redact) -> CommitReport:
+def unread(question: CommitQuestion, why: str, redact: Redact) -> CommitReport:
     gap = _clean(why, redact)
     release = Release(previous=question.previous, current=question.current, commit_count=None, gap=gap)
     return CommitReport(release=release)

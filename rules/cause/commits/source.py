@@ -28,7 +28,7 @@ _DEFINITION = re.compile(
 )
 
 
-class Changes(NamedTuple):
+class ChangedLines(NamedTuple):
     """Line numbers at the deployed version."""
 
     written: set[int]
@@ -67,9 +67,9 @@ class SourceFile:
     def names_in(self, numbers: Iterable[int]) -> set[str]:
         return names_in_code(map(self.line, numbers))
 
-    def changes_of(self, diffs: Iterable[FileDiff], removed: Container[str]) -> Changes:
+    def changes_of(self, diffs: Iterable[FileDiff], removed: Container[str]) -> ChangedLines:
         """`removed` holds the normalized lines that the commit removed anywhere, to tell moved code."""
-        changes = Changes(set(), set())
+        changes = ChangedLines(set(), set())
         for hunk in (hunk for diff in diffs for hunk in diff.hunks):
             kept = [normalized(line.text) for line in hunk.lines if line.sign != "-"]
             places = [self._place_of(kept, at, hunk) for at in range(len(kept))]

@@ -4,7 +4,7 @@ import re
 
 from rules.text.redaction.keys import is_sensitive
 from rules.text.redaction.randomness import is_opaque
-from rules.text.redaction.rule import Rule
+from rules.text.redaction.rule import RedactionRule
 from rules.text.redaction.values import QUOTE
 
 _NEARBY = 200
@@ -55,9 +55,9 @@ def _is_token_in_path(match: re.Match[str]) -> bool:
     return any(is_opaque(part) or re.search(r"\d{4}|^[a-z]{16}", part) for part in path.split("/"))
 
 
-def _password_option(programs: str, option: str) -> Rule:
+def _password_option(programs: str, option: str) -> RedactionRule:
     """Return the rule for a password after a short option, in a command line or a list of arguments."""
-    return Rule(
+    return RedactionRule(
         programs,
         rf"""\b(?:{programs})(?:(?![;|&] )[^\n]){{0,300}}?[ "']{option}(?:{QUOTE})?"""
         r"""(?P<secret>(?:(?!\\?["'](?:[,\]\s]|$))\S)++)""",
@@ -66,42 +66,42 @@ def _password_option(programs: str, option: str) -> Rule:
 
 RULES = (
     # `{"name": "DB_PASSWORD", "value": …}` in any syntax, and validators that quote the rejected input.
-    Rule(
+    RedactionRule(
         "value|input",
         rf"{_VALUE_FIELD}(?:(?:{QUOTE})? ?(?:=>|[=:]) ?|>| (?=\[))(?:[bu]?{_OPEN_QUOTE})?"
         rf"(?P<secret>(?(quote){_INSIDE_QUOTES}|(?:{_BARE_FIELD})))",
         _belongs_to_a_secret,
     ),
-    Rule("cookie", r"(?i:cookies?)(?:: ?|=)(?P<secret>\[?[\w.-]{1,99}=.*+)"),
-    Rule("authorization", r"(?i:authorization)(?:: ?|=)(?P<secret>(?i:digest|aws4|oauth).++)"),
-    Rule(
+    RedactionRule("cookie", r"(?i:cookies?)(?:: ?|=)(?P<secret>\[?[\w.-]{1,99}=.*+)"),
+    RedactionRule("authorization", r"(?i:authorization)(?:: ?|=)(?P<secret>(?i:digest|aws4|oauth).++)"),
+    RedactionRule(
         '; name="',
         r'; name="(?P<key>[^"\n]{1,99})"(?:\s|\\[rn]){1,8}(?P<secret>[^\s\\]++)',
         _has_sensitive_key,
     ),
     # Bound parameters and whole rows have no names, so any of them may be a secret.
-    Rule("[parameters: ", r"\[parameters: (?P<secret>[^\n]+?)(?=\](?:$|\n|\\n| \(Background)|$|\n)"),
-    Rule("parameters: ", r"==> Parameters: (?P<secret>.++)"),
-    Rule("binding parameter", r"binding parameter [^\n]{1,40}- \[(?P<secret>[^\n]{1,500})\]"),
-    Rule("failing row", rf"Failing row contains \((?P<secret>{_ROW})"),
-    Rule(
+    RedactionRule("[parameters: ", r"\[parameters: (?P<secret>[^\n]+?)(?=\](?:$|\n|\\n| \(Background)|$|\n)"),
+    RedactionRule("parameters: ", r"==> Parameters: (?P<secret>.++)"),
+    RedactionRule("binding parameter", r"binding parameter [^\n]{1,40}- \[(?P<secret>[^\n]{1,500})\]"),
+    RedactionRule("failing row", rf"Failing row contains \((?P<secret>{_ROW})"),
+    RedactionRule(
         "values",
         rf"\((?P<key>[^()]{{1,2000}})\) ?(?i:values) ?\((?![%?$:@])(?P<secret>{_ROW})",
         _has_sensitive_key,
     ),
-    Rule(
+    RedactionRule(
         "duplicate entry",
         r"Duplicate entry '(?P<secret>.{1,300}?)' for key '(?P<key>[^']{1,99})'",
         _has_sensitive_key,
     ),
-    Rule("identified by", rf"(?i:identified by) {_QUOTED_OR_BARE}"),
+    RedactionRule("identified by", rf"(?i:identified by) {_QUOTED_OR_BARE}"),
     _password_option("mysql|mariadb", r"""-p(?![\s"'],?\s)"""),
     _password_option("login|sshpass|mongo", f"-p{_NEXT_ARGUMENT}"),
     _password_option("sqlcmd", f"-P{_NEXT_ARGUMENT}"),
     _password_option("redis-cli", f"-a{_NEXT_ARGUMENT}"),
     _password_option("ldap", f"-w{_NEXT_ARGUMENT}"),
     _password_option("curl", r"""(?:-u|--user)\W{1,6}[^\s:]{1,99}:"""),
-    Rule(
+    RedactionRule(
         _ONE_TIME_WORDS,
         rf"/(?P<key>password/reset|[A-Za-z_-]{{0,30}}?(?i:{_ONE_TIME_WORDS})[A-Za-z_-]{{0,30}})"
         r"(?:/|\?[a-z]=)(?P<secret>[\w.~+=%!@#$^*/-]++)",

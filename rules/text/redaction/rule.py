@@ -9,7 +9,7 @@ MASK = "[redacted]"
 
 
 @dataclass(frozen=True)
-class Rule:
+class RedactionRule:
     hints: str
     """Lower-case strings, separated by `|`, one of which is in every match. Other text skips the pattern."""
     pattern: str

@@ -71,7 +71,7 @@ def token(monkeypatch):
     monkeypatch.setenv("LAUNCHDARKLY_TOKEN", TOKEN)
 
 
-def look(fake, **settings):
+def read_from(fake, **settings):
     with serve(fake) as server:
         return read(LaunchDarkly(url=server.url, **{"project": "shop", **settings}), query())
 
@@ -100,8 +100,8 @@ NAMED = [{"name": "small", "value": {"key": "hidden"}}, {"value": {"key": "hidde
     ],
 )
 def test_a_change_has_the_flags_key_and_a_summary_without_users_or_values(before, after, old, new):
-    seen = look(Fake([entry(60, previousVersion=before, currentVersion=after)]))
-    assert (seen.value, seen.gap) == ((FlagChange(START + 60, "new-form", "", old, new),), "")
+    result = read_from(Fake([entry(60, previousVersion=before, currentVersion=after)]))
+    assert (result.value, result.gap) == ((FlagChange(START + 60, "new-form", "", old, new),), "")
 
 
 def test_only_what_may_change_behaviour_here_and_in_the_window_counts():
@@ -114,53 +114,58 @@ def test_only_what_may_change_behaviour_here_and_in_the_window_counts():
         entry(900, "last"),
         entry(901, "late"),
     ]
-    assert [change.flag for change in look(Fake(entries)).value] == ["first", "novel", "segment:beta", "last"]
+    assert [change.flag for change in read_from(Fake(entries)).value] == [
+        "first",
+        "novel",
+        "segment:beta",
+        "last",
+    ]
 
 
 def test_patterns_tie_flags_to_the_service_but_a_segment_may_reach_any():
     entries = [entry(1, "checkout-form"), entry(2, "search-form"), entry(3, "beta", kind="segment")]
-    seen = look(Fake(entries), flags=["{service}-*"])
-    assert [(each.flag, each.service) for each in seen.value] == [
+    result = read_from(Fake(entries), flags=["{service}-*"])
+    assert [(each.flag, each.service) for each in result.value] == [
         ("checkout-form", "checkout"),
         ("segment:beta", ""),
     ]
 
 
 def test_paging_loses_nothing_in_the_millisecond_at_a_pages_edge():
-    seen = look(Fake([entry(number // 7, f"flag-{number}") for number in range(50)]))
-    assert sorted(change.flag for change in seen.value) == sorted(f"flag-{number}" for number in range(50))
-    assert not seen.gap
+    result = read_from(Fake([entry(number // 7, f"flag-{number}") for number in range(50)]))
+    assert sorted(change.flag for change in result.value) == sorted(f"flag-{number}" for number in range(50))
+    assert not result.gap
 
 
 def test_more_than_a_page_in_one_millisecond_is_a_gap_and_paging_goes_on():
-    seen = look(Fake([entry(0, "older"), *(entry(5, f"flag-{number}") for number in range(25))]))
-    assert seen.value[0].flag == "older"
-    assert "not all the changes at 2026-03-01T10:00:05Z" in seen.gap
+    result = read_from(Fake([entry(0, "older"), *(entry(5, f"flag-{number}") for number in range(25))]))
+    assert result.value[0].flag == "older"
+    assert "not all the changes at 2026-03-01T10:00:05Z" in result.gap
 
 
 def test_the_part_covered_is_reported(monkeypatch):
     monkeypatch.setattr(adapter, "MAX_PAGES", 1)
-    seen = look(Fake([entry(number) for number in range(30)]))
-    assert "changes before 2026-03-01T10:00:10Z were not read" in seen.gap
+    result = read_from(Fake([entry(number) for number in range(30)]))
+    assert "changes before 2026-03-01T10:00:10Z were not read" in result.gap
 
 
 def test_a_change_counts_even_when_its_values_cannot_be_read():
-    seen = look(Fake([entry(60)], refuse=lambda request: "/auditlog/" in request.path))
-    assert ([change.new for change in seen.value], seen.gap) == (["updated the flag"], "")
-    assert "values were not read: HTTP 403" in seen.note
+    result = read_from(Fake([entry(60)], refuse=lambda request: "/auditlog/" in request.path))
+    assert ([change.new for change in result.value], result.gap) == (["updated the flag"], "")
+    assert "values were not read: HTTP 403" in result.note
 
 
 def test_segments_that_cannot_be_read_are_a_gap():
-    seen = look(Fake([entry(60)], refuse=lambda request: "segment" in request.params.get("spec", "")))
-    assert len(seen.value) == 1
-    assert "segments were not read" in seen.gap
+    result = read_from(Fake([entry(60)], refuse=lambda request: "segment" in request.params.get("spec", "")))
+    assert len(result.value) == 1
+    assert "segments were not read" in result.gap
 
 
 @pytest.mark.parametrize("settings", [{"project": "shops"}, {"environment": "prod"}])
 def test_a_misspelt_name_is_not_a_quiet_day(settings):
-    assert look(Fake([])).value == ()
+    assert read_from(Fake([])).value == ()
     with pytest.raises(SourceError, match="check project and environment"):
-        look(Fake([]), **settings)
+        read_from(Fake([]), **settings)
 
 
 @pytest.mark.parametrize("project", ["*", "shop:env/*", "../members", ""])

@@ -22,7 +22,7 @@ def token(monkeypatch):
     monkeypatch.setenv("UNLEASH_TOKEN", TOKEN)
 
 
-def look(server, service="checkout", **settings):
+def read_from(server, service="checkout", **settings):
     return read(Unleash(url=server.url, timeout="60s", **settings), query(service, start=time.time()))
 
 
@@ -30,16 +30,16 @@ def only(user):
     return {"contextName": "userId", "operator": "IN", "values": [user]}
 
 
-def states(seen, flag):
-    return [(change.old, change.new) for change in seen.value if change.flag == flag]
+def states(result, flag):
+    return [(change.old, change.new) for change in result.value if change.flag == flag]
 
 
 def test_a_wider_rollout_reads_as_percentages(server):
     server.create_flag("wider", 10)
     changed = server.roll_out("wider", 100)
-    seen = look(server)
-    assert states(seen, "wider") == [("strategy absent", "10%"), ("off", "on"), ("10%", "100%")]
-    assert (seen.value[-1].time, seen.value[-1].service, seen.gap) == (changed, "", "")
+    result = read_from(server)
+    assert states(result, "wider") == [("strategy absent", "10%"), ("off", "on"), ("10%", "100%")]
+    assert (result.value[-1].time, result.value[-1].service, result.gap) == (changed, "", "")
 
 
 def test_another_environment_is_left_out_but_events_without_one_are_kept(server):
@@ -47,10 +47,10 @@ def test_another_environment_is_left_out_but_events_without_one_are_kept(server)
     server.call("DELETE", f"{FEATURES}/trial")
     segment = server.call("POST", "/segments", {"name": "beta", "constraints": []})
     server.call("PUT", f"/segments/{segment['id']}", {"name": "beta", "constraints": [only("ann")]})
-    seen = look(server, project="default")
-    assert states(seen, "trial") == [("", "archived")]
-    assert states(seen, "segment:beta") == [("", "edited")]
-    assert ("off", "on") in states(look(server, environment="development"), "trial")
+    result = read_from(server, project="default")
+    assert states(result, "trial") == [("", "archived")]
+    assert states(result, "segment:beta") == [("", "edited")]
+    assert ("off", "on") in states(read_from(server, environment="development"), "trial")
 
 
 def test_a_new_title_is_no_change_but_a_new_constraint_is(server):
@@ -59,7 +59,7 @@ def test_a_new_title_is_no_change_but_a_new_constraint_is(server):
     server.call("POST", "/features/narrow/tags", {"type": "simple", "value": "shop"})
     for user in ("ann", "bob"):
         server.roll_out("narrow", 50, constraints=[only(user)])
-    assert states(look(server), "narrow")[2:] == [
+    assert states(read_from(server), "narrow")[2:] == [
         ("50%", "50% of a chosen group"),
         ("50% of a chosen group", "50% of a chosen group (edited)"),
     ]
@@ -70,7 +70,7 @@ def test_switching_off_and_removing_a_strategy(server):
     base = f"{FEATURES}/retired/environments/production"
     server.call("POST", f"{base}/off", {})
     server.call("DELETE", f"{base}/strategies/{server.call('GET', f'{base}/strategies')[0]['id']}")
-    assert states(look(server), "retired")[2:] == [("on", "off"), ("20%", "strategy removed")]
+    assert states(read_from(server), "retired")[2:] == [("on", "off"), ("20%", "strategy removed")]
 
 
 def test_the_window_is_kept_though_the_search_takes_whole_days(server):
@@ -84,22 +84,22 @@ def test_the_window_is_kept_though_the_search_takes_whole_days(server):
 def test_patterns_tie_flags_to_the_service(server):
     server.create_flag("cart-coupons", 10)
     server.create_flag("search-typos", 10)
-    seen = look(server, "cart", flags=["{service}-*"])
-    assert {(change.flag, change.service) for change in seen.value if ":" not in change.flag} == {
+    result = read_from(server, "cart", flags=["{service}-*"])
+    assert {(change.flag, change.service) for change in result.value if ":" not in change.flag} == {
         ("cart-coupons", "cart")
     }
-    assert "left out" in seen.note
-    assert states(look(server, "*", flags=["{service}-*"]), "cart-coupons") == []
+    assert "left out" in result.note
+    assert states(read_from(server, "*", flags=["{service}-*"]), "cart-coupons") == []
 
 
 def test_every_page_is_read_or_the_part_covered_is_reported(server, monkeypatch):
     server.create_flag("paged", 10)
     server.roll_out("paged", 20)
-    whole = look(server)
+    whole = read_from(server)
     monkeypatch.setattr(adapter, "PAGE", 2)
-    assert look(server) == whole
+    assert read_from(server) == whole
     monkeypatch.setattr(adapter, "MAX_PAGES", 1)
-    part = look(server)
+    part = read_from(server)
     assert part.value == whole.value[-2:]
     assert f"changes before {rfc3339(part.value[0].time)} were not read" in part.gap
 
@@ -109,13 +109,13 @@ def test_every_page_is_read_or_the_part_covered_is_reported(server, monkeypatch)
 )
 def test_a_misspelt_name_is_not_a_quiet_day(server, settings, hint):
     with pytest.raises(SourceError, match=f"did you mean {hint}"):
-        look(server, **settings)
+        read_from(server, **settings)
 
 
 def test_without_a_token_the_message_names_the_variable(server, monkeypatch):
     monkeypatch.delenv("UNLEASH_TOKEN")
     with pytest.raises(SourceError, match=r"HTTP 401.*put a token in UNLEASH_TOKEN"):
-        look(server)
+        read_from(server)
 
 
 def test_an_event_that_a_new_one_pushes_onto_the_next_page_counts_once():

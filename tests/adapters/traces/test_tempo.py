@@ -58,27 +58,27 @@ class Fake:
         }
 
 
-def look(fake, service="checkout", **settings):
+def read_from(fake, service="checkout", **settings):
     with serve(fake) as server:
         return read(Tempo(url=server.url, tenant="shop", limit=20, **settings), query(service))
 
 
 @pytest.mark.parametrize("has_v2", [True, False])
 def test_the_sample_is_alike_on_both_sides(has_v2):
-    result = look(Fake(has_v2=has_v2))
+    result = read_from(Fake(has_v2=has_v2))
     assert (sides(result.value, START), result.gap) == ([(10, 0), (10, 10)], "")
     assert {len(call.slowest_trace) for call in result.value.calls} == {32}
 
 
 def test_a_misspelt_service_is_not_a_quiet_one():
     with pytest.raises(SourceError, match="did you mean checkout"):
-        look(Fake(), "chekout")
-    assert "the service is known" in look(Fake(times=[])).note
+        read_from(Fake(), "chekout")
+    assert "the service is known" in read_from(Fake(times=[])).note
 
 
 def test_a_name_cannot_change_the_query():
     name = 'a" || true } \\ é'
-    assert sides(look(Fake(service=name), name).value, START) == [(10, 0), (10, 10)]
+    assert sides(read_from(Fake(service=name), name).value, START) == [(10, 0), (10, 10)]
 
 
 @pytest.mark.parametrize(
@@ -91,14 +91,14 @@ def test_a_name_cannot_change_the_query():
     ],
 )
 def test_a_trace_that_cannot_be_read_is_a_gap_and_the_rest_are_kept(reply, cause):
-    result = look(Fake(first_trace=reply))
+    result = read_from(Fake(first_trace=reply))
     assert sides(result.value, START) == [(10, 0), (9, 9)]
     assert result.gap.startswith("1 of 20 traces were not read")
     assert cause in result.gap
 
 
 def test_a_search_that_stopped_short_of_its_limit_is_a_gap():
-    assert "before it had looked everywhere" in look(Fake(times=[int(START)], unfinished=True)).gap
+    assert "before it had looked everywhere" in read_from(Fake(times=[int(START)], unfinished=True)).gap
 
 
 def test_services_are_listed():
@@ -107,7 +107,7 @@ def test_services_are_listed():
 
 
 def test_the_link_opens_the_query_in_grafana():
-    result = look(Fake(), web_url="https://grafana.example.com", datasource="traces")
+    result = read_from(Fake(), web_url="https://grafana.example.com", datasource="traces")
     (pane,) = json.loads(parse_qs(urlsplit(result.link).query)["panes"][0]).values()
     assert (pane["datasource"], pane["queries"][0]["query"]) == ("traces", result.query)
     assert pane["range"]["to"] == "1772360100000"

@@ -178,7 +178,7 @@ def test_a_gate_waits_for_enough_data_and_never_passes_without_it(tmp_path):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     ) as gate:
-        assert b"Looking again" in gate.stderr.readline()
+        assert b"Polling for" in gate.stderr.readline()
         (folder / "new").write_text(metrics_csv(4))
         (folder / "new").replace(folder / "metrics.csv")
         assert (json.loads(gate.communicate()[0])["recommended_action"], gate.returncode) == ("hold", 0)

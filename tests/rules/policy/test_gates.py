@@ -76,7 +76,7 @@ def test_it_waits_for_the_release_that_it_names(version, expected):
     assert gated(WELL, deployments=[V1, V2], version=version) == expected
 
 
-def test_with_no_release_one_look_escalates():
+def test_with_no_release_a_single_run_escalates():
     assert gated(WELL, deployments=[]) == ("escalate", "no_release", True)
 
 

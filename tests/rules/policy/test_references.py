@@ -39,7 +39,7 @@ def test_an_incident_that_fills_the_window_is_no_baseline(since):
         ({"rejected": jump(0.5, at=-600, usual=0.01)}, "rejections"),
     ],
 )
-def test_trouble_does_not_become_usual_by_lasting(how, signal):
+def test_an_anomaly_does_not_become_usual_by_lasting(how, signal):
     got = judged(two_days(**how), deployments=[V1, deploy("v2", -601)])
     assert (got.recommended_action, got.anomalies[0].signal) == ("escalate", signal)
     assert got.onset <= moment(minute(-400))

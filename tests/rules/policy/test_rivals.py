@@ -87,7 +87,7 @@ def test_unrelated_services_that_fail_too_are_a_rival_and_our_callers_are_none()
 
 
 @pytest.mark.parametrize("label", ["instance", "zone"])
-def test_trouble_in_one_place_is_not_rolled_back(label):
+def test_an_anomaly_in_one_place_is_not_rolled_back(label):
     parts = [series(jump(0.3) if number == 2 else 0.004, **{label: f"p{number}"}) for number in range(4)]
     got = judged(*parts, deployments=LATE)
     assert (*verdict(got), got.anomalies[-1].labels) == ("escalate", "instance_failing", {label: "p2"})

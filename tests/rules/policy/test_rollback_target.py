@@ -1,4 +1,4 @@
-"""Errors are tenfold since 10:00. Is there a safe way back, and is the deployment to blame?"""
+"""Errors are tenfold since 10:00. Is there a safe rollback target, and is the deployment to blame?"""
 
 import os
 from dataclasses import replace
@@ -103,7 +103,7 @@ def test_the_target_is_the_last_good_version(history, target):
         ([deploy("v1", -5000, migration="running"), V2], "migration_running"),
     ],
 )
-def test_without_a_safe_way_back_a_person_is_called(history, reason):
+def test_without_a_safe_rollback_target_a_person_is_called(history, reason):
     got = after(*history)
     assert (*verdict(got), got.rollback_allowed) == ("escalate", reason, False)
 
@@ -301,7 +301,7 @@ def test_a_target_that_failed_alike_for_more_than_its_shutdown_clears_the_new(se
     assert got.recommended_action == action
 
 
-def test_a_failed_fix_does_not_stand_in_the_way_back(series):
+def test_a_failed_fix_does_not_hide_the_rollback_target(series):
     parts = series(until=0, version="v1"), series(0.04, since=0, until=8, version="v2")
     got = judged(*parts, series(0.04, since=8, version="v3"), deployments=[V1, V2, deploy("v3", 8)])
     assert (got.recommended_action, got.rollback_target) == ("rollback", "v1")

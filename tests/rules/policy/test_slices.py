@@ -1,4 +1,4 @@
-"""Every signal is tested in every slice: what the service's total hides, and what only looks like trouble."""
+"""Every signal is tested in every slice: what the service's total hides, and what only seems an anomaly."""
 
 from dataclasses import replace
 
@@ -43,7 +43,7 @@ def worst(assessment):
         ({"until": 0}, ("escalate", "traffic_vanished"), "successes"),
     ],
 )
-def test_trouble_in_a_small_endpoint_is_found_and_named(how, expected, signal):
+def test_an_anomaly_in_a_small_endpoint_is_found_and_named(how, expected, signal):
     got = judged(LARGE, small(**how))
     assert (verdict(got), worst(got), got.settled) == (expected, (signal, {"endpoint": "/pay"}), True)
     assert got.affected_endpoints == ("/pay",)

@@ -1,12 +1,12 @@
 import pytest
 
-from rules.text.names import is_one_slip
+from rules.text.names import is_typo_of
 
 
 @pytest.mark.parametrize("slip", ["chekout", "checkouts", "chekcout", "checkour", "Check-out", "heckout"])
 def test_one_slip_is_found_either_way_round(slip):
-    assert is_one_slip("checkout", slip)
-    assert is_one_slip(slip, "checkout")
+    assert is_typo_of("checkout", slip)
+    assert is_typo_of(slip, "checkout")
 
 
 @pytest.mark.parametrize(
@@ -20,4 +20,4 @@ def test_one_slip_is_found_either_way_round(slip):
     ],
 )
 def test_other_names_are_no_slip(names):
-    assert not is_one_slip(*names)
+    assert not is_typo_of(*names)

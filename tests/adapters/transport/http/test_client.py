@@ -138,7 +138,7 @@ def test_a_server_that_is_down_is_named(pauses):
 )
 def test_no_request_goes_to_another_origin(sending_on, token):
     with in_order([]) as other, in_order(sending_on(f"{other.url}/next")) as server:
-        assert f"sent on to {other.url}, which is not followed" in failure(server.url)
+        assert f"redirected to {other.url}, which is not followed" in failure(server.url)
     assert other.requests == []
 
 
@@ -241,12 +241,12 @@ def test_a_private_authority_is_trusted_only_when_named(tmp_path):
         assert read(Pages(url=server.url, ca_file=tmp_path / "ca.pem")).value == [[1]]
 
 
-def packed(body):
+def gzipped(body):
     return Response(body, headers={"Content-Encoding": "gzip"})
 
 
 def test_a_compressed_reply_is_read_and_a_damaged_one_is_not():
-    with in_order(packed(gzip.compress(b"[1]")), packed(gzip.compress(b"[1]")[:-6])) as server:
+    with in_order(gzipped(gzip.compress(b"[1]")), gzipped(gzip.compress(b"[1]")[:-6])) as server:
         assert read(Pages(url=server.url)).value == [[1]]
         assert "cut short or damaged" in failure(server.url)
 
@@ -255,7 +255,7 @@ def test_a_compressed_reply_is_read_and_a_damaged_one_is_not():
     ("response", "cause"),
     [
         (Response, "over 1 MiB"),
-        (lambda body: packed(gzip.compress(body)), "over 1 MiB"),
+        (lambda body: gzipped(gzip.compress(body)), "over 1 MiB"),
         (
             lambda body: Response(
                 gzip.compress(gzip.compress(body)), headers={"Content-Encoding": "gzip, gzip"}
