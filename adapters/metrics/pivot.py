@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from adapters.metrics.exported_series import ExportedSeries, are_counters, series_in, take_increases
-from adapters.metrics.titles import LATENCIES, Kind
+from adapters.metrics.titles import LATENCIES, SeriesKind
 from adapters.source import SourceError
 from adapters.tables.table import Table, columns_of
 
-_STATUSES: tuple[Kind, ...] = ("ok", "rejected", "failed", "unrouted", "errors")
+_STATUSES: tuple[SeriesKind, ...] = ("ok", "rejected", "failed", "unrouted", "errors")
 _FIGURES = ("requests", "errors", "rejected", "latency_ms", "latency_p99_ms")
 
 
@@ -93,7 +93,7 @@ def _labels(series: list[ExportedSeries]) -> list[dict[str, str]]:
     ]
 
 
-def _cells(sums: dict[Kind, float], kinds: set[Kind | None], unit: str) -> list[str]:
+def _cells(sums: dict[SeriesKind, float], kinds: set[SeriesKind | None], unit: str) -> list[str]:
     """The figures of one row. A status without a value had no requests."""
     ok, rejected, failed, unrouted, stated = (sums.get(kind, 0.0) for kind in _STATUSES)
     errors: float | None = stated if "errors" in kinds else failed + unrouted

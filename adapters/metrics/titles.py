@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 from adapters.tables.table import key_of
 
-Kind = Literal["total", "ok", "rejected", "failed", "unrouted", "errors", "latency", "latency_p99"]
+SeriesKind = Literal["total", "ok", "rejected", "failed", "unrouted", "errors", "latency", "latency_p99"]
 """`ok`, `rejected` and `failed` are requests by status. `unrouted` failed, and are in no total."""
 
-LATENCIES: tuple[Kind, ...] = ("latency", "latency_p99")
+LATENCIES: tuple[SeriesKind, ...] = ("latency", "latency_p99")
 STATUS_LABELS = (
     *("code", "status", "status_code", "statuscode", "status_class", "response_code", "response_code_class"),
     *("http_status", "http_code", "http_status_code", "http_response_status_code"),
@@ -18,13 +18,13 @@ STATUS_LABELS = (
 TITLE_LABELS = ("series", "metric", "metric_name", "name", "label", "field")
 
 _STATUS = re.compile(r"(?<![\w/.:-])([1-5])(?:\d\d|xx)(?![\w/.])|(?<![a-z\d])([1-5])xx", re.IGNORECASE)
-_CLASSES: dict[str, Kind] = {"1": "ok", "2": "ok", "3": "ok", "4": "rejected", "5": "failed"}
-_STATUS_WORDS: dict[str, Kind] = {
+_CLASSES: dict[str, SeriesKind] = {"1": "ok", "2": "ok", "3": "ok", "4": "rejected", "5": "failed"}
+_STATUS_WORDS: dict[str, SeriesKind] = {
     **dict.fromkeys(("ok", "success", "successful", "succeeded", "redirection", "informational"), "ok"),
     **dict.fromkeys(("error", "failure", "failed", "servererror", "unknown", "internal"), "failed"),
     **dict.fromkeys(("unavailable", "deadlineexceeded", "unimplemented", "dataloss"), "failed"),
 }
-_WORDS: tuple[tuple[Kind | None, str], ...] = (
+_WORDS: tuple[tuple[SeriesKind | None, str], ...] = (
     (None, r"percent(age)?|ratio|pct|bytes|size|bucket|seconds sum|in flight|active|connections?|hosts?"),
     ("latency_p99", r"p99|99th"),
     ("latency", r"(latency|duration|response time)(?!.* count)|p50|p9[05]"),
@@ -42,7 +42,7 @@ _IN_SECONDS = re.compile(r"\b(s|sec|seconds)\b|target response time")
 
 
 class Meaning(NamedTuple):
-    kind: Kind | None
+    kind: SeriesKind | None
     labels: tuple[tuple[str, str], ...] = ()
     subject: str = ""
     """What else the title names, such as an endpoint."""
@@ -91,7 +91,7 @@ def _words(text: str) -> str:
     return key_of(re.sub(r"(?<=[a-zX])(?=[A-Z][a-z])", " ", without_paths)).replace("_", " ")
 
 
-def _kind(text: str, words: str, statuses: list[str]) -> Kind | None:
+def _kind(text: str, words: str, statuses: list[str]) -> SeriesKind | None:
     named = next(((kind,) for kind, pattern in _WORDS if re.search(rf"\b({pattern})\b", words)), None)
     if named and named[0] in (None, *LATENCIES):
         return named[0]

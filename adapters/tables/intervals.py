@@ -18,7 +18,7 @@ HISTORY_STEP = 300.0
 COUNTS: tuple[Signal, ...] = ("requests", "errors", "rejected", "restarts")
 """These add up. The other signals are averaged, weighted by requests where the table has them."""
 
-Values = Mapping[Signal, Sequence[float | None]]
+SignalColumns = Mapping[Signal, Sequence[float | None]]
 """For each signal, a value for each row of the table. None where it was not measured."""
 Slices = dict[tuple[str, ...], Sequence[int]]
 """For each combination of labels, the numbers of its rows in time order."""
@@ -36,7 +36,9 @@ def usual_step(runs: Iterable[Sequence[float]]) -> float:
 class SeriesBuilder:
     """Builds each service's series from one table's columns."""
 
-    def __init__(self, times: Sequence[float], values: Values, labels: Sequence[str], window: Window) -> None:
+    def __init__(
+        self, times: Sequence[float], values: SignalColumns, labels: Sequence[str], window: Window
+    ) -> None:
         self._times, self._values, self._labels, self._window = times, values, labels, window
         self._shared = cache(lambda times: times)  # Most series have the same times, so keep one copy.
 

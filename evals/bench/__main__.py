@@ -15,7 +15,7 @@ from adapters.source import Query, Source, SourceError
 from diagnose import diagnose_service_incident
 from evals.bench.folders import ARGUMENTS, write_folder
 from evals.bench.logs import Speed, speed_by_ids, speed_by_layout, speed_on_real_logs
-from evals.bench.processes import COMMAND, Words, cost_of, costs_of
+from evals.bench.processes import COMMAND, Argv, cost_of, costs_of
 from evals.bench.prometheus import prometheus_costs
 from evals.bench.result import BenchResult
 from evals.bench.sdk import sdk_wait
@@ -25,7 +25,7 @@ from rules.domain.results import ROLES, Available
 IMPORTS = (sys.executable, "-c", "import typer, rich, httpx, pydantic")
 
 
-def _diagnosis(folder: Path) -> Words:
+def _diagnosis(folder: Path) -> Argv:
     return (COMMAND, *ARGUMENTS, "--from", folder)
 
 

@@ -11,7 +11,7 @@ from statistics import median
 
 COMMAND = Path(sys.executable).with_name("diagnose")
 
-Words = Sequence[str | Path]
+Argv = Sequence[str | Path]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Cost:
     peak_mib: float
 
 
-def cost_of(words: Words, folder: Path) -> Cost:
+def cost_of(words: Argv, folder: Path) -> Cost:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     began = time.perf_counter()
@@ -37,7 +37,7 @@ def cost_of(words: Words, folder: Path) -> Cost:
     return Cost(time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 
 
-def costs_of(commands: Mapping[str, Words], folder: Path, rounds: int) -> dict[str, Cost]:
+def costs_of(commands: Mapping[str, Argv], folder: Path, rounds: int) -> dict[str, Cost]:
     """Medians. The commands take turns, so that a busy moment falls on all alike."""
     turns = [{name: cost_of(words, folder) for name, words in commands.items()} for _ in range(rounds)]
     return {

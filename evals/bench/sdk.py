@@ -18,7 +18,7 @@ from statistics import median
 from typing import NamedTuple
 
 from evals.bench.folders import ARGUMENTS, ONSET, write_folder
-from evals.bench.processes import COMMAND, Words
+from evals.bench.processes import COMMAND, Argv
 from rules.text.times import rfc3339
 
 SOURCE_SECONDS = 4.0
@@ -59,7 +59,7 @@ def sdk_wait(scratch: Path, rounds: int = 3) -> SdkWait:
     with _server() as url:
         environment = os.environ | {"ANTHROPIC_API_KEY": "made-up", "ANTHROPIC_BASE_URL": url}
 
-        def timed(words: Words) -> tuple[float, bytes]:
+        def timed(words: Argv) -> tuple[float, bytes]:
             began = time.perf_counter()
             done = subprocess.run(words, cwd=scratch, env=environment, stdout=subprocess.PIPE, check=True)
             return time.perf_counter() - began, done.stdout

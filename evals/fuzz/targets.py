@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from adapters.logs.result import LogFile, read_in_time
 from pydantic_core import to_json
 
 from adapters.command import DeploymentsCommand, FlagsCommand, MetricsCommand, TracesCommand
-from adapters.logs.reading import LogFile, read_in_time
 from adapters.source import Query, SourceError
 from diagnose.cli.demo import DEMOS
 from diagnose.errors import RecordingError
@@ -56,10 +56,10 @@ def _source(role: str, command: type[Any], *seeds: str) -> Target:
 
     def run(data: bytes) -> None:
         try:
-            reading = command(command=["unused"]).parse(data.decode(errors="replace"), _QUERY)
+            result = command(command=["unused"]).parse(data.decode(errors="replace"), _QUERY)
         except SourceError:
             return
-        evidence = replace(_EVIDENCE, **{role: redacted(reading, _QUERY.redact)})
+        evidence = replace(_EVIDENCE, **{role: redacted(result, _QUERY.redact)})
         _render(assess(analyze(evidence, Thresholds()), Context("0", "0", "0")))
 
     return Target(run, list(seeds))

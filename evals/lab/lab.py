@@ -48,7 +48,7 @@ class Lab:
         ports = {service: fleet.ports for service, fleet in self._fleets.items()}
         self._url = self._monitoring.enter_context(prometheus.scraping(ports, folder, alerting))
         self.start_time = time.time()
-        """When the staged trouble began."""
+        """When the staged incident began."""
 
     def open(self) -> Self:
         shutil.copytree(_HERE / "runbooks", self.folder / "evidence" / "runbooks")

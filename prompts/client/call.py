@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from typing import Generic
 
-from prompts.client.request import Attempt, Connection, ModelFailure, ModelRequest, Reply
+from prompts.client.request import Attempt, Connection, ModelFailure, ModelRequest, ReplyT
 from prompts.settings import ModelSettings
 from rules.domain.findings import ModelCall
 
@@ -16,8 +16,8 @@ _FINAL = {"refusal", "input_truncated", "key_rejected", "unknown_model", "reques
 
 
 @dataclass(frozen=True)
-class ModelResult(Generic[Reply]):
-    value: Reply | ModelFailure
+class ModelResult(Generic[ReplyT]):
+    value: ReplyT | ModelFailure
     record: ModelCall
 
 
@@ -27,11 +27,11 @@ def load_sdk() -> None:
 
 
 async def call_model(
-    request: ModelRequest[Reply], settings: ModelSettings, connection: Connection
-) -> ModelResult[Reply]:
+    request: ModelRequest[ReplyT], settings: ModelSettings, connection: Connection
+) -> ModelResult[ReplyT]:
     """Return the reply or the failure, after at most two attempts within `settings.timeout`."""
     began = time.monotonic()
-    attempts: list[Attempt[Reply]] = []
+    attempts: list[Attempt[ReplyT]] = []
     try:
         async with asyncio.timeout(settings.timeout):
             await connection.in_thread(load_sdk)
@@ -48,8 +48,8 @@ async def call_model(
 
 
 async def _attempt(
-    request: ModelRequest[Reply], connection: Connection, deadline: float, attempts: list[Attempt[Reply]]
-) -> Reply | ModelFailure:
+    request: ModelRequest[ReplyT], connection: Connection, deadline: float, attempts: list[Attempt[ReplyT]]
+) -> ReplyT | ModelFailure:
     from prompts.client.sdk import send
 
     # Counted before it is sent, so that a request which hangs is on the record too.
@@ -61,10 +61,10 @@ async def _attempt(
 
 
 def _record(
-    request: ModelRequest[Reply],
+    request: ModelRequest[ReplyT],
     settings: ModelSettings,
-    attempts: list[Attempt[Reply]],
-    value: Reply | ModelFailure,
+    attempts: list[Attempt[ReplyT]],
+    value: ReplyT | ModelFailure,
     seconds: float,
 ) -> ModelCall:
     read = sum(attempt.input_tokens for attempt in attempts)

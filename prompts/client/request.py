@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from prompts.client.prompt import Prompt
 
-Reply = TypeVar("Reply", bound=BaseModel)
+ReplyT = TypeVar("Reply", bound=BaseModel)
 T = TypeVar("T")
 
 _RETRY_TOKEN_FACTOR = 4
@@ -58,13 +58,13 @@ class Connection:
 
 
 @dataclass(frozen=True)
-class ModelRequest(Generic[Reply]):
+class ModelRequest(Generic[ReplyT]):
     model: str
     prompt: Prompt
     text: str
     """Outside text. It is sent as it is, and never as a template."""
-    schema: type[Reply]
-    check: Callable[[Reply], ModelFailure | None]
+    schema: type[ReplyT]
+    check: Callable[[ReplyT], ModelFailure | None]
     """Validates what a schema cannot know, such as which ids were sent."""
     max_tokens: int
     """For the reply and the model's thinking together."""
@@ -78,9 +78,9 @@ class ModelRequest(Generic[Reply]):
 
 
 @dataclass(frozen=True)
-class Attempt(Generic[Reply]):
+class Attempt(Generic[ReplyT]):
     """The result of one HTTP request."""
 
-    value: Reply | ModelFailure
+    value: ReplyT | ModelFailure
     input_tokens: int = 0
     output_tokens: int = 0

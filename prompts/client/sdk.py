@@ -13,7 +13,7 @@ import instructor
 from instructor.core import IncompleteOutputException, InstructorRetryException
 from pydantic import BaseModel, Field, ValidationError
 
-from prompts.client.request import Attempt, Connection, FailureCode, ModelFailure, ModelRequest, Reply
+from prompts.client.request import Attempt, Connection, FailureCode, ModelFailure, ModelRequest, ReplyT
 
 # instructor logs each failure at ERROR, which would reach the screen. The call's record says it instead.
 logging.getLogger("instructor").setLevel(logging.CRITICAL)
@@ -63,7 +63,7 @@ class _Envelope(BaseModel):
     usage: _Usage
 
 
-def send(request: ModelRequest[Reply], connection: Connection, timeout: float) -> Attempt[Reply]:
+def send(request: ModelRequest[ReplyT], connection: Connection, timeout: float) -> Attempt[ReplyT]:
     """Make exactly one blocking request, and return its result."""
     try:
         client = anthropic.Anthropic(
@@ -83,8 +83,8 @@ def send(request: ModelRequest[Reply], connection: Connection, timeout: float) -
 
 
 def _parsed(
-    request: ModelRequest[Reply], client: anthropic.Anthropic, messages: list[object]
-) -> Reply | ModelFailure:
+    request: ModelRequest[ReplyT], client: anthropic.Anthropic, messages: list[object]
+) -> ReplyT | ModelFailure:
     # The default mode forces a tool call, which newer models reject.
     typed = instructor.from_anthropic(client, mode=instructor.Mode.JSON_SCHEMA)
     typed.on("completion:response", messages.append)
@@ -119,7 +119,9 @@ def _failure_code(error: BaseException | None) -> FailureCode:
             return "not_a_message"
 
 
-def _validated(request: ModelRequest[Reply], value: Reply | ModelFailure, message: object) -> Attempt[Reply]:
+def _validated(
+    request: ModelRequest[ReplyT], value: ReplyT | ModelFailure, message: object
+) -> Attempt[ReplyT]:
     """Reject a refusal, and an answer to a prompt that the server truncated, even if they parse."""
     try:
         envelope = _Envelope.model_validate(message, from_attributes=True)

@@ -36,7 +36,7 @@ class Thresholds(Frozen):
     recent: Duration = 180.0
     """What "now" means, and how long a rollout may take to warm up."""
     recovery: Duration = 600.0
-    """Trouble that ended no longer ago than this has not yet recovered."""
+    """An anomaly that ended no longer ago than this has not yet recovered."""
 
     high_error_rate: Share = 0.05
     dead_endpoint_rate: Share = 0.5

@@ -19,7 +19,7 @@ class Window:
     since: float
     """How far back sources read: enough for an early onset and the baseline before it."""
     start: float
-    """Roughly when the trouble began or was noticed."""
+    """Roughly when the incident began or was noticed."""
     end: float
     """Evidence after this is ignored."""
     resolution: float

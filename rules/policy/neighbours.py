@@ -59,11 +59,13 @@ def failing_dependencies(facts: Facts, ours: Anomaly) -> Iterator[RivalCause]:
         if affected_callers:
             yield RivalCause(name, f"fails for {affected_callers[0]} too")
         elif theirs and related and theirs.began + max(t.clock_skew, theirs.rates.step) < related.time:
-            yield RivalCause(name, "was in trouble before the rollout")
+            yield RivalCause(name, "had an anomaly before the rollout")
         elif theirs and (not related or min(theirs.onset, ours.onset) - related.time > t.recent):
             yield RivalCause(name, f"got worse at the onset: {describe(theirs)}")
         elif theirs and (unmeasured := [caller for caller in others if not system.is_measured(caller)]):
-            yield RivalCause(name, f"is in trouble, and its caller {unmeasured[0]} has no metrics to compare")
+            yield RivalCause(
+                name, f"has an anomaly, and its caller {unmeasured[0]} has no metrics to compare"
+            )
 
 
 def failing_unrelated(facts: Facts, ours: Anomaly) -> tuple[list[str], int]:

@@ -75,6 +75,6 @@ def test_the_service_and_the_window_are_arguments_that_no_shell_sees():
 def test_a_command_that_fails_is_a_failed_source(command, cause, monkeypatch):
     monkeypatch.setattr(process, "MAX_OUTPUT_BYTES", 2**20)
     timeout = "3s" if "no answer" in cause else "60s"
-    reading = asyncio.run(read_source(FlagsCommand(command=command, timeout=timeout), query()))
-    assert reading.status == "failed"
-    assert cause in reading.cause
+    result = asyncio.run(read_source(FlagsCommand(command=command, timeout=timeout), query()))
+    assert result.status == "failed"
+    assert cause in result.cause

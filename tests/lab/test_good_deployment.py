@@ -10,7 +10,7 @@ from tests.support.programs import program
 
 
 @pytest.fixture(scope="module")
-def seen(tmp_path_factory):
+def runs(tmp_path_factory):
     program("prometheus")
     with open_lab(tmp_path_factory.mktemp("lab")) as lab:
         return SimpleNamespace(
@@ -20,20 +20,20 @@ def seen(tmp_path_factory):
         )
 
 
-def test_a_gate_that_waits_passes(seen):
-    assert seen.gate.returncode == 0, seen.gate
+def test_a_gate_that_waits_passes(runs):
+    assert runs.gate.returncode == 0, runs.gate
 
 
-def test_it_says_hold(seen):
-    assert seen.settled.returncode == 0, seen.settled
-    assessment = json.loads(seen.settled.stdout)
+def test_it_says_hold(runs):
+    assert runs.settled.returncode == 0, runs.settled
+    assessment = json.loads(runs.settled.stdout)
     assert assessment["recommended_action"] == "hold"
     assert assessment["affected_endpoints"] == []
     assert "metrics" not in assessment["incomplete_sources"]
 
 
-def test_without_prometheus_it_escalates(seen):
-    assert seen.blind.returncode == 11, seen.blind
-    assessment = json.loads(seen.blind.stdout)
+def test_without_prometheus_it_escalates(runs):
+    assert runs.blind.returncode == 11, runs.blind
+    assessment = json.loads(runs.blind.stdout)
     assert assessment["recommended_action"] == "escalate"
     assert "metrics" in assessment["incomplete_sources"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from adapters.metrics.prometheus import promql
-from adapters.metrics.prometheus.promql import Labels
+from adapters.metrics.prometheus.promql import RawLabels
 from adapters.metrics.prometheus.spelling import Spelling, underscored
 from adapters.source import SourceError, parse_as
 from adapters.transport.http.client import Client, Fields, StatusError
@@ -28,12 +28,12 @@ Values = dict[float, float]
 
 
 class InstantSample(NamedTuple):
-    labels: Labels
+    labels: RawLabels
     value: float
 
 
 class RangeSeries(NamedTuple):
-    labels: Labels
+    labels: RawLabels
     values: Values
 
 

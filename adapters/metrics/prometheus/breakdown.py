@@ -9,7 +9,7 @@ from typing import NamedTuple
 from adapters.metrics.prometheus.api import RangeSeries, Values, summed
 from adapters.metrics.prometheus.counter import RequestCounter
 from adapters.metrics.prometheus.names import ROLE
-from adapters.metrics.prometheus.promql import Labels
+from adapters.metrics.prometheus.promql import RawLabels
 from rules.domain.series import LARGEST, Series, Signal
 
 _HTTP_METHODS = ("get", "head", "post", "put", "patch", "delete", "options")
@@ -40,7 +40,7 @@ class Breakdown:
     def by(self) -> tuple[str, ...]:
         return tuple(filter(None, (self.method, self.endpoint, self.version, self.instance, self.zone)))
 
-    def slice_of(self, labels: Labels) -> SliceKey:
+    def slice_of(self, labels: RawLabels) -> SliceKey:
         sources = {
             "endpoint": self.endpoint,
             "version": self.version,

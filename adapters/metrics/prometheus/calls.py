@@ -6,7 +6,7 @@ from typing import NamedTuple
 from adapters.metrics.prometheus import promql
 from adapters.metrics.prometheus.api import Api
 from adapters.metrics.prometheus.names import ROLE
-from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers
+from adapters.metrics.prometheus.promql import Matcher, Matchers, RawLabels
 from rules.traces.call_graph import Call
 
 LOOKBACK = 1800
@@ -54,7 +54,7 @@ async def read_calls(api: Api, selector: Matchers) -> tuple[Call, ...]:
     return tuple(sorted(call for call in calls if all(call) and call.caller != call.callee))
 
 
-def _name(row: Labels, labels: tuple[str, ...]) -> str:
+def _name(row: RawLabels, labels: tuple[str, ...]) -> str:
     # Istio and the service graph write these for an end that they do not know.
     names = (row[label] for label in labels if row.get(label, "unknown") not in ("unknown", "user"))
     return re.sub(f"{ROLE}$", "", next(names, ""))

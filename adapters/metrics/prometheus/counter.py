@@ -10,7 +10,7 @@ from adapters.metrics.prometheus import labels, promql
 from adapters.metrics.prometheus.api import InstantSample
 from adapters.metrics.prometheus.conventions import Convention
 from adapters.metrics.prometheus.places import Place
-from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers
+from adapters.metrics.prometheus.promql import Matcher, Matchers, RawLabels
 from adapters.metrics.prometheus.statuses import Outcomes
 
 RECENT = 300
@@ -151,7 +151,7 @@ class RequestCounter:
         return promql.select(self.convention.metric, (self.naming, *self.side))
 
 
-def _varies(rows: Iterable[Labels], label: str, within: Sequence[str]) -> bool:
+def _varies(rows: Iterable[RawLabels], label: str, within: Sequence[str]) -> bool:
     """Whether rows that agree in the labels `within` differ in `label`."""
     values = defaultdict(set)
     for row in rows:

@@ -8,7 +8,7 @@ from adapters.metrics.prometheus import labels, promql
 from adapters.metrics.prometheus.api import Api
 from adapters.metrics.prometheus.conventions import Convention, convention_of
 from adapters.metrics.prometheus.names import naming
-from adapters.metrics.prometheus.promql import Labels, Matchers
+from adapters.metrics.prometheus.promql import Matchers, RawLabels
 from adapters.metrics.prometheus.spelling import underscored
 from adapters.metrics.prometheus.statuses import GRPC_NAMES, GRPC_NUMBERS, HTTP, StatusLabel
 
@@ -113,7 +113,7 @@ def _with_status(template: Convention, status: StatusLabel, metrics: Iterable[st
     )
 
 
-def _status(metric: str, rows: Sequence[Labels]) -> StatusLabel | None:
+def _status(metric: str, rows: Sequence[RawLabels]) -> StatusLabel | None:
     """The label that has a success among its values, and hardly anything but statuses."""
     for label in sorted(
         {label for row in rows for label in row}, key=lambda each: not re.search("status|code", each)
@@ -131,7 +131,7 @@ def _status(metric: str, rows: Sequence[Labels]) -> StatusLabel | None:
     return None
 
 
-def _is_outgoing(metric: str, rows: Sequence[Labels]) -> bool:
+def _is_outgoing(metric: str, rows: Sequence[RawLabels]) -> bool:
     if any(
         re.fullmatch("(?i)out(bound|going)?|egress|(span_kind_)?client", v) for r in rows for v in r.values()
     ):

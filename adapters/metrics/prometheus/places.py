@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from adapters.metrics.prometheus import labels
-from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers, written
+from adapters.metrics.prometheus.promql import Matcher, Matchers, RawLabels, written
 from adapters.source import SourceError
 from rules.text.strings import first_few
 
@@ -24,7 +24,7 @@ Place = dict[str, Area]
 _NAMESPACES = ("namespaces", "jobs", "names")
 
 
-def place_of(row: Labels, service_label: str, area: str) -> Place:
+def place_of(row: RawLabels, service_label: str, area: str) -> Place:
     place = {
         kind: Area(row[label], Matcher(label, "=", row[label]))
         for kind, names in labels.PLACE.items()

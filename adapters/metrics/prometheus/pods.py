@@ -9,7 +9,7 @@ from typing import NamedTuple
 from adapters.metrics.prometheus import promql
 from adapters.metrics.prometheus.api import Api, InstantSample, together
 from adapters.metrics.prometheus.names import ROLE, parse_pod
-from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers
+from adapters.metrics.prometheus.promql import Matcher, Matchers, RawLabels
 
 CONTAINERS = "kube_pod_container_info"
 LOOKBACK = 2 * 86_400
@@ -154,7 +154,9 @@ def _pods(
         )
 
 
-def _owners(pod: str, rows: Sequence[Labels], set_owners: Mapping[tuple[str, str], str]) -> tuple[str, str]:
+def _owners(
+    pod: str, rows: Sequence[RawLabels], set_owners: Mapping[tuple[str, str], str]
+) -> tuple[str, str]:
     """The workload and the ReplicaSet: from the owner series, or else from the pod's name."""
     for row in rows:
         kind, owner = row.get("owner_kind"), row.get("owner_name", "")
@@ -173,5 +175,5 @@ def _by_pod(rows: Sequence[InstantSample]) -> defaultdict[tuple[str, ...], list[
     return groups
 
 
-def _set_key(labels: Labels) -> tuple[str, str]:
+def _set_key(labels: RawLabels) -> tuple[str, str]:
     return labels.get("namespace", ""), labels.get("replicaset", "")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-Labels = Mapping[str, str]
+RawLabels = Mapping[str, str]
 
 MEMORY = 30
 """A series that had no sample in this many steps is taken for a new one."""
@@ -23,7 +23,7 @@ class Matcher(NamedTuple):
     def __str__(self) -> str:
         return f"{self.label}{self.operator}{quoted(self.value)}"
 
-    def holds(self, labels: Labels) -> bool:
+    def holds(self, labels: RawLabels) -> bool:
         value = labels.get(self.label, "")
         same = bool(re.fullmatch(self.value, value)) if "~" in self.operator else value == self.value
         return same != self.operator.startswith("!")

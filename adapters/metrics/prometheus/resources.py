@@ -11,7 +11,7 @@ from adapters.metrics.prometheus.api import Api, RangeSeries, Values, summed
 from adapters.metrics.prometheus.breakdown import series_of
 from adapters.metrics.prometheus.counter import RequestCounter
 from adapters.metrics.prometheus.names import POD_SUFFIX, ROLE, parse_pod
-from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers
+from adapters.metrics.prometheus.promql import Matcher, Matchers, RawLabels
 from adapters.metrics.prometheus.selection import Grid
 from rules.domain.series import Series, Signal
 
@@ -74,7 +74,7 @@ class _Owner(NamedTuple):
     values: frozenset[str]
     place: Matchers
 
-    def has(self, row: Labels) -> bool:
+    def has(self, row: RawLabels) -> bool:
         return row.get(self.label) in self.values and all(each.holds(row) for each in self.place)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from adapters.metrics.prometheus.promql import Labels, Matcher, Matchers, written
+from adapters.metrics.prometheus.promql import Matcher, Matchers, RawLabels, written
 
-Outcome = Literal["succeeded", "errors", "rejected"]
+RequestOutcome = Literal["succeeded", "errors", "rejected"]
 
 _NO_VALUE = ("none", "None", "null", "false")
 
@@ -20,11 +20,11 @@ class StatusLabel(NamedTuple):
     errors: str
     rejected: str = ""
 
-    def outcome(self, labels: Labels) -> Outcome | None:
+    def outcome(self, labels: RawLabels) -> RequestOutcome | None:
         value = labels.get(self.label, "")
         if value in _NO_VALUE:
             value = ""
-        patterns: dict[Outcome, str] = {
+        patterns: dict[RequestOutcome, str] = {
             "succeeded": self.succeeded,
             "errors": self.errors,
             "rejected": self.rejected,
@@ -72,7 +72,7 @@ class Outcomes:
 
     @classmethod
     def find(
-        cls, rows: Sequence[Labels], implied: Iterable[StatusLabel], errors: Matchers
+        cls, rows: Sequence[RawLabels], implied: Iterable[StatusLabel], errors: Matchers
     ) -> "Outcomes | None":
         """None if the errors in these series cannot be told from their successes."""
         used = [each for each in STATUSES if any(map(each.outcome, _distinct(rows, each.label)))]
@@ -92,7 +92,7 @@ class Outcomes:
     def counts_rejected(self) -> bool:
         return any(each.rejected for each in self.statuses)
 
-    def of(self, labels: Labels) -> Outcome:
+    def of(self, labels: RawLabels) -> RequestOutcome:
         """A request whose status is absent or unknown is rejected: it is not known to have succeeded."""
         if self.errors and all(each.holds(labels) for each in self.errors):
             return "errors"
@@ -102,7 +102,7 @@ class Outcomes:
             return "rejected" if failure == "rejected" else "succeeded"
         return failure or ("succeeded" if outcomes else "rejected")
 
-    def lacks_status(self, labels: Labels) -> bool:
+    def lacks_status(self, labels: RawLabels) -> bool:
         return not any(label in labels for label in self.labels) and self.of(labels) == "rejected"
 
     def __str__(self) -> str:
@@ -110,10 +110,10 @@ class Outcomes:
         return written(self.errors) or " or ".join(dict.fromkeys(found))
 
 
-def absent_labels(errors: Matchers, rows: Sequence[Labels]) -> list[str]:
+def absent_labels(errors: Matchers, rows: Sequence[RawLabels]) -> list[str]:
     present = {label for row in rows for label in row} | {"error_type"}
     return [matcher.label for matcher in errors if matcher.label not in present]
 
 
-def _distinct(rows: Sequence[Labels], label: str) -> list[Labels]:
+def _distinct(rows: Sequence[RawLabels], label: str) -> list[RawLabels]:
     return [{label: value} for value in {row[label] for row in rows if label in row}]

@@ -12,7 +12,7 @@ from adapters.metrics.prometheus.conventions import Convention
 from adapters.metrics.prometheus.counter import RECENT, RequestCounter
 from adapters.metrics.prometheus.names import naming, parse_name
 from adapters.metrics.prometheus.places import Place
-from adapters.metrics.prometheus.promql import Labels, Matchers
+from adapters.metrics.prometheus.promql import Matchers, RawLabels
 from adapters.metrics.prometheus.statuses import STATUSES, Outcomes, absent_labels
 from adapters.source import SourceError
 
@@ -236,7 +236,7 @@ def _targets(api: Api, convention: Convention, selectors: Sequence[str]) -> str:
     )
 
 
-def _no_status(convention: Convention, rows: Sequence[Labels]) -> str:
+def _no_status(convention: Convention, rows: Sequence[RawLabels]) -> str:
     if absent := absent_labels(convention.errors, rows):
         return f"{convention.metric} has no label {absent[0]}; correct the setting errors"
     found = {promql.Matcher(s.label, "=", row[s.label]) for row in rows for s in STATUSES if s.label in row}

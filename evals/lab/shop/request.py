@@ -62,4 +62,4 @@ class ShopRequest:
                 raise UpstreamError(f"{method} http://{service}{path} answered {reply.status} {reply.reason}")
 
 
-Handler = Callable[[ShopRequest], object]
+ShopHandler = Callable[[ShopRequest], object]

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from evals.lab.shop import checkout
-from evals.lab.shop.request import TOKEN, Handler, Refusal, ShopRequest
+from evals.lab.shop.request import TOKEN, Refusal, ShopHandler, ShopRequest
 
 
 def stock(request: ShopRequest) -> object:
@@ -31,7 +31,7 @@ def renew(request: ShopRequest) -> object:
     return {"renewed": True}
 
 
-SERVICES: dict[str, dict[str, Handler]] = {
+SERVICES: dict[str, dict[str, ShopHandler]] = {
     "checkout": {"GET /cart": checkout.cart, "GET /orders": checkout.orders, "POST /pay": checkout.pay},
     "inventory": {"GET /stock": stock},
     "payments": {"POST /charge": charge},

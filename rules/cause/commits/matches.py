@@ -10,9 +10,9 @@ from rules.cause.commits.paths import package_of
 from rules.cause.commits.source import Site
 from rules.domain.stacks import Frame
 
-Kind = Literal["line", "function", "file", "message", "name", "callee", "dependency", "route", "word"]
+MatchKind = Literal["line", "function", "file", "message", "name", "callee", "dependency", "route", "word"]
 
-WEIGHTS: dict[Kind, float] = {
+WEIGHTS: dict[MatchKind, float] = {
     "line": 10,  # It wrote a line of the stack trace.
     "message": 7,  # It wrote the text of the error.
     "dependency": 6,  # It changed the version of a package that the error came from.
@@ -34,7 +34,7 @@ _MANY_LINES = 10
 
 
 class Match(NamedTuple):
-    kind: Kind
+    kind: MatchKind
     weight: float
     reason: str
     location: str = ""
@@ -42,7 +42,7 @@ class Match(NamedTuple):
     """Of its frame, among those in the repository. The innermost has 0."""
 
 
-def _weight(kind: Kind, depth: int = 0) -> float:
+def _weight(kind: MatchKind, depth: int = 0) -> float:
     return WEIGHTS[kind] / (1 + _DEPTH_DECAY * depth)
 
 

@@ -59,7 +59,7 @@ def no_dependency_outage(anomaly: Anomaly, facts: Facts) -> RuleResult:
         return failed("dependency_failing", text, f"Diagnose {found.service} first.", found.service)
     measured = [name for name in facts.dependencies if facts.system.is_measured(name)]
     if affected := [name for name in measured if facts.system.anomalies(name)]:
-        return not_checked(f"{affected[0]} is in trouble too, but that does not clear this release")
+        return not_checked(f"{affected[0]} has an anomaly too, but that does not clear this release")
     if measured or (facts.dependencies and isinstance(facts.system.evidence.traces, Available)):
         return passed("no dependency failed, slowed or stopped at the onset")
     return not_checked("dependencies were not checked")

@@ -43,7 +43,7 @@ _LITERAL = re.compile(r"(?i:true|false|null|none|nil)(?=[,;&}\])])")
 _PORT_OR_TAG = re.compile(r"(?:\d{1,5}|v?\d{1,4}(?:\.\d{1,4}){1,3}|v\d{1,4}|latest)(?![\w!@#$%^*])")
 _SOURCE_CODE = re.compile(r"(?:await |new )?[a-z_][\w.]{0,80}[(\[]|self\.")
 
-Span = tuple[int, int]
+TextSpan = tuple[int, int]
 
 
 def mask_values_of_keys(text: str) -> str:
@@ -59,7 +59,7 @@ def mask_values_of_keys(text: str) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _value_at(text: str, start: int) -> Span | None:
+def _value_at(text: str, start: int) -> TextSpan | None:
     """Return the span of the value at `start`: inside its quotes, with its brackets, or up to its end."""
     if quoted := _QUOTED.match(text, start):
         return quoted.span("value") if quoted["value"] else None
@@ -70,7 +70,7 @@ def _value_at(text: str, start: int) -> Span | None:
     return (start, end) if end > start else None
 
 
-def _secret_after(key: re.Match[str], level: Sensitivity) -> Span | None:
+def _secret_after(key: re.Match[str], level: Sensitivity) -> TextSpan | None:
     text, before = key.string, key.string[max(0, key.start() - 2) : key.start()]
     if not (link := _LINK.match(text, key.end())):
         return None
@@ -88,7 +88,7 @@ def _secret_after(key: re.Match[str], level: Sensitivity) -> Span | None:
     return None if _is_harmless(link, level, before) else _value_at(text, start)
 
 
-def _secret_in_sentence(key: re.Match[str], level: Sensitivity, start: int) -> Span | None:
+def _secret_in_sentence(key: re.Match[str], level: Sensitivity, start: int) -> TextSpan | None:
     """Finds `invalid token f00dfeed42`, but not `secret "db-login" not found` or `token expired`."""
     text, word = key.string, key[0].lower()
     if level is Sensitivity.IF_OPAQUE or word.endswith(".") or word in ("auth", "session", "pass"):

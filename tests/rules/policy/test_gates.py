@@ -13,8 +13,8 @@ HOLD = ("hold", "healthy", True)
 
 
 def gated(*parts, end=15, version="", waiting_since=None, **more):
-    seen = evidence(*parts, start=0, end=end, **more)
-    got = assessed(replace(seen, gate=Gate(version, waiting_since)), gate=True)
+    inputs = evidence(*parts, start=0, end=end, **more)
+    got = assessed(replace(inputs, gate=Gate(version, waiting_since)), gate=True)
     return (*verdict(got), got.settled)
 
 

@@ -32,40 +32,40 @@ def incidents(draw):
     )
 
 
-def broken(seen, role, partly):
-    reading = getattr(seen, role)
+def broken(inputs, role, partly):
+    result = getattr(inputs, role)
     return replace(
-        seen, **{role: replace(reading, gap="cut short") if partly else Unavailable("failed", "HTTP 500")}
+        inputs, **{role: replace(result, gap="cut short") if partly else Unavailable("failed", "HTTP 500")}
     )
 
 
 @given(incidents(), st.sampled_from(["metrics", "deployments", "flags"]), st.booleans())
-def test_a_failing_source_never_gives_a_rollback(seen, role, partly):
-    got = assessed(broken(seen, role, partly))
+def test_a_failing_source_never_gives_a_rollback(inputs, role, partly):
+    got = assessed(broken(inputs, role, partly))
     assert got.recommended_action != "rollback"
     assert role in got.incomplete_sources
 
 
 @given(incidents(), st.booleans())
-def test_failing_metrics_never_give_a_hold(seen, partly):
-    got = assessed(broken(seen, "metrics", partly))
+def test_failing_metrics_never_give_a_hold(inputs, partly):
+    got = assessed(broken(inputs, "metrics", partly))
     assert (got.recommended_action, got.rollback_allowed) == ("escalate", False)
 
 
 @given(incidents(), minutes)
-def test_one_unrelated_service_with_a_change_of_its_own_changes_no_verdict(seen, at):
-    rollouts = seen.deployments.value
+def test_one_unrelated_service_with_a_change_of_its_own_changes_no_verdict(inputs, at):
+    rollouts = inputs.deployments.value
     stranger = ServiceMetrics("stranger", tuple(series(jump(0.5, at=at))))
-    services = (*seen.metrics.value.services, stranger)
+    services = (*inputs.metrics.value.services, stranger)
     noisy = replace(
-        seen,
+        inputs,
         metrics=Available(Metrics(services)),
         deployments=Available(
             replace(rollouts, deployments=(deploy("v9", at, service="stranger"), *rollouts.deployments))
         ),
-        flags=Available((*seen.flags.value, flag("theirs", at, service="stranger"))),
+        flags=Available((*inputs.flags.value, flag("theirs", at, service="stranger"))),
     )
-    assert verdict(assessed(noisy)) == verdict(assessed(seen))
+    assert verdict(assessed(noisy)) == verdict(assessed(inputs))
 
 
 counts = st.sampled_from([0, 1e-9, 1e-6, 0.5, 1, 10, 1e4, 1e15])
@@ -105,9 +105,9 @@ findings = st.builds(
 
 
 @given(incidents(), st.lists(findings, max_size=3))
-def test_no_model_reply_changes_anything_but_the_findings(seen, said):
+def test_no_model_reply_changes_anything_but_the_findings(inputs, said):
     group = LogGroup("log-1", "checkout", "connection to ledger refused", "error", ((minute(14), 50),), 0, ())
-    analysis = analyze(replace(seen, logs=Available(Logs((group,), ("checkout",)))), Thresholds())
+    analysis = analyze(replace(inputs, logs=Available(Logs((group,), ("checkout",)))), Thresholds())
     context, interpreted = Context("0", "0", "0"), {"log_findings", "log_groups_left_out", "evidence"}
     got = assess(analysis, context, ModelWork(tuple(said)))
     assert got.model_dump(exclude=interpreted) == assess(analysis, context).model_dump(exclude=interpreted)

@@ -35,10 +35,10 @@ def test_so_must_its_flag():
 
 
 @pytest.mark.parametrize(
-    "trouble", [{"errors": jump(0.2)}, {"latency": jump(900, usual=50)}, {"requests": jump(0, usual=3000)}]
+    "fault", [{"errors": jump(0.2)}, {"latency": jump(900, usual=50)}, {"requests": jump(0, usual=3000)}]
 )
-def test_a_dependency_in_trouble_is_a_rival_unless_our_release_may_have_caused_that(trouble):
-    others = {"ledger": series(**trouble)}
+def test_a_dependency_with_an_anomaly_is_a_rival_unless_our_release_may_have_caused_that(fault):
+    others = {"ledger": series(**fault)}
     assert (reason(others=others), reason(others=others, deployments=[V1, V2])) == (
         "dependency_failing",
         "bad_deployment",

@@ -51,11 +51,11 @@ def no_tokens(monkeypatch):
 def cause(backend, response, timeout="30s"):
     with serve(response if callable(response) else lambda _: response) as server:
         source = backend(url=server.url, timeout=timeout, **BACKENDS[backend])
-        reading = asyncio.run(read_source(source, query()))
-    assert isinstance(reading, Unavailable)
-    assert reading.status == "failed"
-    assert "please report" not in reading.cause
-    return reading.cause
+        result = asyncio.run(read_source(source, query()))
+    assert isinstance(result, Unavailable)
+    assert result.status == "failed"
+    assert "please report" not in result.cause
+    return result.cause
 
 
 def test_no_backend_is_missing_here():
