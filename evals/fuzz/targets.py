@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from adapters.logs.result import LogFile, read_in_time
 from pydantic_core import to_json
 
 from adapters.command import DeploymentsCommand, FlagsCommand, MetricsCommand, TracesCommand
+from adapters.logs.reading import LogFile, read_in_time
 from adapters.source import Query, SourceError
 from diagnose.cli.demo import DEMOS
 from diagnose.errors import RecordingError

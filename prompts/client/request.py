@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from prompts.client.prompt import Prompt
 
-ReplyT = TypeVar("Reply", bound=BaseModel)
+ReplyT = TypeVar("ReplyT", bound=BaseModel)
 T = TypeVar("T")
 
 _RETRY_TOKEN_FACTOR = 4
