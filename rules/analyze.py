@@ -10,7 +10,8 @@ rank      where the fault most likely lies                            rules/caus
 from typing import NamedTuple
 
 from rules.cause.agreement import agreeing_with, with_suspects_first
-from rules.cause.ranking import Ranking, ranking_of, score_suspects
+from rules.cause.context import RankingContext
+from rules.cause.ranking import Ranking, indications_in, ranking_of, score_suspects
 from rules.cause.weights import WEIGHTS, Weights
 from rules.domain.evidence import Evidence
 from rules.domain.thresholds import Thresholds
@@ -43,7 +44,8 @@ class Analysis(NamedTuple):
 
 def analyze(evidence: Evidence, thresholds: Thresholds, weights: Weights = WEIGHTS) -> Analysis:
     facts = facts_of(evidence, thresholds)
-    scored = score_suspects(facts, weights)
+    context = RankingContext(facts)
+    scored = score_suspects(context, indications_in(context), weights)
     verdict = decide(with_suspects_first(facts, scored))
     ranking = ranking_of(agreeing_with(verdict, facts, scored))
     return Analysis(evidence, thresholds, facts, verdict, ranking)

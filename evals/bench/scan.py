@@ -89,6 +89,8 @@ def _prometheus(folder: Path, failing: str) -> Iterator[str]:
     address = f"127.0.0.1:{free_port()}"
     words = [
         find_program("prometheus"),
+        "--config.file=prometheus.yml",
+        "--storage.tsdb.path=data",
         f"--web.listen-address={address}",
         "--storage.tsdb.retention.time=100y",
     ]

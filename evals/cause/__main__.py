@@ -21,11 +21,13 @@ from diagnose.store.recording import read_recording
 from evals.cause.baselines import BASELINES
 from evals.cause.cases import CASES, Case
 from rules.cause.agreement import agreeing_with, with_suspects_first
-from rules.cause.ranking import score_suspects
+from rules.cause.context import RankingContext
+from rules.cause.indication import Indication
+from rules.cause.ranking import indications_in, score_suspects
 from rules.cause.weights import WEIGHTS, Weights
 from rules.domain.evidence import Evidence
 from rules.domain.thresholds import Thresholds
-from rules.policy.facts import Facts, facts_of
+from rules.policy.facts import facts_of
 from rules.policy.verdict import decide
 
 
@@ -49,9 +51,9 @@ async def _read(request: Request, folder: Path) -> Evidence:
     return await collect(await plan_for(request, settings), settings.config.deadline)
 
 
-def _suspects(facts: Facts, weights: Weights) -> list[str]:
-    """As `analyze` ranks them, but on facts that are worked out only once."""
-    scored = score_suspects(facts, weights)
+def _suspects(context: RankingContext, found: list[Indication], weights: Weights) -> list[str]:
+    """As `analyze` ranks them, but from indications that are worked out only once."""
+    facts, scored = context.facts, score_suspects(context, found, weights)
     return list(agreeing_with(decide(with_suspects_first(facts, scored)), facts, scored))
 
 
@@ -59,16 +61,17 @@ def tally(cases: Iterable[Case]) -> Counter[str]:
     """How many cases there are, and how many each way of guessing gets right."""
     counts: Counter[str] = Counter()
     for _, cause, evidence, _ in cases:
-        facts = facts_of(evidence, Thresholds())
-        suspects = _suspects(facts, WEIGHTS)
+        context = RankingContext(facts_of(evidence, Thresholds()))
+        found = indications_in(context)
+        suspects = _suspects(context, found, WEIGHTS)
         if not cause:
             counts.update({"healthy cases": 1, "healthy, with a suspect": int(bool(suspects))})
             continue
         is_right = suspects[:1] == [cause]
         counts.update({"cases": 1, "first": int(is_right), "first three": int(cause in suspects[:3])})
         counts.update({name: int(guess(evidence) == cause) for name, guess in BASELINES.items()})
-        for kind in WEIGHTS:
-            without = _suspects(facts, {**WEIGHTS, kind: 0})[:1] == [cause]
+        for kind in (kind for kind in WEIGHTS if any(one.kind == kind for one in found)):
+            without = _suspects(context, found, {**WEIGHTS, kind: 0})[:1] == [cause]
             counts[f"added by {kind}"] += is_right - without
     return counts
 

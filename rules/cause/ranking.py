@@ -22,9 +22,16 @@ from rules.cause.signals.slow_calls import slow_call_indications
 from rules.cause.signals.startup import empty_log_indications, startup_indications
 from rules.cause.signals.stopped_lines import stopped_line_indications
 from rules.cause.suspect import Reason, Suspect
-from rules.cause.weights import DISCOUNTS, MIN_SCORE, MIN_SCORE_IF_WELL, WEIGHTS, Kind, Weights
+from rules.cause.weights import (
+    DISCOUNTS,
+    HALF_EXPLAINED,
+    MIN_SCORE,
+    MIN_SCORE_IF_WELL,
+    WEIGHTS,
+    Kind,
+    Weights,
+)
 from rules.domain.citations import EvidenceItem
-from rules.policy.facts import Facts
 from rules.traces.call_graph import Call, CallGraph
 
 MAX_SUSPECTS = 5
@@ -71,11 +78,15 @@ class Ranking(NamedTuple):
     """Everything cited, except log groups and deployments, which have ids of their own."""
 
 
-def score_suspects(facts: Facts, weights: Weights = WEIGHTS) -> Scored:
-    context = RankingContext(facts)
-    found = _strongest(
-        one._replace(size=one.size * weights[one.kind]) for signal in _SIGNALS for one in signal(context)
-    )
+def indications_in(context: RankingContext) -> list[Indication]:
+    """What all the signals find, not yet weighted."""
+    return [one for signal in _SIGNALS for one in signal(context)]
+
+
+def score_suspects(
+    context: RankingContext, found: Sequence[Indication], weights: Weights = WEIGHTS
+) -> Scored:
+    found = _strongest(one._replace(size=one.size * weights[one.kind]) for one in found)
     found = _by_relevance(context, _less_what_is_explained(_less_uncorroborated(context, found)))
     scored: Scored = defaultdict(list)
     for one in _in_order(_worth_showing(context, found)):
@@ -132,7 +143,7 @@ def _less_what_is_explained(found: Sequence[Indication]) -> list[Indication]:
 
     def kept(one: Indication) -> float:
         strongest = max((other.size for other in blamed[one.service] if _explains(other, one)), default=0.0)
-        return between(DISCOUNTS.explained_by_callee, 1 / (1 + (strongest / _HALF) ** 2))
+        return between(DISCOUNTS.explained_by_callee, 1 / (1 + (strongest / HALF_EXPLAINED) ** 2))
 
     return [one._replace(size=one.size * kept(one)) for one in found]
 
@@ -144,9 +155,6 @@ def _explains(other: Indication, one: Indication) -> bool:
     return one.kind not in _OWN_FAULT and not {one.kind, other.kind} <= _FROM_METRICS
 
 
-_HALF = 1.5
-
-
 def _by_relevance(context: RankingContext, found: Sequence[Indication]) -> list[Indication]:
     """Trouble counts for less if nothing shows that the service that was asked about depends on it."""
     blames = [Call(service, one.service) for one in found for service in one.explains]
@@ -155,13 +163,16 @@ def _by_relevance(context: RankingContext, found: Sequence[Indication]) -> list[
         context.service in one.explains and one.size >= 1 for one in found
     )
 
+    has_past = context.logs_reach_back or not context.logs.groups
+    unplaced = DISCOUNTS.not_in_graph if has_past else DISCOUNTS.not_in_graph_or_past
+
     def relevance(service: str) -> float:
         if service in near:
             return 1.0
         if has_cause and context.facts.anomalies:
             return 0.0  # That is another incident.
         is_placed = {service, context.service} <= context.in_graph
-        return DISCOUNTS.unrelated if is_placed else DISCOUNTS.not_in_graph
+        return DISCOUNTS.unrelated if is_placed else unplaced
 
     return [one._replace(size=one.size * relevance(one.service)) for one in found]
 

@@ -9,10 +9,12 @@ from rules.detect.anomaly import Anomaly
 from rules.detect.system import System
 from rules.domain.evidence import Evidence
 from rules.domain.thresholds import Thresholds
+from rules.stats.comparison import noise_of
 from rules.traces.call_graph import CallGraph
 
-_SERVICES_PER_TEST = 10
-"""With more services than this, each must pass a stricter test, so that false alarms do not add up."""
+_MARGIN_IF_NOT_CURRENT = 1.6
+_LARGEST_CLUMP = 10.0
+"""More uneven errors than this are a rate that changes, as when an outage grows."""
 _LARGEST_FACTOR = 100.0
 
 
@@ -41,13 +43,31 @@ def affected_services(evidence: Evidence, thresholds: Mapping[str, Thresholds]) 
 
 
 def _for_many(thresholds: Thresholds, services: int) -> Thresholds:
-    chance = (1 - thresholds.confidence) / max(1, services / _SERVICES_PER_TEST)
+    """The thresholds with a stricter test, so that the services' false alarms do not add up."""
+    chance = (1 - thresholds.confidence) / services
     return thresholds.model_copy(update={"confidence": 1 - chance})
 
 
 def _anomalies(system: System, service: str) -> list[Anomaly]:
     """The confirmed ones, and those that only need more time: an alert comes early."""
-    return [one for one in system.detector(service).anomalies if one.confirmed or one.doubt == "short"]
+    detector = system.detector(service)
+    found = (one for one in detector.anomalies if one.confirmed or one.doubt == "short")
+    return [one for one in found if _is_sure(one, detector.context.earliest_onset)]
+
+
+def _is_sure(anomaly: Anomaly, earliest_onset: float) -> bool:
+    """Whether it passes the test again, allowing for the odd things that one of many services always does."""
+    if not anomaly.is_dated or anomaly.signal not in ("errors", "latency"):
+        return True
+    rates, noise = anomaly.rates, anomaly.comparison.noise
+    if anomaly.signal == "errors":
+        # A reference with hardly any errors cannot show that they come in clumps.
+        events, exposure = ([side[i] for i in anomaly.indexes] for side in (rates.events, rates.exposure))
+        clump = min(noise_of(events, exposure).dispersion, _LARGEST_CLUMP)
+        noise = noise._replace(dispersion=max(noise.dispersion, clump))
+    is_current = anomaly.going_on and anomaly.onset >= earliest_onset
+    needed = anomaly.z_needed * (1.0 if is_current else _MARGIN_IF_NOT_CURRENT)
+    return anomaly.comparison._replace(noise=noise).z_score >= needed
 
 
 def _by_onset(found: Iterable[Affected], gap: float) -> list[list[Affected]]:

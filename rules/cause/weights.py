@@ -63,6 +63,8 @@ class Discounts(NamedTuple):
     """An anomaly is clearly older than the incident."""
     not_in_graph: float = 0.9
     """Nothing says whether the service that was asked about depends on this one."""
+    not_in_graph_or_past: float = 0.7
+    """The same, and the logs have no past to show that its trouble is new."""
     unrelated: float = 0.2
     """The call graph says that it does not."""
     release_elsewhere: float = 0.5
@@ -72,23 +74,29 @@ class Discounts(NamedTuple):
     """A release in a service that exchanges data with the failing one, and is not its callee."""
     answers_well: float = 0.2
     """Errors name a service that metrics or traces show to be well."""
+    misspelt_host: float = 2.5
+    """More than 1: a host that is one letter off a service's name is the caller's own mistake."""
     guessed_callee: float = 0.85
     """Errors do not name the service, but only its port or a word of its name."""
     unknown_host: float = 0.7
+    """Errors name a host that is no known service."""
     uncorroborated: float = 0.2
     """A callee has no telemetry, and its only accuser has just changed."""
     warning: float = 0.15
     no_level: float = 0.5
+    """Log events that speak of a failure, and have no level."""
     no_baseline: float = 0.5
     """Errors in a log that does not reach back before the incident."""
     stopped_early: float = 0.2
-    """The same, if they also stopped long before the end: they may be those of a start-up."""
+    """Errors that stopped long before the end, in logs so short that they may be those of a start-up."""
     ended: float = 0.85
-    """New errors that stopped long before the end."""
+    """The same in logs that reach back before the incident."""
 
 
 DISCOUNTS = Discounts()
 
+HALF_EXPLAINED = 1.5
+"""An indication of this size against another service explains half of a service's trouble."""
 MIN_SCORE = 0.15
 """A weaker indication is left out."""
 MIN_SCORE_IF_WELL = 0.8

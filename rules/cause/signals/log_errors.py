@@ -126,7 +126,7 @@ class _BlameReader:
         # A slip of one letter. A suffix such as `-db` makes another name.
         alike = [known for known in self._known if abs(len(known) - len(name)) <= 1]
         if get_close_matches(name, alike, 1, 0.9):
-            return [_Blame(own.service, _MISSPELT, f"calls {host}, perhaps misspelt")]
+            return [_Blame(own.service, DISCOUNTS.misspelt_host, f"calls {host}, perhaps misspelt")]
         if says_unreachable(text):
             return [_cannot_reach(host, own.service), own]
         return [_named(host, DISCOUNTS.unknown_host / (2 if category == "database" else 1), own.service), own]
@@ -145,9 +145,6 @@ class _BlameReader:
                 certainty = DISCOUNTS.guessed_callee / (2 if category == "timeout" else 1) / len(services)
                 return [_Blame(name, certainty, f"errors of {writer} {how}") for name in services]
         return []
-
-
-_MISSPELT = 2.5
 
 
 def _texts(group: LogGroup) -> list[str]:
