@@ -139,7 +139,7 @@ class JsonDownload:
         labels: dict[str, Any] = {}
         count = 0
         try:
-            events = ijson.basic_parse(ijson.from_iter(self._blocks()), multiple_values=True, use_float=True)
+            events = ijson.basic_parse(ijson.from_iter(self._blocks()), multiple_values=True)
             for path, value in _values_at({self._layout.path, self._layout.labels_path}, events):
                 self._bytes_since_record = 0
                 if path == self._layout.labels_path:

@@ -71,7 +71,8 @@ class LogStream:
     def _lines(self) -> NumberedLines:
         texts = self._texts()
         head = next(texts, "")
-        if head.count("\0") > len(head) / 3 and head.strip("\0"):
+        # A log that was truncated while it was written begins with zeros.
+        if (text := head.strip("\0")).count("\0") > len(text) / 3:
             raise DownloadError("it is binary or UTF-16; save it as UTF-8 text")
         reader = None if self._extent.start else download_reader(head)
         self.is_download = reader is not None

@@ -42,7 +42,7 @@ _FORMATS = (
     ),
     AccessFormat(
         "nginx, Apache, Traefik, gunicorn and others that extend the Common Log Format",
-        rf"{_QUOTED_REQUEST} {_STATUS}(?!\S)(?:(?: (?:{_QUOTED}|\S++))*? (?:(?:rt|request_time)=)?"
+        rf"{_QUOTED_REQUEST} {_STATUS}(?!\S)(?:(?: (?>{_QUOTED}|\S++))*? (?:(?:rt|request_time)=)?"
         rf'"?(?=\d++\.\d{{3}}"?(?!\S)|[\d.]++ ?m?s\b){_DURATION} ?{_UNIT}?)?',
         "s",
     ),

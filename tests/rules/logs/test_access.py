@@ -140,3 +140,7 @@ def test_an_idle_minute_is_zero_and_an_unread_one_is_left_out():
         START + 240: 1,
     }
     assert metrics.gap == "too much"
+
+
+def test_a_line_with_many_quoted_fields_is_read():
+    assert parse_line(access() + ' "-"' * 200).request.status == 200
