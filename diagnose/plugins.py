@@ -1,4 +1,4 @@
-"""Everything that a plug-in imports. See docs/backends.md."""
+"""Everything that a plug-in imports. See docs/contributing.md."""
 
 from adapters.registry import Backend, Option
 from adapters.service_names import services_named, with_service

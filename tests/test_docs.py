@@ -9,13 +9,17 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import get_args
 
 import pytest
 from markdown_it import MarkdownIt
 
+from adapters.registry import BUILT_IN
+from diagnose.cli.main import COMMANDS
 from diagnose.config.loader import load_config
 from diagnose.config.schema import Config
+from diagnose.version import __version__
 from docs.draw import picture, with_diagram
 from rules.domain.assessment import IncidentAssessment
 from rules.domain.thresholds import Thresholds
@@ -26,7 +30,7 @@ from tests.support.cli import diagnose
 from tests.support.fake_http import serve
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("evals/*/README.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("evals/*/README.md")])
 COMMAND = re.compile(r"(?m)^(?:\$ |.* \| |(?:\w+=\S+ )+)?(diagnose(?:_service_incident)? (?:.*\\\n)*.*)")
 
 
@@ -56,20 +60,23 @@ def pages_with(find):
 
 @pytest.fixture
 def desk(tmp_path, monkeypatch):
-    """A working folder with the files that the docs name, one reviewed run, and no real kubectl."""
-    shutil.copytree(ROOT / "docs/examples/evidence", tmp_path / "evidence")
-    shutil.copy(tmp_path / "evidence/logs/checkout.log", tmp_path / "app.log")
-    for name in ("docs", "evals"):
-        (tmp_path / name).symlink_to(ROOT / name)
-    (tmp_path / "diagnose.toml").write_text('from = "evidence"\n')
+    """A working folder with the files that the docs name and one reviewed run. Only git is on the path."""
+    desk, programs = tmp_path / "desk", tmp_path / "bin"
+    shutil.copytree(ROOT / "docs/examples/evidence", desk / "evidence")
+    shutil.copy(desk / "evidence/logs/checkout.log", desk / "app.log")
+    (desk / "docs").symlink_to(ROOT / "docs")
+    (desk / "diagnose.toml").write_text('from = "evidence"\n')
     alert = {"status": "firing", "labels": {"service": "checkout"}, "startsAt": "2026-03-01T03:05:00Z"}
-    (tmp_path / "body.json").write_text(json.dumps({"alerts": [alert]}))
-    monkeypatch.setenv("PATH", "")
-    monkeypatch.chdir(tmp_path)
+    (desk / "body.json").write_text(json.dumps({"alerts": [alert]}))
+    subprocess.run(["git", "init", "-q", tmp_path / "checkout"], check=True)
+    programs.mkdir()
+    (programs / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(programs))
+    monkeypatch.chdir(desk)
     for _ in range(2):
-        assert diagnose("incident", "checkout", "--record", "run.json", cwd=tmp_path).status == 10
+        assert diagnose("incident", "checkout", cwd=desk).status == 10
     diagnose("history", "review", "latest", "--action", "rollback")
-    return tmp_path
+    return desk
 
 
 @pytest.fixture
@@ -82,14 +89,13 @@ def nowhere():
 
 @pages_with(commands)
 def test_commands_run(page, desk, nowhere):
-    # Their default addresses are on the internet.
-    hosted = {"--github": "deployments", "--launchdarkly": "flags"}
     for written in commands(page):
         words = [nowhere if "://" in word else word for word in written]
-        for section in (hosted[word] for word in words if word in hosted):
-            (desk / "diagnose.toml").write_text(f'from = "evidence"\n[{section}]\nurl = "{nowhere}"\n')
+        if "--wait" in words:
+            words[words.index("--wait") + 1] = "1s"
         if words[0] == "init":
             (desk / "diagnose.toml").unlink()
+            words += ["--from", "evidence"]  # With no terminal, it cannot ask for a source.
         done = diagnose(*words, cwd=desk, stdin=(desk / "app.log").read_text())
         allowed = {"rollback": [12], "doctor": [0, 1]}.get(words[0], [0, 10, 11])
         if words[0] == "serve" and "set DIAGNOSE_SERVE_TOKEN" in done.err:
@@ -109,8 +115,8 @@ def test_the_python_example_runs(desk):
     assert subprocess.check_output([sys.executable, "-c", example], encoding="utf-8").startswith("rollback ")
 
 
-def test_the_example_backend_is_heard(desk):
-    (example,) = blocks(ROOT / "docs/backends.md", "python")
+def test_the_example_backend_works_as_an_instance(desk):
+    example = text_of("examples/plugin/diagnose_switchboard.py")
     page = {"events": [{"at": "2026-03-01T03:01:00Z", "flag": "fast-pay", "value": "on"}], "more": False}
     use = """
 import sys
@@ -160,6 +166,38 @@ def test_the_readme_lists_every_page():
 )
 def test_no_name_is_left_out(page, names):
     assert set(names) <= set(re.findall(r"`\[?(\w+)\]?`", text_of(page)))
+
+
+def test_every_page_of_sources_is_linked():
+    pages = {f"sources/{page.name}" for page in ROOT.glob("docs/sources/*.md")}
+    assert pages <= set(links(ROOT / "docs/sources.md"))
+
+
+def manual():
+    return "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "CHANGELOG.md")
+
+
+def test_every_command_is_documented():
+    assert set(COMMANDS) <= set(re.findall(r"diagnose (\w+)", manual()))
+
+
+def test_every_setting_and_option_of_a_backend_is_documented():
+    named = set(re.findall(r"`([\w-]+)", manual()))
+    for backend in BUILT_IN:
+        fields = resolve_name(backend.settings_class).model_fields
+        assert {*fields, *(option.flag for option in backend.options)} <= named, backend
+
+
+def test_troubleshooting_quotes_real_messages():
+    packages = ("adapters", "diagnose", "rules")
+    code = "".join(path.read_text("utf-8") for name in packages for path in (ROOT / name).rglob("*.py"))
+    quoted = re.findall(r"(?m)^\| `([^`]+)`", text_of("troubleshooting.md"))
+    assert quoted
+    assert [message for message in quoted if message not in code] == []
+
+
+def test_the_changelog_begins_with_this_version():
+    assert re.findall(r"(?m)^## (.+)", (ROOT / "CHANGELOG.md").read_text(encoding="utf-8"))[0] == __version__
 
 
 def test_the_stated_thresholds_are_the_defaults():

@@ -1,6 +1,5 @@
-"""The plug-in in docs/backends.md, built and installed as a package."""
+"""The example plug-in of the docs, built and installed as a package."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,22 +12,16 @@ from tests.support.cli import diagnose, incident
 from tests.support.fake_http import serve
 from tests.support.folders import at, write_folder
 
-PAGE = (Path(__file__).parents[2] / "docs/backends.md").read_text(encoding="utf-8")
+EXAMPLE = Path(__file__).parents[2] / "docs/examples/plugin"
 EVENTS = {"events": [{"at": at(0), "flag": "fast-pay", "value": "on"}], "more": False}
-
-
-def block(language):
-    return re.search(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    source, site = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("site")
-    (source / "diagnose_switchboard.py").write_text(block("python"))
-    (source / "pyproject.toml").write_text(block("ini"))
+    site = tmp_path_factory.mktemp("site")
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
     subprocess.run(
-        [sys.executable, "-m", "pip", "install", "-q", *offline, "--target", site, source], check=True
+        [sys.executable, "-m", "pip", "install", "-q", *offline, "--target", site, EXAMPLE], check=True
     )
     return {"PYTHONPATH": str(site)}
 
