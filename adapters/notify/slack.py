@@ -97,7 +97,7 @@ def _checked(url: str, variable: str) -> str:
 
 
 def _id_of_posted(response: httpx.Response) -> str:
-    """The Web API reports a failure with status 200."""
+    """Returns the message's id, or raises: the Web API reports a failure with status 200."""
     try:
         reply = response.json()
         if reply["ok"]:

@@ -1,4 +1,4 @@
-"""`diagnose eval`."""
+"""`diagnose eval`: scores recorded incidents against their reviews."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from diagnose.cli.options import (
     Json,
-    ModelName,
+    ModelOption,
     NoModel,
     PolicyFile,
     PromptFile,
@@ -30,7 +30,7 @@ def evaluate(
     save_baseline: Annotated[bool, Option("--save-baseline", help="Make these scores the baseline.")] = False,
     assignments: SetPolicy = None,
     config: PolicyFile = None,
-    model: ModelName = None,
+    model: ModelOption = None,
     prompt: PromptFile = None,
     use_model: UseModel = False,
     no_model: NoModel = False,

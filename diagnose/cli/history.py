@@ -1,4 +1,4 @@
-"""`diagnose history`: stored runs."""
+"""`diagnose history`: lists, shows, reviews and deletes stored runs."""
 
 from typing import Annotated, Literal
 
@@ -11,13 +11,13 @@ from rules.logs.classify.categories import Category
 app = typer.Typer(rich_markup_mode=None)
 
 RunOrFile = Annotated[str, Argument(metavar="RUN_OR_FILE", help="A run's id, `latest`, or a recording.")]
-Service = Annotated[str | None, Option("--service", metavar="NAME", help="Only this service's runs.")]
+ServiceOption = Annotated[str | None, Option("--service", metavar="NAME", help="Only this service's runs.")]
 Limit = Annotated[int, Option("--limit", metavar="N", min=1, help="At most this many runs.")]
 
 
 @app.callback(invoke_without_command=True)
 def history(
-    context: typer.Context, service: Service = None, limit: Limit = 50, as_json: Json = False
+    context: typer.Context, service: ServiceOption = None, limit: Limit = 50, as_json: Json = False
 ) -> None:
     """List, show, review and delete stored runs."""
     if context.invoked_subcommand is None:
@@ -25,7 +25,7 @@ def history(
 
 
 @app.command("list")
-def list_runs(service: Service = None, limit: Limit = 50, as_json: Json = False) -> None:
+def list_runs(service: ServiceOption = None, limit: Limit = 50, as_json: Json = False) -> None:
     """The latest runs, grouped into incidents, with their rollbacks."""
     from diagnose.report.history import incident_json, incident_lines
     from diagnose.report.output import emit, emit_json, printable
@@ -124,8 +124,9 @@ def prune(
 
 def _report(deleted: list[str], as_json: bool) -> None:
     from diagnose.report.output import emit, emit_json
+    from rules.text.strings import count_of
 
     if as_json:
         emit_json({"deleted": sorted(deleted)})
     else:
-        emit(f"Deleted {len(deleted)} run{'' if len(deleted) == 1 else 's'}.")
+        emit(f"Deleted {count_of(len(deleted), 'run')}.")

@@ -70,7 +70,7 @@ SetPolicy = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Try another threshold, such as ratio=5."),
 ]
-ModelName = Annotated[str | None, typer.Option("--model", metavar="NAME", help="Try another model.")]
+ModelOption = Annotated[str | None, typer.Option("--model", metavar="NAME", help="Try another model.")]
 PromptFile = Annotated[Path | None, typer.Option("--prompt", metavar="FILE", help="Try another prompt.")]
 PolicyFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Try this file's policy.")]
 Config = Annotated[

@@ -1,4 +1,4 @@
-"""`diagnose replay`."""
+"""`diagnose replay`: assesses a recorded run again."""
 
 from typing import Annotated
 
@@ -10,7 +10,7 @@ from diagnose.cli.options import (
     Format,
     FormatOption,
     Json,
-    ModelName,
+    ModelOption,
     NoModel,
     PolicyFile,
     PromptFile,
@@ -23,7 +23,7 @@ def replay(
     run: Annotated[str, typer.Argument(metavar="RUN_OR_FILE", help="A run's id, `latest`, or a recording.")],
     assignments: SetPolicy = None,
     config: PolicyFile = None,
-    model: ModelName = None,
+    model: ModelOption = None,
     prompt: PromptFile = None,
     no_model: NoModel = False,
     output: FormatOption = Format.TEXT,

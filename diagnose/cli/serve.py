@@ -1,4 +1,4 @@
-"""`diagnose serve`."""
+"""`diagnose serve`: starts the server for alerts and rollout gates."""
 
 from typing import Annotated
 

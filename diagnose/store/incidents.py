@@ -41,7 +41,10 @@ def incidents_of(runs: Iterable[Digest]) -> list[Incident]:
 
 
 def _belongs_to(run: Digest, group: list[Digest]) -> bool:
-    """Onsets are compared with each other, so that a chain of healthy runs does not join two incidents."""
+    """Whether the run is about the group's incident.
+
+    Onsets are compared with each other, so that a chain of healthy runs does not join two incidents.
+    """
     other = (_first_with_onset(group) if run.signs else None) or group[-1]
     return (run.time - other.time).total_seconds() < SAME_INCIDENT_SECONDS
 

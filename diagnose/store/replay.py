@@ -65,7 +65,7 @@ async def replay(recording: Recording, what_if: WhatIf) -> IncidentAssessment:
 
 @contextmanager
 def _reporting_damage(recording: Recording) -> Iterator[None]:
-    """An edited file can have the right types, and yet a time past the calendar."""
+    """Turns the errors from an impossible figure or time in an edited file into a `RecordingError`."""
     try:
         yield
     except (ArithmeticError, LookupError, OSError, ValueError) as error:

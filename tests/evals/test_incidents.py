@@ -12,7 +12,7 @@ from evals.lab.scenarios import SCENARIOS
 from rules.logs.classify import explain, signatures
 from tests.support.cli import diagnose
 from tests.support.fake_anthropic import fake_anthropic, says
-from tests.support.outer_models import behaves, environment, outer_model
+from tests.support.scripted_agent import behaves, environment, scripted_agent
 
 EVALS = Path(__file__).parents[2] / "evals"
 INCIDENTS = EVALS / "incidents"
@@ -77,7 +77,7 @@ def test_no_cases_and_a_damaged_file_are_no_pass(few):
 
 
 def test_with_a_key_the_model_is_scored(few):
-    with outer_model(behaves) as server:
+    with scripted_agent(behaves) as server:
         layers = diagnose("eval", few, "--json", env=environment(server)).json["layers"]
     assert layers["categorizer"]["figures"]["invalid_output_rate"] == 0
     assert layers["chain"]["figures"]["faithful_explanation"] == 1

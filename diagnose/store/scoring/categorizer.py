@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from diagnose.errors import SettingsError
 from diagnose.pipeline.categorize import categorize_with_model
-from diagnose.store.scoring.incidents import Case
+from diagnose.store.scoring.incidents import ReviewedCase
 from diagnose.store.scoring.layer import Figures, Layer, share
 from prompts.settings import ModelSettings
 from rules.domain.assessment import IncidentAssessment
@@ -43,7 +43,7 @@ def read_messages(path: Path) -> list[Message]:
 
 
 async def categorizer_layer(
-    cases: Sequence[Case],
+    cases: Sequence[ReviewedCase],
     messages: Sequence[Message],
     model: ModelSettings | None,
     say: Callable[[str], None],

@@ -13,7 +13,7 @@ from diagnose.config.schema import AskBudget
 from diagnose.errors import SettingsError
 from diagnose.pipeline.request import USUAL_START, parse_time
 from diagnose.store.scoring.categorizer import MIN_ACCURACY
-from diagnose.store.scoring.incidents import Case
+from diagnose.store.scoring.incidents import ReviewedCase
 from diagnose.store.scoring.layer import Figures, Layer, share
 from prompts.settings import ModelSettings
 from rules.domain.assessment import IncidentAssessment
@@ -32,7 +32,7 @@ CLOSE_ENOUGH = 60
 
 @dataclass(frozen=True)
 class _Trial:
-    case: Case
+    case: ReviewedCase
     answer: Answer
     first_call: tuple[str, str | None] | None
     """The service and the start time that the tool was first given."""
@@ -56,7 +56,7 @@ class _Trial:
 
 
 async def chain_layer(
-    cases: Sequence[Case], model: ModelSettings | None, say: Callable[[str], None]
+    cases: Sequence[ReviewedCase], model: ModelSettings | None, say: Callable[[str], None]
 ) -> Layer:
     by_code, by_model = [], []
     for number, (case, form) in enumerate(zip(cases, cycle(QUESTIONS)), 1):
@@ -86,7 +86,7 @@ async def chain_layer(
     return Layer("chain", figures, misses, failures)
 
 
-async def _trial(case: Case, form: str, model: ModelSettings | None) -> _Trial:
+async def _trial(case: ReviewedCase, form: str, model: ModelSettings | None) -> _Trial:
     service, window = case.replayed.service_id, case.recording.evidence.window
     calls: list[tuple[str, str | None]] = []
 
@@ -107,7 +107,7 @@ async def _trial(case: Case, form: str, model: ModelSettings | None) -> _Trial:
     return _Trial(case, await ask(question, context), next(iter(calls), None))
 
 
-def _fits(case: Case, service: str, start_time: str | None) -> bool:
+def _fits(case: ReviewedCase, service: str, start_time: str | None) -> bool:
     window = case.recording.evidence.window
     try:
         start = parse_time(start_time or USUAL_START, window.end, UTC)

@@ -15,7 +15,7 @@ MIN_AGREEMENT = 0.95
 
 
 @dataclass(frozen=True)
-class Case:
+class ReviewedCase:
     name: str
     recording: Recording
     review: Review
@@ -31,7 +31,7 @@ class Case:
         return [suspect.service for suspect in self.replayed.suspects]
 
 
-def policy_layer(cases: Sequence[Case]) -> Layer:
+def policy_layer(cases: Sequence[ReviewedCase]) -> Layer:
     pairs = [(case.review.action, case.replayed.recommended_action) for case in cases]
     unsafe = [
         case.name for case in cases if case.replayed.recommended_action == "rollback" and not case.agrees
@@ -56,7 +56,7 @@ def policy_layer(cases: Sequence[Case]) -> Layer:
     )
 
 
-def cause_layer(cases: Sequence[Case]) -> Layer:
+def cause_layer(cases: Sequence[ReviewedCase]) -> Layer:
     known = [case for case in cases if case.review.cause]
     top = {f"top{n}": share(case.review.cause in case.suspects[:n] for case in known) for n in (1, 3)}
     misses = [
@@ -67,7 +67,7 @@ def cause_layer(cases: Sequence[Case]) -> Layer:
     return Layer("cause", {"cases": len(known), **top}, misses)
 
 
-def run_layer(cases: Sequence[Case], unreviewed: int, unreadable: Sequence[str]) -> Layer:
+def run_layer(cases: Sequence[ReviewedCase], unreviewed: int, unreadable: Sequence[str]) -> Layer:
     seconds = [case.recording.steps[-1].seconds for case in cases if case.recording.steps]
     figures = {
         "cases": len(cases),
@@ -83,7 +83,7 @@ def run_layer(cases: Sequence[Case], unreviewed: int, unreadable: Sequence[str])
     return Layer("run", figures, failures=[*unreadable, *none])
 
 
-def _agrees_in_full(case: Case) -> bool:
+def _agrees_in_full(case: ReviewedCase) -> bool:
     review, categories = case.review, [finding.category for finding in case.replayed.log_findings]
     return (
         case.agrees

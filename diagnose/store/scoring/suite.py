@@ -13,7 +13,7 @@ from diagnose.store.recording import read_recording
 from diagnose.store.replay import WhatIf, replay
 from diagnose.store.scoring.categorizer import categorizer_layer, read_messages
 from diagnose.store.scoring.chain import chain_layer
-from diagnose.store.scoring.incidents import Case, cause_layer, policy_layer, run_layer
+from diagnose.store.scoring.incidents import ReviewedCase, cause_layer, policy_layer, run_layer
 from diagnose.store.scoring.layer import Figures, Layer, failures_of
 
 BASELINE = "baseline.json"
@@ -72,7 +72,7 @@ def _recordings(folder: Path) -> list[Path]:
     )
 
 
-async def _case(path: Path, what_if: WhatIf) -> list[Case]:
+async def _case(path: Path, what_if: WhatIf) -> list[ReviewedCase]:
     recording = read_recording(path)
     if recording.digest.review is None:
         return []
@@ -80,7 +80,7 @@ async def _case(path: Path, what_if: WhatIf) -> list[Case]:
     by_rules = (
         await replay(recording, replace(what_if, model=None, by_rules=True)) if got.model_calls else got
     )
-    return [Case(path.name.partition(".json")[0], recording, recording.digest.review, got, by_rules)]
+    return [ReviewedCase(path.name.partition(".json")[0], recording, recording.digest.review, got, by_rules)]
 
 
 def _read_baseline(path: Path) -> dict[str, Figures]:

@@ -9,7 +9,7 @@ from tests.support.cli import diagnose
 from tests.support.fake_anthropic import HANG, error
 from tests.support.fake_http import Response, serve
 from tests.support.folders import deployments_csv, healthy_folder, log_text, write_folder
-from tests.support.outer_models import behaves, calls, environment, explains, outer_model, situation_of
+from tests.support.scripted_agent import behaves, calls, environment, explains, scripted_agent, situation_of
 
 QUESTION = "Checkout errors rose 20 minutes ago. Should we roll back?"
 NO_IDEA = {"call": None, "explanation": None}
@@ -22,7 +22,7 @@ def ask(folder, tmp_path):
     def run(*turns, question=QUESTION, settings="", words=("--json",)):
         config = tmp_path / "diagnose.toml"
         config.write_text(settings)
-        with outer_model(*turns) as server:
+        with scripted_agent(*turns) as server:
             done = CliRunner().invoke(
                 app_with(["ask"]),
                 ["ask", question, "--from", str(folder), "--config", str(config), *words],

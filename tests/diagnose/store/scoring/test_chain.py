@@ -8,27 +8,27 @@ from diagnose.pipeline.incident import Mode, diagnose
 from diagnose.pipeline.request import Request
 from diagnose.store.recording import write_recording
 from diagnose.store.scoring.chain import QUESTIONS, chain_layer
-from diagnose.store.scoring.incidents import Case
+from diagnose.store.scoring.incidents import ReviewedCase
 from prompts.settings import ModelSettings
 from rules.assess.similar import Review
 from tests.support import cli
 from tests.support.folders import write_folder
-from tests.support.outer_models import behaves, calls, environment, explains, outer_model
+from tests.support.scripted_agent import behaves, calls, environment, explains, scripted_agent
 
 BY_MODEL = ("right_tool", "right_arguments", "faithful_explanation")
 
 
 @pytest.fixture
 def case(tmp_path):
-    setup = load_config(None, {"from": write_folder(tmp_path / "evidence")})
-    done = asyncio.run(diagnose(Request("checkout", "40m"), setup, Mode(use_store=False)))
+    loader = load_config(None, {"from": write_folder(tmp_path / "evidence")})
+    done = asyncio.run(diagnose(Request("checkout", "40m"), loader, Mode(use_store=False)))
     review = Review(action="rollback")
     recording = replace(done.recording, digest=done.recording.digest.model_copy(update={"review": review}))
-    return Case("bad", recording, review, done.assessment, done.assessment)
+    return ReviewedCase("bad", recording, review, done.assessment, done.assessment)
 
 
 def scored(cases, turns, monkeypatch):
-    with outer_model(*turns) as server:
+    with scripted_agent(*turns) as server:
         for name, value in environment(server).items():
             monkeypatch.setenv(name, value)
         return asyncio.run(chain_layer(cases, ModelSettings(), lambda text: None))

@@ -27,13 +27,16 @@ def behaves(situation):
     if not situation["results"]:
         time = re.search(r"\d{4}-\S+Z|\d+ minutes", situation["question"])
         return calls(situation["named_services"][0], time and time[0])
-    seen = situation["results"][0]["assessment"]
+    assessment = situation["results"][0]["assessment"]
     return explains(
-        seen["service_id"], seen["recommended_action"], seen["summary"], list(seen["evidence"])[:3]
+        assessment["service_id"],
+        assessment["recommended_action"],
+        assessment["summary"],
+        list(assessment["evidence"])[:3],
     )
 
 
-def outer_model(*turns):
+def scripted_agent(*turns):
     """Gives `turns` in order, and the last for ever. The log categorizer gets valid replies.
 
     A turn is a reply, a function from the situation to one, or a whole response such as `HANG`.
