@@ -26,7 +26,6 @@ from rules.cause.indication import Indication
 from rules.cause.ranking import indications_in, score_suspects
 from rules.cause.weights import WEIGHTS, Weights
 from rules.domain.evidence import Evidence
-from rules.domain.thresholds import Thresholds
 from rules.policy.facts import facts_of
 from rules.policy.verdict import decide
 
@@ -35,7 +34,7 @@ def lab_cases() -> Iterator[Case]:
     for path in sorted((Path(__file__).parents[1] / "incidents").glob("*.json.gz")):
         recording = read_recording(path)
         if (review := recording.digest.review) and review.cause:
-            yield Case(path.name, review.cause, recording.evidence)
+            yield Case(path.name, review.cause, recording.evidence, thresholds=recording.thresholds)
 
 
 def folder_cases(folder: Path) -> Iterator[Case]:
@@ -60,8 +59,8 @@ def _suspects(context: RankingContext, found: list[Indication], weights: Weights
 def tally(cases: Iterable[Case]) -> Counter[str]:
     """How many cases there are, and how many each way of guessing gets right."""
     counts: Counter[str] = Counter()
-    for _, cause, evidence, _ in cases:
-        context = RankingContext(facts_of(evidence, Thresholds()))
+    for _, cause, evidence, _, thresholds in cases:
+        context = RankingContext(facts_of(evidence, thresholds))
         found = indications_in(context)
         suspects = _suspects(context, found, WEIGHTS)
         if not cause:

@@ -6,6 +6,7 @@ from evals.cause.builders import START, incident, line, released, routine, trace
 from rules.cause.weights import Kind
 from rules.domain.changes import Crash, FlagChange
 from rules.domain.evidence import Evidence
+from rules.domain.thresholds import Thresholds
 from rules.traces.summary import Traces
 
 
@@ -15,6 +16,7 @@ class Case(NamedTuple):
     evidence: Evidence
     needs: Kind | None = None
     """The signal without which another suspect comes first, or none."""
+    thresholds: Thresholds = Thresholds()
 
 
 SHOP = "web>orders web>media orders>stock orders>tax"

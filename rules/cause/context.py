@@ -67,8 +67,8 @@ class RankingContext:
         return bool(begins) and median_low(begins.values()) <= self.onset - self.thresholds.recent
 
     def is_new(self, unusual: Unusual) -> bool:
-        """Whether it is new or surging. Beside logs that reach back, one that does not was idle."""
-        return unusual.change != "no_baseline" or (self.logs_reach_back and not unusual.group.untimed)
+        """Whether it is surely new or surging. Beside logs that reach back, a short one was idle."""
+        return self.logs_reach_back and (unusual.change != "no_baseline" or not unusual.group.untimed)
 
     def quietness(self, service: str) -> float:
         """1 if no other service logs new errors of its own, and towards 0 the more one does."""
@@ -79,7 +79,9 @@ class RankingContext:
         """How many new errors each service logs that are no failed calls to another."""
         counts: Counter[str] = Counter()
         for one in self.unusual:
-            is_error = self.is_new(one) and one.group.level in ("error", "fatal")
+            # Against a few seconds of past, a stray error is new too.
+            is_many = one.change != "no_baseline" and one.during >= self.thresholds.few_errors
+            is_error = (self.is_new(one) or is_many) and one.group.level in ("error", "fatal")
             if is_error and categorize(one.group.example) not in ("dependency", "timeout"):
                 counts[one.group.service] += one.during
         return counts

@@ -113,7 +113,9 @@ def _worth_showing(context: RankingContext, found: Sequence[Indication]) -> Sequ
     """All, if something went wrong. Around a service that looks well, only strong evidence."""
     if context.facts.anomalies:
         return found
-    if not context.system.is_measured(context.service):
+    # Metrics with no past cannot show that the service is as well as before.
+    times = context.system.detector(context.service).traffic.times
+    if not times or times[0] > context.window.start - context.thresholds.recent:
         return found if any(one.size >= MIN_SCORE and one.kind not in _NO_TROUBLE for one in found) else []
     scores: defaultdict[str, float] = defaultdict(float)
     for one in found:

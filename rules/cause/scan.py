@@ -12,7 +12,8 @@ from rules.domain.thresholds import Thresholds
 from rules.stats.comparison import noise_of
 from rules.traces.call_graph import CallGraph
 
-_MARGIN_IF_NOT_CURRENT = 1.6
+_MARGIN, _MARGIN_IF_NOT_CURRENT = 1.25, 1.6
+"""Times the z-score that one service would need. Real noise has more extremes than the test assumes."""
 _LARGEST_CLUMP = 10.0
 """More uneven errors than this are a rate that changes, as when an outage grows."""
 _LARGEST_FACTOR = 100.0
@@ -66,7 +67,7 @@ def _is_sure(anomaly: Anomaly, earliest_onset: float) -> bool:
         clump = min(noise_of(events, exposure).dispersion, _LARGEST_CLUMP)
         noise = noise._replace(dispersion=max(noise.dispersion, clump))
     is_current = anomaly.going_on and anomaly.onset >= earliest_onset
-    needed = anomaly.z_needed * (1.0 if is_current else _MARGIN_IF_NOT_CURRENT)
+    needed = anomaly.z_needed * (_MARGIN if is_current else _MARGIN_IF_NOT_CURRENT)
     return anomaly.comparison._replace(noise=noise).z_score >= needed
 
 
