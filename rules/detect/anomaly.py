@@ -119,7 +119,7 @@ def worst_first(anomaly: Anomaly) -> tuple[float, ...]:
     return (
         anomaly.excuse is not None,
         not anomaly.going_on,
-        anomaly.doubt is not None,
+        anomaly.doubt not in (None, "warming_up"),
         anomaly.is_local,
         not anomaly.past_ratio,
         not anomaly.has_min_requests,

@@ -16,6 +16,7 @@ LIKELY = 0.99
 _ONSETS_TRIED = 10
 """In the correction for multiple tests, searching for the onset counts as this many."""
 _PLENTY = 10
+_NEGLIGIBLE = 0.05
 _UNLIKELY_BY_CHANCE = 0.02
 _NOTICEABLE = 5.0
 """This many expected events, all missing, show that something has stopped."""
@@ -164,6 +165,12 @@ def _merge_recurring(timeline: Timeline, episodes: list[Episode]) -> tuple[Episo
 def _from_real_onset(timeline: Timeline, episode: Episode) -> Episode:
     """The episode from its real start. A mild rise before a jump is no part of it, but a steady climb is."""
     criteria, segments = timeline.criteria, episode.segments
+    leap = 2 * timeline.context.thresholds.ratio
+    for first in range(len(segments) - 1, 0, -1):
+        prelude = Episode(episode.usual, segments[:first])
+        is_leap = timeline.is_past(segments[first].counts, segments[first - 1].counts.rate, leap)
+        if is_leap and prelude.excess < _NEGLIGIBLE * episode.excess:
+            return Episode(episode.usual, segments[first:])
     for factor in sorted({timeline.context.thresholds.ratio, criteria.factor, criteria.least_factor})[::-1]:
         if not (past := timeline.past(episode, factor)):
             continue

@@ -27,6 +27,8 @@ from rules.domain.series import ServiceMetrics
 SLICINGS = ((), ("endpoint",), ("version",), ("endpoint", "version"), ("instance",), ("zone",))
 MOST_TESTED = 200
 """Of one signal's slices of one kind, only this many get the full test: those with the highest scores."""
+_UNSEEN_DRIFT = 0.2
+"""Error rates wander by about this much, which a slice has too few errors to show."""
 
 
 class Detector:
@@ -50,7 +52,7 @@ class Detector:
         self._histories = SliceHistories(self.traffic, self.versions, self._lookback, context)
         self._excuses = Excuses(self.traffic, self._lookback, context)
         self._whole = cache(self._whole_timelines)
-        self._drift = cache(lambda signal: reference_before(self.whole(signal), window.start).noise.drift)
+        self._drift = cache(self._drift_of_slices)
 
     @cached_property
     def candidates(self) -> list[Anomaly]:
@@ -136,6 +138,11 @@ class Detector:
             return score
         long = self._lookback.continued(part.rates, criteria.signal, part.labels)
         return screening_score(long, self._lookback.criteria(criteria), self.context)
+
+    def _drift_of_slices(self, signal: AnomalySignal) -> float:
+        """A slice drifts at least as much as its service."""
+        drift = reference_before(self.whole(signal), self.context.window.start).noise.drift
+        return max(drift, _UNSEEN_DRIFT) if signal == "errors" else drift
 
     def _whole_timelines(self, signal: AnomalySignal) -> tuple[Timeline, Timeline | None]:
         whole = SliceRates({}, self.traffic.whole_rates(signal))

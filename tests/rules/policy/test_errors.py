@@ -161,6 +161,11 @@ def test_a_deployment_in_the_middle_of_a_slow_climb_is_not_blamed(series):
     assert verdict(got) == ("escalate", "no_related_deployment")
 
 
+def test_a_few_errors_before_a_leap_do_not_move_its_onset():
+    got = judged(incidents.series(rate((-10, 0, 0.001), (0, 99, 0.04), usual=0.0001), 1000))
+    assert (*verdict(got), got.onset) == (*ROLLBACK, moment(minute(0)))
+
+
 def test_a_mild_prelude_does_not_water_a_rise_down(series):
     got = judged(series(rate((-45, 0, USUAL * 2.2), (0, 99, USUAL * 6)), 10_000, until=6), end=6)
     assert got.recommended_action != "hold"

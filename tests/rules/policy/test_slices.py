@@ -98,6 +98,11 @@ def test_among_many_endpoints_none_is_bad_by_chance():
     assert judged(*parts).recommended_action == "hold"
 
 
+def test_an_endpoint_just_past_the_threshold_on_few_errors_is_not_rolled_back():
+    got = judged(LARGE, small(errors=jump(0.00105, usual=0.00034), requests=1600, seed=None))
+    assert got.recommended_action != "rollback"
+
+
 def test_a_slow_tail_calls_a_person():
     tail = gauge("latency_p99", jump(3000, usual=240))
     got = judged(series(latency=100), tail)
