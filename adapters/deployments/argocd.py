@@ -15,7 +15,7 @@ from adapters.service_names import PLACEHOLDER, services_named, with_service
 from adapters.source import Query, SourceError, parse_as
 from adapters.transport.http.client import Client, StatusError
 from adapters.transport.http.source import HttpSource
-from adapters.transport.json_models import Shape
+from adapters.transport.json_models import ApiModel
 from rules.domain.changes import Deployment, Rollouts
 from rules.domain.results import Available
 from rules.domain.window import Window
@@ -23,11 +23,11 @@ from rules.domain.window import Window
 _UNFINISHED = ("Pending", "Running", "Terminating")
 
 
-class _Applications(Shape):
+class _Applications(ApiModel):
     items: list[Object] | None = None
 
 
-class _Events(Shape):
+class _Events(ApiModel):
     items: list[ClusterEvent] | None = None
 
 

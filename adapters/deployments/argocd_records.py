@@ -5,10 +5,10 @@ import json
 from pydantic import Field
 
 from adapters.deployments.history import short_commit
-from adapters.transport.json_models import Shape, Stamp
+from adapters.transport.json_models import ApiModel, Stamp
 
 
-class Manifests(Shape):
+class Manifests(ApiModel):
     """What a sync applied. An application with several sources fills the plural fields."""
 
     revision: str = ""
@@ -37,7 +37,7 @@ class HistoryEntry(Manifests):
         return self.deploy_started_at or self.deployed_at
 
 
-class SyncedResource(Shape):
+class SyncedResource(ApiModel):
     kind: str = ""
     name: str = ""
     status: str = ""
@@ -61,11 +61,11 @@ class _SyncRequest(Manifests):
     dry_run: bool = False
 
 
-class _Request(Shape):
+class _Request(ApiModel):
     sync: _SyncRequest = Field(default_factory=_SyncRequest)
 
 
-class Operation(Shape):
+class Operation(ApiModel):
     operation: _Request = Field(default_factory=_Request)
     phase: str
     started_at: Stamp
@@ -79,19 +79,19 @@ class Operation(Shape):
         return self.sync_result or SyncResult(revision=self.operation.sync.revision or "unknown")
 
 
-class Health(Shape):
+class Health(ApiModel):
     status: str = ""
     message: str = ""
     last_transition_time: Stamp | None = None
 
 
-class _Resource(Shape):
+class _Resource(ApiModel):
     kind: str = ""
     name: str = ""
     health: Health = Field(default_factory=Health)
 
 
-class ApplicationStatus(Shape):
+class ApplicationStatus(ApiModel):
     history: tuple[HistoryEntry, ...] = ()
     operation_state: Operation | None = None
     health: Health = Field(default_factory=Health)
@@ -99,15 +99,15 @@ class ApplicationStatus(Shape):
     resources: tuple[_Resource, ...] = ()
 
 
-class _SyncPolicy(Shape):
+class _SyncPolicy(ApiModel):
     automated: dict[str, object] | None = None
 
 
-class _Spec(Shape):
+class _Spec(ApiModel):
     sync_policy: _SyncPolicy = Field(default_factory=_SyncPolicy)
 
 
-class Application(Shape):
+class Application(ApiModel):
     spec: _Spec
     status: ApplicationStatus = Field(default_factory=ApplicationStatus)
 

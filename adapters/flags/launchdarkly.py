@@ -11,7 +11,7 @@ from adapters.source import Query, SourceError
 from adapters.transport.http.batch import read_each
 from adapters.transport.http.client import Client, StatusError
 from adapters.transport.http.source import WebAddress
-from adapters.transport.json_models import Milliseconds, Shape, Text
+from adapters.transport.json_models import ApiModel, Milliseconds, Text
 from rules.domain.changes import FlagChange, FlagChanges
 from rules.domain.results import Available
 from rules.domain.window import Window
@@ -31,12 +31,12 @@ Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 """Nothing that has a meaning in a resource specifier or a path."""
 
 
-class _Access(Shape):
+class _Access(ApiModel):
     action: Text
     resource: Text
 
 
-class _Entry(Shape):
+class _Entry(ApiModel):
     id: Text = Field(alias="_id")
     date: Milliseconds
     name: Text = ""
@@ -55,37 +55,37 @@ class _Entry(Shape):
         return bool(self.accesses) and all(access.action in HARMLESS for access in self.accesses)
 
 
-class _Page(Shape):
+class _Page(ApiModel):
     items: list[_Entry]
     links: dict[str, Any] = Field(alias="_links", default_factory=dict)
 
 
-class _Share(Shape):
+class _Share(ApiModel):
     variation: int = 0
     weight: int = 0
     """In thousandths of a percent."""
 
 
-class _Rollout(Shape):
+class _Rollout(ApiModel):
     variations: list[_Share]
 
 
-class _Fallthrough(Shape):
+class _Fallthrough(ApiModel):
     variation: int | None = None
     rollout: _Rollout | None = None
 
 
-class _Targeting(Shape):
+class _Targeting(ApiModel):
     on: bool
     fallthrough: _Fallthrough = Field(default_factory=_Fallthrough)
 
 
-class _Variation(Shape):
+class _Variation(ApiModel):
     name: Text | None = None
     value: Any = None
 
 
-class _Flag(Shape):
+class _Flag(ApiModel):
     """Targets and rules hold users' keys, so they are not read."""
 
     variations: list[_Variation] = Field(default_factory=list)
@@ -113,11 +113,11 @@ class _Flag(Shape):
         )
 
 
-class _Flags(Shape):
+class _Flags(ApiModel):
     items: list[_Flag]
 
 
-class _Detail(Shape):
+class _Detail(ApiModel):
     previous_version: _Flag | None = None
     current_version: _Flag | None = None
 

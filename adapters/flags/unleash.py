@@ -8,7 +8,7 @@ from pydantic import AwareDatetime
 from adapters.flags.history import PAGING_SHARE, SEGMENT, FlagHistory, mark_edited
 from adapters.source import Query, SourceError, parse_as, suggest
 from adapters.transport.http.client import Client
-from adapters.transport.json_models import Shape, Text
+from adapters.transport.json_models import ApiModel, Text
 from rules.domain.changes import FlagChange, FlagChanges
 from rules.domain.results import Available
 from rules.domain.window import Window
@@ -41,7 +41,7 @@ OTHER_EVENTS = {
 """The other events that can change behaviour, each with the old and new state that its type implies."""
 
 
-class _Strategy(Shape):
+class _Strategy(ApiModel):
     """All that decides whom a strategy serves. Its title does not."""
 
     name: Text = "strategy"
@@ -59,7 +59,7 @@ class _Strategy(Shape):
         return f"{share} of a chosen group" if self.constraints or self.segments else share
 
 
-class _Event(Shape):
+class _Event(ApiModel):
     id: int
     type: Text
     created_at: AwareDatetime
@@ -70,24 +70,24 @@ class _Event(Shape):
     data: Any = None
 
 
-class _Page(Shape):
+class _Page(ApiModel):
     total: int
     events: list[_Event]
 
 
-class _Named(Shape):
+class _Named(ApiModel):
     name: Text = ""
 
 
-class _Project(Shape):
+class _Project(ApiModel):
     id: Text
 
 
-class _Environments(Shape):
+class _Environments(ApiModel):
     environments: list[_Named]
 
 
-class _Projects(Shape):
+class _Projects(ApiModel):
     projects: list[_Project]
 
 

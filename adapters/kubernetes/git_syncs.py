@@ -10,7 +10,7 @@ from adapters.deployments.history import short_commit
 from adapters.kubernetes.objects import Items
 from adapters.kubernetes.owners import Owner
 from adapters.source import SourceError
-from adapters.transport.json_models import Shape, Stamp
+from adapters.transport.json_models import ApiModel, Stamp
 from adapters.transport.kubectl import Kubectl
 
 MAX_DISTANCE_SECONDS = 600
@@ -28,7 +28,7 @@ class GitSync(NamedTuple):
     revision: str
 
 
-class _Entry(Shape):
+class _Entry(ApiModel):
     # Argo CD
     revision: str = ""
     revisions: tuple[str, ...] = ()
@@ -45,7 +45,7 @@ class _Entry(Shape):
         return GitSync(self.deploy_started_at or ended, ended, ",".join(map(short_commit, names)))
 
 
-class _SyncStatus(Shape):
+class _SyncStatus(ApiModel):
     history: tuple[_Entry, ...] = ()
     last_applied_revision: str = ""
 
@@ -55,7 +55,7 @@ class _SyncStatus(Shape):
         return [entry.sync() for entry in self.history] or [last]
 
 
-class _Synced(Shape):
+class _Synced(ApiModel):
     status: _SyncStatus = Field(default_factory=_SyncStatus)
 
 

@@ -17,7 +17,7 @@ from adapters.deployments.migrations import MigrationRun, named_like_migration
 from adapters.kubernetes.manifest_yaml import ManifestReader
 from adapters.kubernetes.objects import Object
 from adapters.source import SourceError
-from adapters.transport.json_models import Shape, Stamp
+from adapters.transport.json_models import ApiModel, Stamp
 
 MAX_REVISIONS = 50
 MAX_RECORD_BYTES = 32 * 2**20
@@ -39,7 +39,7 @@ def _parsed(manifest: object, info: ValidationInfo) -> Manifest:
 _Rendered = Annotated[Manifest, BeforeValidator(_parsed)]
 
 
-class _HelmShape(Shape):
+class _HelmShape(ApiModel):
     model_config = ConfigDict(alias_generator=None)
 
 

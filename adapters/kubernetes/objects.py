@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import AliasPath, Field
 
-from adapters.transport.json_models import Shape, Stamp
+from adapters.transport.json_models import ApiModel, Stamp
 
 REVISION = "deployment.kubernetes.io/revision"
 ROLLOUT_REVISION = "rollout.argoproj.io/revision"
@@ -22,24 +22,24 @@ WORKLOAD_RESOURCES = {
 T = TypeVar("T")
 
 
-class Items(Shape, Generic[T]):
+class Items(ApiModel, Generic[T]):
     items: list[T]
 
 
-class ObjectReference(Shape):
+class ObjectReference(ApiModel):
     kind: str = ""
     name: str = ""
     uid: str = ""
     controller: bool = False
 
 
-class ManagedFields(Shape):
+class ManagedFields(ApiModel):
     manager: str = ""
     time: Stamp | None = None
     fields_v1: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
-class Metadata(Shape):
+class Metadata(ApiModel):
     name: str = ""
     uid: str = ""
     generation: int = 0
@@ -50,7 +50,7 @@ class Metadata(Shape):
     managed_fields: list[ManagedFields] = Field(default_factory=list)
 
 
-class Object(Shape):
+class Object(ApiModel):
     kind: str = ""
     metadata: Metadata
 
@@ -66,7 +66,7 @@ class Object(Shape):
         return any(reference.uid == owner.metadata.uid for reference in self.metadata.owner_references)
 
 
-class Condition(Shape):
+class Condition(ApiModel):
     type: str
     status: str
     reason: str = ""
@@ -75,14 +75,14 @@ class Condition(Shape):
     last_transition_time: Stamp | None = None
 
 
-class HasConditions(Shape):
+class HasConditions(ApiModel):
     conditions: list[Condition] = Field(default_factory=list)
 
     def condition(self, name: str) -> Condition | None:
         return next((each for each in self.conditions if each.type == name), None)
 
 
-class Requirement(Shape):
+class Requirement(ApiModel):
     key: str
     operator: str
     values: list[str] = Field(default_factory=list)
@@ -93,7 +93,7 @@ class Requirement(Shape):
         return self.key if self.operator == "Exists" else f"!{self.key}"
 
 
-class Selector(Shape):
+class Selector(ApiModel):
     match_labels: dict[str, str] = Field(default_factory=dict)
     match_expressions: list[Requirement] = Field(default_factory=list)
 
@@ -102,7 +102,7 @@ class Selector(Shape):
         return ",".join([*labels, *map(str, self.match_expressions)])
 
 
-class Container(Shape):
+class Container(ApiModel):
     name: str
     image: str = ""
 
@@ -117,11 +117,11 @@ class Container(Shape):
         return name.rpartition("/")[2].partition(":")[2] or digest[:19] or "latest"
 
 
-class PodSpec(Shape):
+class PodSpec(ApiModel):
     containers: list[Container] = Field(default_factory=list)
 
 
-class Template(Shape):
+class Template(ApiModel):
     """A pod template. The raw fields can hold secrets, and are never shown or stored."""
 
     metadata: Metadata = Field(default_factory=Metadata)
@@ -154,7 +154,7 @@ class Template(Shape):
         return json.dumps(self.settings(), sort_keys=True)
 
 
-class WorkloadSpec(Shape):
+class WorkloadSpec(ApiModel):
     replicas: int = 1
     paused: bool = False
     selector: Selector = Field(default_factory=Selector)
@@ -220,7 +220,7 @@ class Workload(Object):
         return self.name.rpartition("-")[2]
 
 
-class RevisionData(Shape):
+class RevisionData(ApiModel):
     spec: WorkloadSpec
 
 
@@ -231,7 +231,7 @@ class ControllerRevision(Object):
     data: RevisionData
 
 
-class ContainerState(Shape):
+class ContainerState(ApiModel):
     reason: str = ""
     message: str = ""
     exit_code: int = 0
@@ -239,7 +239,7 @@ class ContainerState(Shape):
     finished_at: Stamp | None = None
 
 
-class ContainerStatus(Shape):
+class ContainerStatus(ApiModel):
     name: str
     restart_count: int = 0
     state: dict[str, ContainerState] = Field(default_factory=dict)
@@ -282,7 +282,7 @@ class Pod(Object):
         return any(reference.name == owner for reference in self.metadata.owner_references)
 
 
-class ClusterEvent(Shape):
+class ClusterEvent(ApiModel):
     involved_object: ObjectReference = Field(default_factory=ObjectReference)
     message: str = ""
     first_timestamp: Stamp | None = None

@@ -115,7 +115,7 @@ def _as_line(fields: Iterable[tuple[str, str]]) -> str:
 
 
 def _oldest_first(records: NumberedLines) -> NumberedLines:
-    """Most consoles list the newest first, which puts a stack trace upside down. So batches are reversed."""
+    """The records in time order. Most consoles list the newest first, which reverses a stack trace."""
     is_newest_first = None
     for batch in _batches(records):
         if is_newest_first is None:

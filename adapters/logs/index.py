@@ -77,7 +77,7 @@ def newest_time(file: BufferedReader, clock: Clock, deadline: float) -> float | 
 
 
 def _newest_in_download(stream: LogStream, clock: Clock) -> float | None:
-    """Its records may be in any order, so they are sampled throughout."""
+    """The latest time in a download. Its records may be in any order, so all of it is sampled."""
     newest: list[float] = []
     batch: deque[tuple[int, str]] = deque(maxlen=_DOWNLOAD_STRIDE)
     try:
@@ -134,7 +134,7 @@ def _last_time(tail: bytes, clock: Clock) -> float | None:
 
 
 def _times(lines: Iterable[str], clock: Clock) -> Iterator[float]:
-    """A time of day is passed over, since it does not say which day the log is from."""
+    """The lines' times, without those that have no date."""
     for text in map(without_colour, lines):
         stamp = parse_line(text).stamp
         if stamp and stamp.has_date and (found := clock.read(text, stamp)) is not None:

@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field
 from adapters.logs.sampling import (
     FATAL_WORDS,
     NAME_LOOKBACK,
-    TROUBLE_WORDS,
+    PROBLEM_WORDS,
     CountedSample,
     Page,
     Part,
@@ -29,7 +29,7 @@ from adapters.transport.grafana import explore_link
 from adapters.transport.http.batch import read_each
 from adapters.transport.http.client import Client, Fields, StatusError
 from adapters.transport.http.source import HttpSource
-from adapters.transport.json_models import Shape, Text
+from adapters.transport.json_models import ApiModel, Text
 from rules.domain.logs import Logs
 from rules.domain.results import Available
 from rules.domain.window import Window
@@ -41,19 +41,19 @@ USUAL_LABELS = ("service_name", "app", "service", "container", "job")
 FILTERS: dict[Part, str] = {
     "all": "",
     "fatal": f' |~ "(?i){"|".join(FATAL_WORDS)}"',
-    "trouble": f' |~ "(?i){"|".join(TROUBLE_WORDS)}"',
-    "other": f' !~ "(?i){"|".join(TROUBLE_WORDS)}"',
+    "problem": f' |~ "(?i){"|".join(PROBLEM_WORDS)}"',
+    "other": f' !~ "(?i){"|".join(PROBLEM_WORDS)}"',
 }
 SLICE_LIMIT = 100
 JUMPS = 3
 MAX_FILTER_BYTES = 6000
 """Gateways commonly refuse a URL of more than 8 KiB."""
 
-Label = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+LabelName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Nanoseconds = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class _Metadata(Shape):
+class _Metadata(ApiModel):
     structured_metadata: dict[str, Text] = Field(default_factory=dict)
 
 
@@ -61,26 +61,26 @@ def _with_metadata(entry: Any) -> Any:
     return [*entry, {}] if isinstance(entry, list) and len(entry) == 2 else entry
 
 
-class _Stream(Shape):
+class _Stream(ApiModel):
     stream: dict[str, Text]
     values: list[Annotated[tuple[Nanoseconds, Text, _Metadata], BeforeValidator(_with_metadata)]]
 
 
-class _Series(Shape):
+class _Series(ApiModel):
     values: list[tuple[float, float]]
 
 
-class _Data(Shape, Generic[T]):
+class _Data(ApiModel, Generic[T]):
     result: list[T]
 
 
-class _Response(Shape, Generic[T]):
+class _Response(ApiModel, Generic[T]):
     status: Literal["success"]
     data: _Data[T]
     warnings: list[Text] | None = None
 
 
-class _Values(Shape):
+class _Values(ApiModel):
     status: Literal["success"]
     data: list[Text] | None = None
 
@@ -88,10 +88,10 @@ class _Values(Shape):
 class Loki(HttpSource[Logs]):
     token_variable: ClassVar[str] = "LOKI_TOKEN"
 
-    label: Label | None = None
+    label: LabelName | None = None
     """The label that names the service. By default, the first of the usual ones that does."""
     name: str = "{service}"
-    labels: dict[Label, str] = Field(default_factory=dict)
+    labels: dict[LabelName, str] = Field(default_factory=dict)
     """Further labels that a stream must have, such as its namespace."""
     tenant: str = ""
     datasource: str = "loki"
@@ -172,7 +172,10 @@ class _Store:
         return CountedSample(counts, [line for page in pages.values() for line in page.lines])
 
     async def _page(self, logql: str, limit: int, span: tuple[float, float]) -> Page:
-        """Nothing in a reply says that it was cut off, so one line more is asked for."""
+        """The newest lines.
+
+        One more than the limit is asked for, since a reply does not say that it was cut off.
+        """
         search: Fields = {"query": logql, "direction": "backward", **_bounds(*span)}
         asked = limit + 1
         try:
@@ -267,12 +270,12 @@ def _leaving_out(patterns: Sequence[Pattern]) -> str:
 
 
 def _literal(text: str) -> str:
-    """Shorter than `re.escape`, which escapes spaces too."""
+    """A regular expression for exactly this text. It is shorter than `re.escape`'s, which escapes spaces."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
 
 
 def _quoted(text: str) -> str:
-    """LogQL reads every string that JSON writes."""
+    """The text as a LogQL string, which takes the same escapes as JSON."""
     return json.dumps(text, ensure_ascii=False)
 
 

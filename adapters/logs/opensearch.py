@@ -18,11 +18,11 @@ from adapters.logs.opensearch_fields import (
     any_of,
     with_keywords,
 )
-from adapters.logs.opensearch_replies import Hit, Result
+from adapters.logs.opensearch_replies import Hit, SearchReply
 from adapters.logs.sampling import (
     FATAL_WORDS,
     NAME_LOOKBACK,
-    TROUBLE_WORDS,
+    PROBLEM_WORDS,
     CountedSample,
     Page,
     Part,
@@ -119,7 +119,7 @@ class OpenSearch(HttpSource[Logs]):
         return _Store(client, path, layout, scope, service, query.window)
 
     def _link(self, layout: Layout, name: str, window: Window) -> str:
-        """Discover, as both Dashboards and Kibana address it."""
+        """A link to Discover, in a form that both Dashboards and Kibana take."""
         if not self.web_url:
             return ""
         phrase = re.sub(r'["\\]', r"\\\g<0>", name)
@@ -169,7 +169,7 @@ class _Store:
         return bool(result.hits.hits)
 
     async def names(self) -> list[str]:
-        """They only serve as hints, so an index in which they cannot be listed is no gap."""
+        """The services' names, for hints. An index in which they cannot be listed gives none, and no gap."""
         aside, names = replace(self, gaps=[]), set[str]()
         for service in self.layout.services:
             body = {"size": 0, "aggs": {"names": {"terms": {"field": service, "size": MAX_NAMES}}}}
@@ -177,14 +177,14 @@ class _Store:
             names |= {bucket.key for bucket in result.aggregations.names.buckets}
         return sorted(names)
 
-    async def _search(self, filters: list[JsonObject], since: float, body: JsonObject) -> Result:
+    async def _search(self, filters: list[JsonObject], since: float, body: JsonObject) -> SearchReply:
         bounds = {"gte": round(since * 1000), "lt": round(self.window.end * 1000), "format": "epoch_millis"}
         query = {"bool": {"filter": [*self.scope, *filters, {"range": {self.layout.time: bounds}}]}}
         # Less than our own time, so that the server gives up first and sends what it has.
         timeout = f"{max(1, round(self.client.time_left * 500))}ms"
         # An aggregation that is not asked for the total says that it ended early, though it did not.
         search = {**body, "query": query, "timeout": timeout, "track_total_hits": "aggs" in body}
-        result = await (await self.client.post(f"{self.path}/_search", body=search)).parse(Result)
+        result = await (await self.client.post(f"{self.path}/_search", body=search)).parse(SearchReply)
         if gap := result.gap():
             self.gaps.append(gap)
         return result
@@ -204,8 +204,8 @@ class _Store:
         if part == "all":
             return {"match_all": {}}
         if part == "other":
-            return {"bool": {"must_not": self._part("trouble")}}
-        words = FATAL_WORDS if part == "fatal" else TROUBLE_WORDS
+            return {"bool": {"must_not": self._part("problem")}}
+        words = FATAL_WORDS if part == "fatal" else PROBLEM_WORDS
         levels: list[JsonObject] = [
             {"term": {level: {"value": word, "case_insensitive": True}}}
             for level in self.layout.levels

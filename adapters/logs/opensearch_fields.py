@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adapters.source import SourceError
-from adapters.transport.json_models import Shape
+from adapters.transport.json_models import ApiModel
 
 JsonObject = dict[str, Any]
 
@@ -14,12 +14,12 @@ TEXT_TYPES = frozenset({"text", "match_only_text"})
 DATE_TYPES = frozenset({"date", "date_nanos"})
 
 
-class _Capability(Shape):
+class _Capability(ApiModel):
     indices: list[str] | None = None
     """Listed only where indices disagree on the field's type."""
 
 
-class Capabilities(Shape):
+class Capabilities(ApiModel):
     """The reply of `_field_caps`: each field's types."""
 
     fields: dict[str, dict[str, _Capability]]
@@ -35,7 +35,7 @@ class Capabilities(Shape):
         raise SourceError(f"the index has no {kind} field {shown}; set {setting} or index")
 
     def equals(self, names: Iterable[str], value: str) -> JsonObject:
-        """In a text field, `checkout` would match `checkout-api`, and `checkout-api` nothing."""
+        """A query for exactly this value. In a text field, `checkout` would match `checkout-api` too."""
         choices = []
         for name in self.having(with_keywords(names), EXACT_TYPES):
             inexact = (each for kind, each in self.fields[name].items() if kind not in EXACT_TYPES)
@@ -58,7 +58,7 @@ class Layout:
 
 
 def with_keywords(names: Iterable[str]) -> list[str]:
-    """Dynamic mapping makes a string a text field, with an exact copy beside it."""
+    """The fields with their `.keyword` copies, which dynamic mapping adds beside a text field."""
     return [each for name in names for each in (name, f"{name}.keyword")]
 
 

@@ -6,12 +6,12 @@ from typing import Any, Generic, TypeVar
 from pydantic import Field
 
 from adapters.source import SourceError
-from adapters.transport.json_models import Shape, Text
+from adapters.transport.json_models import ApiModel, Text
 
 T = TypeVar("T")
 
 
-class Hit(Shape):
+class Hit(ApiModel):
     index: Text = Field(alias="_index")
     id: Text = Field(alias="_id")
     fields: dict[str, list[Text | Any]]
@@ -27,42 +27,42 @@ class Hit(Shape):
             raise SourceError(f"a line of {self.index} has no time in {name}; set time_field") from error
 
 
-class _Hits(Shape):
+class _Hits(ApiModel):
     hits: list[Hit]
 
 
-class _TopHits(Shape):
+class _TopHits(ApiModel):
     hits: _Hits
 
 
-class _Interval(Shape):
+class _Interval(ApiModel):
     key: float
     doc_count: int = Field(alias="doc_count")
     sample: _TopHits
 
 
-class _Name(Shape):
+class _Name(ApiModel):
     key: Text
 
 
-class _Buckets(Shape, Generic[T]):
+class _Buckets(ApiModel, Generic[T]):
     buckets: list[T] = Field(default_factory=list)
 
 
-class _Aggregations(Shape):
+class _Aggregations(ApiModel):
     times: _Buckets[_Interval] = Field(default_factory=_Buckets[_Interval])
     names: _Buckets[_Name] = Field(default_factory=_Buckets[_Name])
 
 
-class _Reason(Shape):
+class _Reason(ApiModel):
     reason: Text | None = None
 
 
-class _Failure(Shape):
+class _Failure(ApiModel):
     reason: _Reason
 
 
-class _Parts(Shape):
+class _Parts(ApiModel):
     """Shards, or clusters."""
 
     total: int = 0
@@ -72,7 +72,7 @@ class _Parts(Shape):
     failures: list[_Failure] = Field(default_factory=list)
 
 
-class Result(Shape):
+class SearchReply(ApiModel):
     hits: _Hits
     aggregations: _Aggregations = Field(default_factory=_Aggregations)
     timed_out: bool = Field(alias="timed_out")

@@ -24,12 +24,12 @@ from rules.logs.parse.events import EventReader
 from rules.logs.parse.stamps import Clock
 from rules.text.times import clock
 
-Part = Literal["all", "fatal", "trouble", "other"]
-"""`trouble` holds `fatal`, and `other` is what `trouble` leaves."""
-COUNTED: tuple[Part, ...] = ("trouble", "other")
+Part = Literal["all", "fatal", "problem", "other"]
+"""`problem` holds `fatal`, and `other` is what `problem` leaves."""
+COUNTED: tuple[Part, ...] = ("problem", "other")
 
 FATAL_WORDS = ("fatal", "panic", "critical", "killed", "oomkilled", "segfault", "segmentation")
-TROUBLE_WORDS = (
+PROBLEM_WORDS = (
     *FATAL_WORDS,
     *("error", "warn", "warning", "severe", "exception", "traceback", "failed", "failure"),
     *("refused", "denied", "timeout", "exceeded", "exhausted", "unavailable"),
@@ -126,7 +126,7 @@ async def _sample(client: Client, store: LogStore, first: Page, query: Query) ->
     return _Fetched(
         (each for part in COUNTED for each in _weighted(part, samples[part], pages, query)),
         f"{total:,} lines were counted and sampled, so the count of each kind is an estimate",
-        [f"rare lines may be unseen: {failure}" if failure else _rare_lines_gap(pages["trouble"], query)],
+        [f"rare lines may be unseen: {failure}" if failure else _rare_lines_gap(pages["problem"], query)],
     )
 
 
@@ -162,7 +162,7 @@ def _pattern_of(text: str) -> Pattern:
 def _weighted(
     part: Part, counted: CountedSample, pages: dict[Part, Page], query: Query
 ) -> Iterator[WeightedLine]:
-    found = [page for name, page in pages.items() if name == part or (name, part) == ("fatal", "trouble")]
+    found = [page for name, page in pages.items() if name == part or (name, part) == ("fatal", "problem")]
     # A search that found all of its kind has counted them: in the sample they must not stand for more.
     complete = {line for page in found if not page.full for line in page.lines}
     sample = [line for line in counted.sample if line not in complete]

@@ -89,7 +89,7 @@ class LogStream:
         yield decoder.decode(b"", final=True)
 
     def _blocks(self) -> Iterator[bytes]:
-        """Each is full but the last, so that the first is enough to recognize the format."""
+        """The bytes in blocks. All but the last are full, so the first is enough to recognize the format."""
         start, stop = self._extent
         position = self._source.seek(self.origin) if self.origin else 0
         while position < start and (passed := self._read(position, start)):

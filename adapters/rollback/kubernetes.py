@@ -15,21 +15,21 @@ from adapters.rollback.helm import HelmRollback
 from adapters.rollback.method import RollbackMethod, changed_since_assessed
 from adapters.rollback.patches import AbortRollout, RestoreTemplate
 from adapters.source import SourceError
-from adapters.transport.json_models import Shape
+from adapters.transport.json_models import ApiModel
 from adapters.transport.kubectl import NAMESPACE, SilentRefusalError, attempt, or_empty, required
 from rules.domain.changes import Deployment, release_of
 from rules.text.times import span
 
 
-class _User(Shape):
+class _User(ApiModel):
     username: str
 
 
-class _Identity(Shape):
+class _Identity(ApiModel):
     user_info: _User
 
 
-class _Review(Shape):
+class _Review(ApiModel):
     status: _Identity
 
 

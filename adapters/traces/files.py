@@ -10,7 +10,7 @@ from pathlib import Path
 from adapters.source import Query, SourceError
 from adapters.traces.documents import MAX_DOCUMENT, read_traces
 from adapters.transport.folder import FolderSource
-from adapters.transport.gzipped import TOO_LARGE, unpacks_too_large
+from adapters.transport.gzipped import TOO_LARGE, decompresses_too_large
 from rules.domain.results import Available
 from rules.traces.summary import Traces
 
@@ -57,7 +57,7 @@ def _lines(path: Path) -> Iterator[str]:
 
 def _bounded_lines(path: Path) -> Iterator[str]:
     with path.open("rb") as raw:
-        if unpacks_too_large(raw):
+        if decompresses_too_large(raw):
             raise SourceError(f"{path.name}: {TOO_LARGE}")
     opener = gzip.open if path.suffix == ".gz" else open
     size = lines = 0

@@ -18,7 +18,7 @@ from adapters.traces.sampling import (
     search_slices,
 )
 from adapters.transport.http.client import Client, Reply, StatusError
-from adapters.transport.json_models import Shape, Text
+from adapters.transport.json_models import ApiModel, Text
 from adapters.transport.threads import in_thread
 from rules.domain.results import Available
 from rules.text.times import moment
@@ -29,11 +29,11 @@ SearchResult = tuple[list[Span], str]
 """The spans of one search, and what the server said went wrong with it."""
 
 
-class _Problem(Shape):
+class _Problem(ApiModel):
     msg: Text
 
 
-class _Legacy(Shape, Generic[T]):
+class _Legacy(ApiModel, Generic[T]):
     data: list[T] | None
     errors: list[_Problem] | None = None
 
@@ -45,7 +45,7 @@ class _Legacy(Shape, Generic[T]):
         return self.data or [], problem
 
 
-class _Services(Shape):
+class _Services(ApiModel):
     services: list[Text] = Field(default_factory=list)
 
 

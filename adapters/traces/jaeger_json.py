@@ -6,26 +6,26 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from adapters.traces.otlp import peer_in, stack_in
-from adapters.transport.json_models import Shape, Text
+from adapters.transport.json_models import ApiModel, Text
 from rules.traces.summary import Span
 
 Microseconds = Annotated[float, Field(ge=0, lt=2**64)]
 
 
-class _Tag(Shape):
+class _Tag(ApiModel):
     key: str
     value: Text | Any = None
 
 
-class _Reference(Shape):
+class _Reference(ApiModel):
     span_id: str = Field(alias="spanID")
 
 
-class _Log(Shape):
+class _Log(ApiModel):
     fields: list[_Tag] | None = None
 
 
-class _Span(Shape):
+class _Span(ApiModel):
     span_id: str = Field(alias="spanID")
     process_id: str = Field(alias="processID")
     operation_name: Text = ""
@@ -36,11 +36,11 @@ class _Span(Shape):
     logs: list[_Log] | None = None
 
 
-class _Process(Shape):
+class _Process(ApiModel):
     service_name: Text
 
 
-class JaegerTrace(Shape):
+class JaegerTrace(ApiModel):
     trace_id: str = Field(alias="traceID")
     spans: list[_Span]
     processes: dict[str, _Process]

@@ -20,7 +20,7 @@ from adapters.traces.sampling import (
 from adapters.transport.grafana import explore_link
 from adapters.transport.http.batch import read_each
 from adapters.transport.http.client import Client, StatusError
-from adapters.transport.json_models import Shape, Text
+from adapters.transport.json_models import ApiModel, Text
 from adapters.transport.threads import in_thread
 from rules.domain.results import Available
 from rules.domain.window import Window
@@ -29,27 +29,27 @@ from rules.traces.summary import Span, Traces
 NAME_LOOKBACK = 86400
 
 
-class _Match(Shape):
+class _Match(ApiModel):
     trace_id: str = Field(alias="traceID", pattern=r"^[0-9a-fA-F]{1,32}$")
 
 
-class _Progress(Shape):
+class _Progress(ApiModel):
     completed_jobs: int = 0
     total_jobs: int = 0
 
 
-class _Search(Shape):
+class _Search(ApiModel):
     """Protobuf's JSON leaves out whatever is empty or zero."""
 
     traces: list[_Match] = Field(default_factory=list)
     metrics: _Progress = Field(default_factory=_Progress)
 
 
-class _Values(Shape):
+class _Values(ApiModel):
     tag_values: list[Text] = Field(default_factory=list)
 
 
-class _Trace(Shape):
+class _Trace(ApiModel):
     trace: dict[str, Any] = Field(default_factory=dict)
     status: str = "COMPLETE"
 

@@ -7,17 +7,17 @@ from pydantic import Field
 
 from adapters.traces.jaeger_json import Microseconds
 from adapters.traces.otlp import peer_in, stack_in
-from adapters.transport.json_models import Shape, Text
+from adapters.transport.json_models import ApiModel, Text
 from rules.traces.summary import Span
 
 _CALLING = ("CLIENT", "PRODUCER")
 
 
-class _Endpoint(Shape):
+class _Endpoint(ApiModel):
     service_name: Text = ""
 
 
-class _ZipkinSpan(Shape):
+class _ZipkinSpan(ApiModel):
     trace_id: Annotated[str, Field(max_length=32)]
     id: str
     parent_id: str | None = None

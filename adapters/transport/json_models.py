@@ -10,7 +10,7 @@ from pydantic_core.core_schema import datetime_schema, no_info_after_validator_f
 from rules.text.strings import encodable
 
 
-class Shape(BaseModel):
+class ApiModel(BaseModel):
     """The part of a reply that we read. Keys are in camel case, and unknown ones are ignored."""
 
     model_config = ConfigDict(frozen=True, alias_generator=to_camel, allow_inf_nan=False, defer_build=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from diagnose.cli.options import Config, Json
+from diagnose.cli.options import ConfigOption, Json
 
 
 def commits(
@@ -18,7 +18,7 @@ def commits(
         str, Option("--service", metavar="NAME", help="Whose settings, and whose folder in a monorepo.")
     ] = "",
     as_json: Json = False,
-    config: Config = None,
+    config: ConfigOption = None,
 ) -> None:
     """Rank a release's commits against the errors in a log.
 

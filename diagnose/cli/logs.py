@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from diagnose.cli.options import Config, Json, NoModel, ShowPrompt, UseModel, model_choice
+from diagnose.cli.options import ConfigOption, Json, NoModel, ShowPrompt, UseModel, model_choice
 
 
 def logs(
@@ -20,7 +20,7 @@ def logs(
     use_model: UseModel = False,
     no_model: NoModel = False,
     show_prompt: ShowPrompt = False,
-    config: Config = None,
+    config: ConfigOption = None,
 ) -> None:
     """Group and categorize one log.
 
@@ -47,11 +47,11 @@ def logs(
     redact, store = settings.config.redact, settings.config.store
     log = read_log(file, Redactor(redact), settings.config.log_format)
     if show_prompt:
-        emit(prompt_for(log.trouble, settings.model()))
+        emit(prompt_for(log.problems, settings.model()))
         return
     model = ModelWork()
     if consent.granted:
-        model = asyncio.run(categorize_with_model(log.trouble, settings.model(), redact, cached=store))
+        model = asyncio.run(categorize_with_model(log.problems, settings.model(), redact, cached=store))
     if as_json:
         # Indented, each event's number would take a line, and longer to write than to find.
         emit_json(log.report(model).model_dump(mode="json"), indent=None)
@@ -59,5 +59,5 @@ def logs(
         from diagnose.report.log_screen import show_log
 
         show_log(log.report(model), everything=everything)
-        if consent.hint and log.trouble:
+        if consent.hint and log.problems:
             emit(consent.hint)

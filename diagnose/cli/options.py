@@ -73,7 +73,7 @@ SetPolicy = Annotated[
 ModelOption = Annotated[str | None, typer.Option("--model", metavar="NAME", help="Try another model.")]
 PromptFile = Annotated[Path | None, typer.Option("--prompt", metavar="FILE", help="Try another prompt.")]
 PolicyFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Try this file's policy.")]
-Config = Annotated[
+ConfigOption = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="Settings. Default: $DIAGNOSE_CONFIG, or diagnose.toml."),
 ]

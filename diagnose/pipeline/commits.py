@@ -51,7 +51,7 @@ async def commits_in_log(
     if not service and PLACEHOLDER in repository.name(PLACEHOLDER):
         raise SettingsError(f"the repository's name holds {PLACEHOLDER}; give --service")
     redact = Redactor(settings.config.redact)
-    question = CommitQuestion(service, previous, current, errors_of(read_log(log, redact).trouble))
+    question = CommitQuestion(service, previous, current, errors_of(read_log(log, redact).problems))
 
     async def commit_of(version: str, service: str) -> str:
         return await repository.resolve(version, service) or await repository.commit_of(version, service)

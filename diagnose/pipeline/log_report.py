@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from adapters.logs.stream import LimitReachedError, LogStream
-from adapters.transport.gzipped import MAX_UNPACKED_BYTES, TOO_LARGE, unpacks_too_large
+from adapters.transport.gzipped import MAX_DECOMPRESSED_BYTES, TOO_LARGE, decompresses_too_large
 from diagnose.errors import SettingsError
 from rules.assess.build import ModelWork
 from rules.domain.base import Frozen
@@ -27,6 +27,7 @@ class GroupReport(Frozen):
     count: int
     level: str
     trouble: bool
+    """Whether its events report a problem: a warning or worse, or words of failure."""
     category: Category
     origin: Literal["model", "rules"]
     summary: str | None
@@ -42,7 +43,7 @@ class GroupReport(Frozen):
 
 class LogReport(Frozen):
     groups: tuple[GroupReport, ...]
-    """Trouble first, the most relevant at the top; then the harmless, commonest first."""
+    """Problems first, the most relevant at the top; then harmless groups, commonest first."""
     gap: str
     model_calls: tuple[ModelCall, ...]
 
@@ -51,27 +52,27 @@ class LogReport(Frozen):
 class GroupedLog:
     logs: Logs
     lines: dict[str, tuple[int, ...]]
-    trouble: tuple[Unusual, ...]
+    problems: tuple[Unusual, ...]
     gap: str
 
     def report(self, model: ModelWork) -> LogReport:
         findings = {name: finding for finding in model.findings for name in finding.event_ids}
-        troubled = {item.group.id: item.group for item in self.trouble}
+        problems = {item.group.id: item.group for item in self.problems}
         rest = sorted(
-            (g for g in self.logs.groups if g.id not in troubled), key=lambda g: -len(self.lines[g.id])
+            (g for g in self.logs.groups if g.id not in problems), key=lambda g: -len(self.lines[g.id])
         )
-        groups = [self._group(g, g.id in troubled, findings.get(g.id)) for g in (*troubled.values(), *rest)]
+        groups = [self._group(g, g.id in problems, findings.get(g.id)) for g in (*problems.values(), *rest)]
         return LogReport(groups=tuple(groups), gap=self.gap, model_calls=model.calls)
 
-    def _group(self, group: LogGroup, trouble: bool, finding: LogFinding | None) -> GroupReport:
-        by_rules = categorize(group.example) if trouble else "unknown"
+    def _group(self, group: LogGroup, is_problem: bool, finding: LogFinding | None) -> GroupReport:
+        by_rules = categorize(group.example) if is_problem else "unknown"
         exception = group.exception
         return GroupReport(
             id=group.id,
             template=group.template,
             count=len(self.lines[group.id]),
             level=group.level,
-            trouble=trouble,
+            trouble=is_problem,
             category=finding.category if finding else by_rules,
             origin="model" if finding else "rules",
             summary=finding.summary if finding else None,
@@ -88,10 +89,10 @@ def read_log(path: Path, redact: Redactor, log_format: LogFormat | None = None) 
     name, collector = "stdin" if piped else path.name, LogCollector(None, redact, UTC, log_format)
     try:
         with open(sys.stdin.fileno(), "rb", closefd=False) if piped else path.open("rb") as file:
-            if unpacks_too_large(file):
+            if decompresses_too_large(file):
                 raise SettingsError(f"cannot read {path}: {TOO_LARGE}")
             # A pipe cannot be measured beforehand.
-            stream = LogStream(file, max_decompressed=MAX_UNPACKED_BYTES)
+            stream = LogStream(file, max_decompressed=MAX_DECOMPRESSED_BYTES)
             collector.add_numbered(name, iter(stream), name)
             gap = stream.gap
     except LimitReachedError:

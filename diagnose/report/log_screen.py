@@ -6,15 +6,17 @@ from diagnose.pipeline.log_report import GroupReport, LogReport
 from diagnose.report.grid import grid, plain, show
 from diagnose.report.rows import Row
 
-MAX_TROUBLE, MAX_HARMLESS = 8, 3
+MAX_PROBLEMS, MAX_HARMLESS = 8, 3
 
 
 def show_log(report: LogReport, *, everything: bool) -> None:
-    trouble = [group for group in report.groups if group.trouble]
+    problems = [group for group in report.groups if group.trouble]
     harmless = [group for group in report.groups if not group.trouble]
-    shown = list(report.groups) if everything else trouble[:MAX_TROUBLE] + harmless[:MAX_HARMLESS]
+    shown = list(report.groups) if everything else problems[:MAX_PROBLEMS] + harmless[:MAX_HARMLESS]
     events = sum(group.count for group in report.groups)
-    heading = f"{events:,} events in {len(report.groups):,} groups, {len(trouble):,} of trouble. No baseline."
+    heading = (
+        f"{events:,} events in {len(report.groups):,} groups, {len(problems):,} with problems. No baseline."
+    )
     rows = [Row(f"{group.count:>8,}", list(_lines(group)), clip=not everything) for group in shown]
     if left := len(report.groups) - len(shown):
         rows.append(Row("", [f"and {left:,} more groups; --all lists them"]))

@@ -190,7 +190,7 @@ def _named(segment: str) -> str:
 
 
 def _is_root(prefix: _Endpoint) -> bool:
-    """Many names may follow `/api/v1`, and each is an endpoint."""
+    """Whether the prefix is an API's root, such as `/api/v1`, under which each name is an endpoint."""
     return all(re.fullmatch(r"api|rest|v\d.*", segment) for segment in prefix[1:])
 
 

@@ -19,7 +19,7 @@ LEVELS: dict[str, Level] = {name: level for level, names in _NAMES.items() for n
 
 Scale = Literal["usual", "syslog", "python", "otel"]
 _NUMBERS: dict[Scale, dict[Level, str]] = {
-    # pino, bunyan and Monolog. Loggers disagree on small numbers, but for most 3 and 4 are trouble.
+    # pino, bunyan and Monolog. Loggers disagree on small numbers, but for most 3 and 4 are problems.
     "usual": {
         "debug": "10 20 100",
         "info": "30 200 250",
@@ -57,7 +57,7 @@ _HARMLESS = re.compile(
     + r"|(?<=\w\.)(?<!socket\.)(?<!lang\.)error\b|\b(?:error|exception)(?=\.[a-z])"
 )
 """A count of zero, unlike `worker 0 failed`; and names such as `uvicorn.error` and `error.log`."""
-_TROUBLE = re.compile(
+_PROBLEM = re.compile(
     r"(?:(?:error|exception)\b(?![=:] ?(?:<nil>|null|nil|none|false))"
     r"|\b(?:fail(?:s|ed|ing|ure)?|fatal|panic|traceback|refused|denied|reject(?:ed|ing)|unavailable"
     r"|unreachable|unauthori[sz]ed|forbidden|timed out|timeout(?! ?[=:]| <\*>)|exceeded|exhausted|cannot"
@@ -80,13 +80,13 @@ def level_named(name: str, scale: Scale = "usual") -> Level:
 
 def is_trouble(level: Level, template: str) -> bool:
     """Whether an event reports that something went wrong. Services report failures at every level."""
-    return level in ("warning", "error", "fatal") or _says_trouble(level, template)
+    return level in ("warning", "error", "fatal") or _reports_problem(level, template)
 
 
 @lru_cache(maxsize=1024)
-def _says_trouble(level: Level, template: str) -> bool:
+def _reports_problem(level: Level, template: str) -> bool:
     words = template.lower()
-    if _TROUBLE.search(words) and _TROUBLE.search(_HARMLESS.sub(" ", words)):
+    if _PROBLEM.search(words) and _PROBLEM.search(_HARMLESS.sub(" ", words)):
         return True
     # A line such as `database is locked` has neither a level nor a word of failure.
     return level == "unknown" and signature_of(template) is not None

@@ -29,7 +29,7 @@ class Unusual(NamedTuple):
 
 
 def find_unusual(logs: Logs, window: Window | None, onset: float | None) -> tuple[Unusual, ...]:
-    """The trouble that is new or surging, or that has no baseline, the most relevant first."""
+    """The problem groups that are new or surging, or that have no baseline, the most relevant first."""
     by_service: defaultdict[str, list[LogGroup]] = defaultdict(list)
     for group in logs.groups:
         by_service[group.service].append(group)
@@ -44,11 +44,11 @@ def _of_service(
 ) -> Iterator[tuple[float, Unusual]]:
     # The interval that holds the onset is part of the incident.
     split = window.interval_of(window.start if onset is None else onset) if window else -math.inf
-    troubled = [group for group in groups if is_trouble(group.level, group.template)]
+    problems = [group for group in groups if is_trouble(group.level, group.template)]
     scale = _scale(groups, window, split) if window else None
     # A storm that also kept the time before the incident from being read has nothing to be compared with.
     storm = _storm(groups) if any(since < split for since, _ in unread) else None
-    for group in troubled:
+    for group in problems:
         before, timed = _counts(group, split)
         expected = before * (scale or 0)
         change: LogChange

@@ -40,7 +40,7 @@ _RUN = re.compile(r"<?<\*>(?:[ ,;:|-]{0,3}(?:<?<\*>|\((?:<\*>)?\)))+|<<\*>")
 
 
 def rough_template(message: str) -> str:
-    """Cheap, and equal only for messages with one template. It is unredacted, so it serves as a key alone."""
+    """A cheap key that is equal only for messages with one template. It is unredacted: never show it."""
     message = message[:_MAX_CHARS]
     if not _MAY_HAVE_CODE.search(message):
         return _mask_words(message)

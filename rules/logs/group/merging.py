@@ -8,7 +8,7 @@ from rules.logs.classify.severity import is_trouble
 from rules.logs.group.masking import ANY
 
 _MANY = 4
-MANY_IN_TROUBLE = 12
+MANY_IN_PROBLEMS = 12
 """How many different words in one place make it a value. A new failure must not hide in an old one."""
 
 _WORD = re.compile(r"((?:<\*>|[\w$*])(?:<\*>|[\w$./+*@'-])*(?<![.'])|(?<==)(?=[\s,]|$))")
@@ -38,7 +38,7 @@ TemplatePieces = list[str]
 """A template in pieces: the words are at the odd places, and what parts them at the even ones."""
 
 
-def merge_templates(templates: Iterable[str], trouble: bool) -> dict[str, str]:
+def merge_templates(templates: Iterable[str], problem: bool) -> dict[str, str]:
     """For each template that is one case of a more general one, that one."""
     alike: defaultdict[tuple[str, ...], list[TemplatePieces]] = defaultdict(list)
     for template in templates:
@@ -46,7 +46,7 @@ def merge_templates(templates: Iterable[str], trouble: bool) -> dict[str, str]:
         alike[tuple(row[::2])].append(row)
     merged = {}
     for rows in alike.values():
-        for family in _families(rows, trouble):
+        for family in _families(rows, problem):
             columns = zip(*family, strict=True)
             general = "".join(column[0] if len(set(column)) == 1 else ANY for column in columns)
             merged.update({"".join(row): general for row in family})
@@ -58,9 +58,9 @@ def is_decisive(word: str) -> bool:
     return bool(_DECISIVE.fullmatch(word) or _VERB_OR_ERRNO.fullmatch(word)) or is_trouble("info", word)
 
 
-def _families(rows: list[TemplatePieces], trouble: bool) -> Iterator[list[TemplatePieces]]:
+def _families(rows: list[TemplatePieces], problem: bool) -> Iterator[list[TemplatePieces]]:
     """Splits on the most word-like column until only values differ."""
-    many = MANY_IN_TROUBLE if trouble else _MANY
+    many = MANY_IN_PROBLEMS if problem else _MANY
     waiting = [rows]
     while waiting:
         rows = waiting.pop()
@@ -68,7 +68,7 @@ def _families(rows: list[TemplatePieces], trouble: bool) -> Iterator[list[Templa
             continue
         columns = {index: {row[index] for row in rows} for index in range(1, len(rows[0]), 2)}
         varying = [index for index, words in columns.items() if len(words) > 1]
-        unsure = [index for index in varying if not _is_value(rows[0], index, columns[index], trouble)]
+        unsure = [index for index in varying if not _is_value(rows[0], index, columns[index], problem)]
         fixed = sum(len(words) == 1 and ANY not in words for words in columns.values())
         if unsure and (fixed <= len(unsure) or any(len(columns[index]) < many for index in unsure)):
             split = min(unsure, key=lambda index: len(columns[index]))
@@ -98,12 +98,12 @@ def _meaning(row: TemplatePieces, index: int, column: set[str]) -> str | None:
             return word
         if word in _LITERALS:
             return None
-    is_crowd = len(column) >= (MANY_IN_TROUBLE if ANY in column else _CROWD)
+    is_crowd = len(column) >= (MANY_IN_PROBLEMS if ANY in column else _CROWD)
     is_verb = not is_crowd and _VERB_OR_ERRNO.fullmatch(word)
     return word if not word or is_verb or _DECISIVE.fullmatch(word) else None
 
 
-def _is_value(row: TemplatePieces, index: int, words: set[str], trouble: bool) -> bool:
+def _is_value(row: TemplatePieces, index: int, words: set[str], problem: bool) -> bool:
     """Whether a column holds values however few they are."""
     if words <= _LITERALS or _SURE_NAME_KEY.fullmatch(_words_before(row, index)):
         return True
@@ -114,7 +114,7 @@ def _is_value(row: TemplatePieces, index: int, words: set[str], trouble: bool) -
         following = row[index + 2] if index + 2 < len(row) else ""
         if _SIGN.search(row[index - 1]) or ANY in words or len(words) > 2 or following in ("from", "by"):
             return True
-    return "=" in row[index - 1] and (ANY in words or not trouble)
+    return "=" in row[index - 1] and (ANY in words or not problem)
 
 
 def _words_before(row: TemplatePieces, index: int) -> str:

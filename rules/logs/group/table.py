@@ -10,8 +10,8 @@ from rules.logs.group.tally import Tally
 
 MAX_TEMPLATES = 10_000
 OTHER = "(other lines, past the limit on templates)"
-_TROUBLE_SHARE = 10
-"""At the limit, a service keeps this many templates of trouble for each harmless one."""
+_PROBLEM_SHARE = 10
+"""At the limit, a service keeps this many problem templates for each harmless one."""
 
 GroupKey: TypeAlias = tuple[str, Level, str]
 """Service, level and template."""
@@ -30,8 +30,8 @@ class GroupTable:
     def add(self, key: GroupKey) -> Tally:
         """The tally for a template that is not in the table."""
         service, level, template = key
-        trouble = is_trouble(level, template)
-        if not trouble and (service, level, trouble) in self._crowded:
+        problem = is_trouble(level, template)
+        if not problem and (service, level, problem) in self._crowded:
             key = service, level, OTHER
         elif len(self.tallies) >= self._limit:
             self._merge()
@@ -39,7 +39,7 @@ class GroupTable:
             if len(self.tallies) > MAX_TEMPLATES * 3 // 4:
                 self._evict(keep=MAX_TEMPLATES // 2)
             self._limit = max(MAX_TEMPLATES, 2 * len(self.tallies))
-        return self.tallies.setdefault(key, Tally(trouble))
+        return self.tallies.setdefault(key, Tally(problem))
 
     def groups(self) -> list[tuple[LogGroup, Tally]]:
         """By service, and within one the largest first."""
@@ -52,14 +52,14 @@ class GroupTable:
     def _move(self, key: GroupKey, template: str) -> None:
         if template != key[2]:
             tally = self.tallies.pop(key)
-            self.tallies.setdefault((key[0], key[1], template), Tally(tally.trouble)).absorb(tally)
+            self.tallies.setdefault((key[0], key[1], template), Tally(tally.problem)).absorb(tally)
 
     def _merge(self) -> None:
         templates: defaultdict[tuple[str, Level, bool], list[str]] = defaultdict(list)
         for (service, level, template), tally in self.tallies.items():
-            templates[service, level, tally.trouble].append(template)
-        for (service, level, trouble), alike in templates.items():
-            for template, general in merge_templates(alike, trouble).items():
+            templates[service, level, tally.problem].append(template)
+        for (service, level, problem), alike in templates.items():
+            for template, general in merge_templates(alike, problem).items():
                 self._move((service, level, template), general)
 
     def _evict(self, keep: int) -> None:
@@ -67,11 +67,11 @@ class GroupTable:
         ranks: defaultdict[tuple[str, Level, bool], int] = defaultdict(int)
         costs = {}
         for key, tally in sorted(self.tallies.items(), key=lambda item: -_total(item[1])):
-            family = key[0], key[1], tally.trouble
-            ranks[family] += 1 if tally.trouble else _TROUBLE_SHARE
+            family = key[0], key[1], tally.problem
+            ranks[family] += 1 if tally.problem else _PROBLEM_SHARE
             costs[key] = ranks[family]
         for key in sorted(costs, key=costs.__getitem__)[keep:]:
-            self._crowded.add((key[0], key[1], self.tallies[key].trouble))
+            self._crowded.add((key[0], key[1], self.tallies[key].problem))
             self._move(key, OTHER)
 
 

@@ -36,7 +36,7 @@ class _Kept(NamedTuple):
 
 @dataclass(slots=True)
 class Tally:
-    trouble: bool
+    problem: bool
     counts: defaultdict[float | None, float] = field(default_factory=lambda: defaultdict(float))
     """By the start of the interval. None stands for events without a time."""
     last: float = 0.0
@@ -49,7 +49,7 @@ class Tally:
     def should_examine(self, kind: LineKind) -> bool:
         """Whether to search this event for new addresses. Searching every one would be too slow."""
         self.in_incident += 1
-        self.wants_samples = self.trouble
+        self.wants_samples = self.problem
         has_new_words, kind.sampled = not kind.sampled, True
         return has_new_words or self.in_incident <= _FIRST_EXAMINED or self.in_incident % _EXAMINE_EVERY == 0
 
@@ -58,11 +58,11 @@ class Tally:
     ) -> None:
         """Keeps the event if it shows something that the samples so far do not."""
         whole = whole_text(text)
-        addresses = frozenset(_ADDRESS.findall(whole[:4000])[:20] if self.trouble else ())
+        addresses = frozenset(_ADDRESS.findall(whole[:4000])[:20] if self.problem else ())
         candidate = _Kept(Sample("", time, place), addresses, in_incident)
         if any(kept is candidate for kept in self._best([*self.kept, candidate])):
             sample = Sample(shortened(redact(whole)), time, place)
-            exception = exception_of(text, redact) if self.trouble else None
+            exception = exception_of(text, redact) if self.problem else None
             self.kept = self._best([*self.kept, _Kept(sample, addresses, in_incident, exception)])
 
     def absorb(self, other: "Tally") -> None:
@@ -76,4 +76,4 @@ class Tally:
         distinct: dict[frozenset[str], _Kept] = {}
         for kept in sorted(candidates, key=_Kept.worth, reverse=True):
             distinct.setdefault(kept.addresses, kept)
-        return list(distinct.values())[: MAX_SAMPLES if self.trouble else 1]
+        return list(distinct.values())[: MAX_SAMPLES if self.problem else 1]

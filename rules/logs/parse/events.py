@@ -10,7 +10,7 @@ from rules.logs.parse.lines import parse_line
 from rules.logs.parse.multiline import JoinedLines, LineJoiner, all_lines
 from rules.logs.parse.reader import LineKind, LineReader
 from rules.logs.parse.records import as_pairs, json_fields
-from rules.logs.parse.stacks import Role, trace_of
+from rules.logs.parse.stacks import LineRole, trace_of
 from rules.logs.parse.stamps import Clock
 from rules.logs.parse.wrappers import unwrap, without_colour
 
@@ -46,7 +46,7 @@ class EventReader:
     def numbered_events(self, numbered: NumberedLines) -> Iterator[LogEvent]:
         """This loop runs for every line of every log, so its common path makes few calls."""
         read = self._lines.read
-        message, name = Role.MESSAGE, Role.NAME
+        message, name = LineRole.MESSAGE, LineRole.NAME
         event: LogEvent | None = None
         joined: EventText | None = None
         # The same second is written many times running, and is read once.
@@ -56,10 +56,10 @@ class EventReader:
                 text = self._clean(text)
             kind = read(text)
             if (kind.role is not message and kind.role is not name) or not kind.headed or joined:
-                if kind.role is Role.PIECE:
+                if kind.role is LineRole.PIECE:
                     text = self._clean(_rejoined(text, numbered))
                     kind = read(text)
-                if kind.role is Role.BLANK:
+                if kind.role is LineRole.BLANK:
                     continue
                 same_second = not kind.stamp or second in text
                 joined = event and self._joiner.joined(event[3], event[2], text, kind, same_second)
@@ -86,7 +86,7 @@ class EventReader:
         number, time, head, trace = event
         if isinstance(trace, str):
             yield event
-        elif trace.length == 2 and trace.last_role is Role.EXCEPTION and trace.lines()[1][1].headed:
+        elif trace.length == 2 and trace.last_role is LineRole.EXCEPTION and trace.lines()[1][1].headed:
             # No frame followed, so the exception on the second line was an event of its own.
             yield from ((number + at, time, kind, text) for at, (text, kind) in enumerate(trace.lines()))
         else:
@@ -171,6 +171,6 @@ def shortened(redacted: str) -> str:
 
 
 def _cut(line: str, size: int) -> str:
-    """Both ends stay, since a wrapped error names its cause last."""
+    """The line, cut in the middle, since a wrapped error names its cause last."""
     tail = size // 3
     return line if len(line) <= size else f"{line[: size - tail - 3]} … {line[-tail:]}"

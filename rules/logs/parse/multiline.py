@@ -9,13 +9,13 @@ from rules.logs.group.masking import template_of
 from rules.logs.parse.lines import parse_line
 from rules.logs.parse.reader import LineKind
 from rules.logs.parse.shapes import outline
-from rules.logs.parse.stacks import TRACEBACK_START, Role, Trace, awaits, own_frame_label
+from rules.logs.parse.stacks import TRACEBACK_START, LineRole, StackTrace, awaits, own_frame_label
 
 _MAX_FRAME_CHARS = 20_000
 _MAX_CACHED_TRACES = 500
-_WITH_PLACE = (Role.FRAME, Role.CRASH)
+_WITH_PLACE = (LineRole.FRAME, LineRole.CRASH)
 
-JoinedLines: TypeAlias = Trace[tuple[str, LineKind]]
+JoinedLines: TypeAlias = StackTrace[tuple[str, LineKind]]
 
 
 class LineJoiner:
@@ -32,11 +32,13 @@ class LineJoiner:
     ) -> JoinedLines | None:
         """The event with the line added, or None if the line begins another event."""
         if isinstance(event, str):
-            if kind.role is Role.MESSAGE and head.role is Role.MESSAGE and head.template:
+            if kind.role is LineRole.MESSAGE and head.role is LineRole.MESSAGE and head.template:
                 return None
             self._header = _header_of(event, head)
-            troubled = is_trouble(head.level, head.template)
-            event = Trace((event, head), head.role, head.headed, troubled, awaits(head.template, head.role))
+            problem = is_trouble(head.level, head.template)
+            event = StackTrace(
+                (event, head), head.role, head.headed, problem, awaits(head.template, head.role)
+            )
         elif _is_blank(kind, head) if kind.headed else event.add_frame((text, kind), kind.role):
             return event
         if kind.headed and (body := self._without_header(text)) is not None:
@@ -44,10 +46,10 @@ class LineJoiner:
                 return event
             if event.in_python or body.startswith(("During handling", "The above exception")):
                 text, kind = body, replace(self._read(body), headed=False)
-        opens_trace = kind.role in (Role.TRACEBACK, Role.EXCEPTION) and event.length == 1
+        opens_trace = kind.role in (LineRole.TRACEBACK, LineRole.EXCEPTION) and event.length == 1
         if (kind.headed and opens_trace and not same_second) or not event.continues(kind.role, kind.headed):
             return None
-        if kind.role is Role.TRACEBACK:
+        if kind.role is LineRole.TRACEBACK:
             self._header = _header_of(text, kind)
         event.add((text, kind), kind.role, kind.template.endswith(":"))
         return event
@@ -56,7 +58,7 @@ class LineJoiner:
         """With the template of the whole trace, so that each cause and each place makes its own group."""
         kinds = [kind for _, kind in trace.summary()]
         parts = [*(kind.template for kind in kinds), self._own_frame_label(trace) if trace.has_frames else ""]
-        raised = any(kind.role in (Role.EXCEPTION, Role.CAUSE) for kind in kinds)
+        raised = any(kind.role in (LineRole.EXCEPTION, LineRole.CAUSE) for kind in kinds)
         level = "error" if head.level == "unknown" and raised else head.level
         return replace(head, level=level, template=" | ".join(filter(None, parts)), sampled=False)
 
@@ -85,7 +87,7 @@ def _is_blank(kind: LineKind, head: LineKind) -> bool:
 
 
 def _header_of(text: str, kind: LineKind) -> str:
-    is_plain = kind.role is Role.TRACEBACK and kind.headed and text.rstrip().endswith("):")
+    is_plain = kind.role is LineRole.TRACEBACK and kind.headed and text.rstrip().endswith("):")
     return text.partition(TRACEBACK_START)[0] if is_plain else ""
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from rules.domain.logs import Level
 from rules.logs.group.masking import ANY, rough_template, template_of
-from rules.logs.group.merging import MANY_IN_TROUBLE, is_decisive, merge_templates
+from rules.logs.group.merging import MANY_IN_PROBLEMS, is_decisive, merge_templates
 from rules.logs.parse.access import HttpRequest
 from rules.logs.parse.lines import ParsedLine, parse_line
 from rules.logs.parse.shapes import (
@@ -30,7 +30,7 @@ from rules.logs.parse.shapes import (
     stencil_of,
     words_of,
 )
-from rules.logs.parse.stacks import RAISED, Role, role_of, summary_lines
+from rules.logs.parse.stacks import RAISED, LineRole, role_of, summary_lines
 from rules.logs.parse.stamps import Timestamp, find_stamp
 
 _MAX_REMEMBERED_BYTES = 8 * 2**20
@@ -46,7 +46,7 @@ _WIDE_ID = 14
 _MAX_NEW_WORDS = 3
 _LONG_ID = 8
 """Where a dozen ids of just this width or more have stood, the next is no word of failure."""
-_TRIAL_LINES = MANY_IN_TROUBLE + 1
+_TRIAL_LINES = MANY_IN_PROBLEMS + 1
 
 
 @dataclass(slots=True)
@@ -55,7 +55,7 @@ class LineKind:
 
     level: Level
     template: str
-    role: Role
+    role: LineRole
     headed: bool
     stamp: Timestamp | None = None
     """Where the time was in the first such line."""
@@ -108,9 +108,9 @@ class _Trial:
         """The words count as ids once grouping would join these lines anyway."""
         self.templates.append(f"{kind.level} {kind.role.value} {kind.template}")
         if len(self.templates) == _TRIAL_LINES:
-            general = merge_templates(set(self.templates), trouble=True)
+            general = merge_templates(set(self.templates), problem=True)
             groups = Counter(general.get(template, template) for template in self.templates)
-            self.has_ids, self.templates = max(groups.values()) >= MANY_IN_TROUBLE, []
+            self.has_ids, self.templates = max(groups.values()) >= MANY_IN_PROBLEMS, []
 
 
 class _Layout(NamedTuple):
@@ -229,7 +229,7 @@ class LineReader:
         """The line's kind, and a shape that holds it if it is worth remembering."""
         line = parse_line(text)
         if line.unfinished:
-            return LineKind("unknown", "", Role.PIECE, headed=False), shape
+            return LineKind("unknown", "", LineRole.PIECE, headed=False), shape
         message = line.summary or line.message
         for word in ids:
             message = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", "0", message)

@@ -10,7 +10,7 @@ from rules.logs.frames.exception import root_exception
 T = TypeVar("T")
 
 
-class Role(Enum):
+class LineRole(Enum):
     MESSAGE = auto()
     BLANK = auto()
     PIECE = auto()
@@ -39,12 +39,12 @@ class Role(Enum):
     KEY_END = auto()
 
 
-RAISED = (Role.EXCEPTION, Role.CRASH, Role.TRACEBACK)
+RAISED = (LineRole.EXCEPTION, LineRole.CRASH, LineRole.TRACEBACK)
 TRACEBACK_START = "Traceback (most recent"
 
 _EXCEPTION = r"(?:[\w$]+(?:\.|::|\\))*+[\w$]*(?:Error|Exception|Throwable)(?: \[\w+\]| \(\w+\))?(?::|$)"
 _PATTERNS = {
-    Role.FRAME: (
+    LineRole.FRAME: (
         r"at (?:[\w$.<>/`+\[\],|@-]+ ?\(|(?:async |new )\S|\S+:\d+(?::\d+)?$)",
         r"\.\.\. \d+ (?:more|common frames)|Suppressed: ",
         r"(?:--- )?End of (?:inner exception|stack trace)|Node\.js v\d",
@@ -56,121 +56,123 @@ _PATTERNS = {
         r"(?:note: )?(?:run with `RUST_|Some details are omitted)",
         r"(?:\(\w+(?: [\w.+-]+)?\) )?\S+\.(?:exs?|erl):\d+: \S+/\d",
     ),
-    Role.CAUSE: (
+    LineRole.CAUSE: (
         r"Caused by:|Wrapped by:|--->|> \S+Exception\b|\[cause\]:|[Nn]ested exception is\b",
         rf"\[previous exception\]|Next {_EXCEPTION}|\| {_EXCEPTION}",
     ),
-    Role.CHAIN: ("During handling of the above|The above exception was",),
-    Role.TRACEBACK: (re.escape(TRACEBACK_START),),
-    Role.CRASH: (
+    LineRole.CHAIN: ("During handling of the above|The above exception was",),
+    LineRole.TRACEBACK: (re.escape(TRACEBACK_START),),
+    LineRole.CRASH: (
         r"panic: |fatal error: |Exception in thread |Unhandled exception\b|thread '.*' (?:\(\d+\) )?panicked",
         r"\S+:\d+:in .*\([A-Z][\w:]+\)$|(?:PHP )?Fatal error: ",
     ),
-    Role.EXCEPTION: (_EXCEPTION, r"\*\* \([\w.]+[ )]", r"[A-Z]\w+(?:(?:::\w+)+|Error) \(.*\):$"),
-    Role.SOURCE: (r"(?:(?:file://)?/\S+\.[cm]?[jt]s|node:[\w/]+):\d+$",),
-    Role.NAME: (
+    LineRole.EXCEPTION: (_EXCEPTION, r"\*\* \([\w.]+[ )]", r"[A-Z]\w+(?:(?:::\w+)+|Error) \(.*\):$"),
+    LineRole.SOURCE: (r"(?:(?:file://)?/\S+\.[cm]?[jt]s|node:[\w/]+):\d+$",),
+    LineRole.NAME: (
         r"[\w/*()\[\]%~-]+(?:(?:\.{1,3}|::)[\w/*()\[\]%~-]+)++(?:: |$|.*\)$)",
         r"panic\(|[A-Z][a-z]+[A-Z]\w+(?:: |$)",
     ),
-    Role.INDENTED: (r"""["']?[\]})][\]}) \[]*[,;]?$|[~^]+$|exit status \d+$""",),
-    Role.DETAIL: (r"[A-Z][A-Za-z]+(?: \w+){0,2}(?: \(.*\))?:(?: |$)|[A-Z].{,60}:$|[a-z_]+$|Client #PID",),
-    Role.KEY_END: ("-----END ",),
+    LineRole.INDENTED: (r"""["']?[\]})][\]}) \[]*[,;]?$|[~^]+$|exit status \d+$""",),
+    LineRole.DETAIL: (r"[A-Z][A-Za-z]+(?: \w+){0,2}(?: \(.*\))?:(?: |$)|[A-Z].{,60}:$|[a-z_]+$|Client #PID",),
+    LineRole.KEY_END: ("-----END ",),
 }
 _ROLE = re.compile("|".join(f"(?P<{role.name}>{'|'.join(parts)})" for role, parts in _PATTERNS.items()))
 _LOGGER_BEFORE_TRACEBACK = re.compile(rf"[\w.-]+:? +(?:\[[^\]]*\] +)*{re.escape(TRACEBACK_START)}")
 
-_AMONG_FRAMES = (Role.FRAME, Role.INDENTED)
+_AMONG_FRAMES = (LineRole.FRAME, LineRole.INDENTED)
 _FIRST_LINES = 5
 _MAX_LINES = 2000
 """Of a longer trace, the lines at its two ends are parsed."""
-_LOOSE_LINES = {Role.EXCEPTION: 3, Role.CAUSE: 10, Role.CRASH: 2, Role.SOURCE: 1}
+_LOOSE_LINES = {LineRole.EXCEPTION: 3, LineRole.CAUSE: 10, LineRole.CRASH: 2, LineRole.SOURCE: 1}
 """An exception's text may run on for a few lines that look like any other."""
 _MAX_BLOCK_LINES = 200
 
 
-def role_of(message: str, headed: bool) -> Role:
+def role_of(message: str, headed: bool) -> LineRole:
     text = message.lstrip()[:300]
     if not text:
-        return Role.MESSAGE if headed else Role.BLANK
+        return LineRole.MESSAGE if headed else LineRole.BLANK
     if "-----BEGIN " in message and "-----END " not in message:
-        return Role.KEY
+        return LineRole.KEY
     found = _ROLE.match(text)
-    role = Role[found.lastgroup] if found and found.lastgroup else Role.MESSAGE
+    role = LineRole[found.lastgroup] if found and found.lastgroup else LineRole.MESSAGE
     if headed and "\n" in message:
-        return role if role is Role.CRASH else Role.MESSAGE  # A record of several lines is a whole event.
+        return (
+            role if role is LineRole.CRASH else LineRole.MESSAGE
+        )  # A record of several lines is a whole event.
     if headed and _LOGGER_BEFORE_TRACEBACK.match(text):
-        return Role.TRACEBACK
-    if message[0] in " \t" and role in (Role.MESSAGE, Role.NAME, Role.DETAIL, Role.SOURCE):
-        return Role.INDENTED
-    return Role.MESSAGE if headed and role is Role.DETAIL else role
+        return LineRole.TRACEBACK
+    if message[0] in " \t" and role in (LineRole.MESSAGE, LineRole.NAME, LineRole.DETAIL, LineRole.SOURCE):
+        return LineRole.INDENTED
+    return LineRole.MESSAGE if headed and role is LineRole.DETAIL else role
 
 
-class Trace(Generic[T]):
+class StackTrace(Generic[T]):
     """An event of several lines, in bounded memory."""
 
-    def __init__(self, head: T, role: Role, headed: bool, troubled: bool, awaits_text: bool) -> None:
+    def __init__(self, head: T, role: LineRole, headed: bool, problem: bool, awaits_text: bool) -> None:
         self.length = 1
         self.has_frames = False
-        self.in_python = role is Role.TRACEBACK
+        self.in_python = role is LineRole.TRACEBACK
         self.last_role = role
         self._first = [head]
         self._last: deque[T] = deque(maxlen=_MAX_LINES // 2)
         self._causes: list[tuple[int, T]] = []
         self._headed = headed
-        self._troubled = troubled or role in (*RAISED, Role.SOURCE)
+        self._is_problem = problem or role in (*RAISED, LineRole.SOURCE)
         self._raised = role in RAISED
-        self._in_key = role is Role.KEY
+        self._in_key = role is LineRole.KEY
         self._awaits_text = awaits_text
-        self._loose = _LOOSE_LINES[role] if role in (Role.CRASH, Role.SOURCE) else 0
+        self._loose = _LOOSE_LINES[role] if role in (LineRole.CRASH, LineRole.SOURCE) else 0
 
-    def continues(self, role: Role, headed: bool) -> bool:
+    def continues(self, role: LineRole, headed: bool) -> bool:
         """Whether a line of this role belongs to the event."""
-        if role in (Role.FRAME, Role.CAUSE, Role.CHAIN, Role.KEY_END):
+        if role in (LineRole.FRAME, LineRole.CAUSE, LineRole.CHAIN, LineRole.KEY_END):
             return True
-        if role is Role.CRASH:
+        if role is LineRole.CRASH:
             return False
-        if role is Role.TRACEBACK and self.last_role is Role.CHAIN:
+        if role is LineRole.TRACEBACK and self.last_role is LineRole.CHAIN:
             return True
-        if role in (Role.TRACEBACK, Role.EXCEPTION) and self._troubled and not self._raised:
+        if role in (LineRole.TRACEBACK, LineRole.EXCEPTION) and self._is_problem and not self._raised:
             return True
-        if role in (Role.EXCEPTION, Role.NAME) and self.in_python:
+        if role in (LineRole.EXCEPTION, LineRole.NAME) and self.in_python:
             return True
         if headed:
             in_trace = self.has_frames or self._raised
             among_frames = in_trace and self.last_role in _AMONG_FRAMES
-            return role in (Role.INDENTED, Role.NAME) and among_frames
-        return role is Role.INDENTED or self._continues_text(role)
+            return role in (LineRole.INDENTED, LineRole.NAME) and among_frames
+        return role is LineRole.INDENTED or self._continues_text(role)
 
-    def _continues_text(self, role: Role) -> bool:
+    def _continues_text(self, role: LineRole) -> bool:
         if self._awaits_text or ((self.in_python or self._in_key) and self.length < _MAX_BLOCK_LINES):
             return True
-        if role is Role.NAME and (self.last_role in _AMONG_FRAMES or self.length == 1):
-            return self._troubled or self.has_frames
-        if role is Role.DETAIL and self._headed and self._troubled:
+        if role is LineRole.NAME and (self.last_role in _AMONG_FRAMES or self.length == 1):
+            return self._is_problem or self.has_frames
+        if role is LineRole.DETAIL and self._headed and self._is_problem:
             return True
-        if role is Role.EXCEPTION and self.last_role is Role.DETAIL and not self.has_frames:
+        if role is LineRole.EXCEPTION and self.last_role is LineRole.DETAIL and not self.has_frames:
             return True
-        return self._loose > 0 and role not in (Role.TRACEBACK, Role.EXCEPTION, Role.SOURCE)
+        return self._loose > 0 and role not in (LineRole.TRACEBACK, LineRole.EXCEPTION, LineRole.SOURCE)
 
-    def add(self, line: T, role: Role, ends_in_colon: bool) -> None:
-        ends_python = self.in_python and role in (Role.EXCEPTION, Role.NAME)
-        is_awaited = self._awaits_text and role is not Role.FRAME
-        names_cause = ends_python or role in (Role.CAUSE, Role.EXCEPTION)
+    def add(self, line: T, role: LineRole, ends_in_colon: bool) -> None:
+        ends_python = self.in_python and role in (LineRole.EXCEPTION, LineRole.NAME)
+        is_awaited = self._awaits_text and role is not LineRole.FRAME
+        names_cause = ends_python or role in (LineRole.CAUSE, LineRole.EXCEPTION)
         if names_cause or is_awaited:
             self._causes[1:] = [(self.length, line)]
         if names_cause:
             self._loose = 0 if ends_python else _LOOSE_LINES[role]
         else:
-            self._loose = 0 if role is Role.FRAME else max(self._loose - 1, 0)
+            self._loose = 0 if role is LineRole.FRAME else max(self._loose - 1, 0)
         (self._first if self.length < _MAX_LINES // 2 else self._last).append(line)
         self.length += 1
-        self.has_frames |= role is Role.FRAME
-        self._raised |= role in (Role.CAUSE, *RAISED)
-        self.in_python = role is Role.TRACEBACK or (self.in_python and not ends_python)
-        self._in_key = role is Role.KEY or (self._in_key and role is not Role.KEY_END)
+        self.has_frames |= role is LineRole.FRAME
+        self._raised |= role in (LineRole.CAUSE, *RAISED)
+        self.in_python = role is LineRole.TRACEBACK or (self.in_python and not ends_python)
+        self._in_key = role is LineRole.KEY or (self._in_key and role is not LineRole.KEY_END)
         self.last_role, self._awaits_text = role, names_cause and ends_in_colon
 
-    def add_frame(self, line: T, role: Role) -> bool:
+    def add_frame(self, line: T, role: LineRole) -> bool:
         """A quick `add` for the frames and source lines that make up most of a trace. False for any other."""
         if not (self.has_frames and role in _AMONG_FRAMES) or self._awaits_text or self._loose:
             return False
@@ -196,20 +198,20 @@ class Trace(Generic[T]):
         return lines if expected == self.length else [*lines, None]
 
 
-def trace_of(text: str) -> Trace[str]:
+def trace_of(text: str) -> StackTrace[str]:
     """A text of several lines that is known to be one event."""
     head, *rest = text.split("\n")
     role = role_of(head, headed=False)
-    trace = Trace(head, role, headed=True, troubled=True, awaits_text=awaits(head, role))
+    trace = StackTrace(head, role, headed=True, problem=True, awaits_text=awaits(head, role))
     for line in filter(str.strip, rest):
         role = role_of(line, headed=False)
-        trace.add(line, Role.CAUSE if role is Role.CRASH else role, line.endswith(":"))
+        trace.add(line, LineRole.CAUSE if role is LineRole.CRASH else role, line.endswith(":"))
     return trace
 
 
-def awaits(head: str, role: Role) -> bool:
+def awaits(head: str, role: LineRole) -> bool:
     """Whether the text of the event's first line comes on the next line."""
-    return not head or (role in (Role.CRASH, Role.EXCEPTION) and head.endswith(":"))
+    return not head or (role in (LineRole.CRASH, LineRole.EXCEPTION) and head.endswith(":"))
 
 
 def own_frame_label(text: str) -> str:

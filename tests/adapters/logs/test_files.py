@@ -55,8 +55,8 @@ def test_a_known_service_may_have_dots_in_its_name(folder):
 
 
 def test_a_cut_file_gives_what_it_has_and_is_named(folder):
-    packed = gzip.compress(b"".join(LINE.replace(b"boom", b"try %d" % n) for n in range(5000)))
-    result = read(folder({"checkout.log.gz": packed[: len(packed) // 2]}))
+    gzipped = gzip.compress(b"".join(LINE.replace(b"boom", b"try %d" % n) for n in range(5000)))
+    result = read(folder({"checkout.log.gz": gzipped[: len(gzipped) // 2]}))
     assert 1000 < totals(result)["checkout"] < 5000
     assert result.gap.startswith("logs/checkout.log.gz: the gzip data is cut short")
 

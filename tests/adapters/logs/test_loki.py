@@ -151,7 +151,7 @@ def test_another_usual_label_is_found():
     assert (result.query, len(result.value.groups)) == ('{app="checkout"}', 2)
 
 
-def test_a_quiet_service_is_looked_at_and_empty():
+def test_a_quiet_service_is_read_and_empty():
     result = read_logs(FakeLoki().load([(START - 8 * 3600, "info", "started")]))
     assert (result.value.groups, result.value.services, result.gap) == ((), ("checkout",), "")
 

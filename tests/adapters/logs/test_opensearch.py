@@ -27,12 +27,12 @@ def server():
         yield started
 
 
-def look(server, index, asked=None, **settings):
+def read_from(server, index, asked=None, **settings):
     return read(OpenSearch(url=server.url, index=index, timeout="120s", **settings), asked)
 
 
-def texts(seen):
-    return sorted(group.samples[0].text for group in seen.value.groups)
+def texts(result):
+    return sorted(group.samples[0].text for group in result.value.groups)
 
 
 def relayed(server, change=lambda request, reply: reply):
@@ -47,30 +47,30 @@ def relayed(server, change=lambda request, reply: reply):
 
 def test_a_flood_has_true_counts_its_onset_its_baseline_and_its_rare_lines(server):
     with relayed(server) as relay:
-        assert_flood_is_understood(look(relay, "flood"))
+        assert_flood_is_understood(read_from(relay, "flood"))
     assert len(relay.requests) == 7
 
 
 def test_counts_pass_ten_thousand_with_tied_times_and_off_the_whole_minute(server):
     server.load("ties", [document(START + 17 + n % 3 * 30, "no seat") for n in range(12_000)], ECS)
-    seen = look(server, "ties", query(start=START + 17))
-    assert counts(seen.value, "no seat") == {START + 17: 8000, START + 77: 4000}
+    result = read_from(server, "ties", query(start=START + 17))
+    assert counts(result.value, "no seat") == {START + 17: 8000, START + 77: 4000}
 
 
 def test_start_up_noise_that_fills_the_limit_does_not_hide_the_crash(server):
     noise = [document(START + n / 10, f"loading module {n}", level="INFO") for n in range(100)]
     server.load("noise", [*noise, document(START + 5.05, "out of memory", level="Fatal")], ECS)
-    seen = look(server, "noise", limit=100)
-    assert {group.level: group.counts for group in seen.value.groups} == {
+    result = read_from(server, "noise", limit=100)
+    assert {group.level: group.counts for group in result.value.groups} == {
         "info": ((START, 100),),
         "fatal": ((START, 1),),
     }
-    assert "sampled" in seen.note
+    assert "sampled" in result.note
 
 
 def test_errors_too_varied_to_be_read_are_a_gap(server):
     server.load("varied", documents(varied_errors()))
-    assert "a rare one before 10:08" in look(server, "varied", limit=100).gap
+    assert "a rare one before 10:08" in read_from(server, "varied", limit=100).gap
 
 
 @pytest.mark.parametrize(
@@ -82,15 +82,15 @@ def test_errors_too_varied_to_be_read_are_a_gap(server):
     ],
 )
 def test_a_name_matches_exactly_however_each_index_maps_it(server, service, expected):
-    seen = look(server, "both-*", query(service))
-    found = [each for each in expected if counts(seen.value, each)]
-    assert (found, sum(counts(seen.value, "").values()), seen.gap) == (expected, len(expected), "")
+    result = read_from(server, "both-*", query(service))
+    found = [each for each in expected if counts(result.value, each)]
+    assert (found, sum(counts(result.value, "").values()), result.gap) == (expected, len(expected), "")
 
 
 def test_the_url_is_the_only_key_needed(server):
-    seen = read(OpenSearch(url=server.url, timeout="120s"), query("checkout-api"))
-    assert texts(seen) == ["loose checkout-api"]
-    assert seen.value.groups[0].samples[0].place.startswith("both-dynamic/")
+    result = read(OpenSearch(url=server.url, timeout="120s"), query("checkout-api"))
+    assert texts(result) == ["loose checkout-api"]
+    assert result.value.groups[0].samples[0].place.startswith("both-dynamic/")
 
 
 def test_dotted_keys_epoch_times_and_stack_traces_are_read(server):
@@ -105,7 +105,7 @@ def test_dotted_keys_epoch_times_and_stack_traces_are_read(server):
         [{**flat, "error": {"stack_trace": "ValueError: no cart"}}],
         ECS | {"@timestamp": "date_nanos"},
     )
-    (group,) = look(server, "flat").value.groups
+    (group,) = read_from(server, "flat").value.groups
     assert (group.level, group.counts) == ("warning", ((START, 1),))
     assert group.samples[0].text == "failed\nValueError: no cart"
 
@@ -116,12 +116,12 @@ def test_other_fields_and_filters_are_settings(server):
     ]
     server.load("custom", lines)
     fields = {"time_field": "at", "service_field": "who", "message_field": "said", "name": "shop-{service}"}
-    assert texts(look(server, "custom", query("cart"), filters={"env": "prod"}, **fields)) == ["prod"]
+    assert texts(read_from(server, "custom", query("cart"), filters={"env": "prod"}, **fields)) == ["prod"]
 
 
-def test_a_quiet_service_is_looked_at_and_empty(server):
-    seen = look(server, "both-*", query(start=START + 8 * 3600))
-    assert (seen.value.groups, seen.value.services, seen.gap) == ((), ("checkout",), "")
+def test_a_quiet_service_is_read_and_empty(server):
+    result = read_from(server, "both-*", query(start=START + 8 * 3600))
+    assert (result.value.groups, result.value.services, result.gap) == ((), ("checkout",), "")
 
 
 @pytest.mark.parametrize(
@@ -138,15 +138,15 @@ def test_a_quiet_service_is_looked_at_and_empty(server):
 )
 def test_a_wrong_name_is_not_a_quiet_service(server, index, settings, cause):
     with pytest.raises(SourceError, match=cause):
-        look(server, index, **settings)
+        read_from(server, index, **settings)
 
 
 def test_a_failed_shard_is_a_gap_and_the_rest_is_kept(server):
     server.load("split-good", [document(START, "kept")], ECS)
     server.load("split-bad", [{**document(START, "lost"), "@timestamp": int(START * 1000)}])
-    seen = look(server, "split-*")
-    assert texts(seen) == ["kept"]
-    assert seen.gap.startswith("1 of 2 shards failed (")
+    result = read_from(server, "split-*")
+    assert texts(result) == ["kept"]
+    assert result.gap.startswith("1 of 2 shards failed (")
 
 
 @pytest.mark.parametrize(
@@ -159,13 +159,13 @@ def test_a_failed_shard_is_a_gap_and_the_rest_is_kept(server):
 )
 def test_a_200_is_no_proof_of_a_whole_answer(server, sign, gap):
     with relayed(server, lambda _, reply: reply | sign) as relay:
-        assert gap in look(relay, "both-ecs").gap
+        assert gap in read_from(relay, "both-ecs").gap
 
 
 def test_an_api_key_is_sent_as_elasticsearch_takes_it(server, monkeypatch):
     monkeypatch.setenv("OPENSEARCH_TOKEN", "made-up")
     with relayed(server) as relay:
-        look(relay, "both-ecs", token_scheme="ApiKey")
+        read_from(relay, "both-ecs", token_scheme="ApiKey")
     assert {request.headers["Authorization"] for request in relay.requests} == {"ApiKey made-up"}
 
 
@@ -175,6 +175,6 @@ def test_services_are_listed(server):
 
 
 def test_the_link_opens_the_window_in_discover(server):
-    link = look(server, "both-ecs", web_url="https://logs.example.com").link
+    link = read_from(server, "both-ecs", web_url="https://logs.example.com").link
     assert link.startswith("https://logs.example.com/app/discover#/?_g=(time:(from:'2026-03-01T07:00:00Z'")
     assert link.endswith("query:'service.name%3A%22checkout%22'))")

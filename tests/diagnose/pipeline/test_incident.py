@@ -141,7 +141,9 @@ STATED = {"deployed_at": at(-1), "deployed_version": "v2", "previous_version": "
         (deployments_csv("breaking"), STATED | {"migration": "none"}, "migration_breaking"),
     ],
 )
-def test_the_operator_s_word_fills_gaps_and_warns_but_clears_nothing(tmp_path, deployments, words, reason):
+def test_a_stated_migration_fills_gaps_and_warns_but_overrides_no_source(
+    tmp_path, deployments, words, reason
+):
     got = diagnose_service_incident(
         "checkout", evidence=write_folder(tmp_path, deployments=deployments), **words
     )

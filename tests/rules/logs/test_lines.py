@@ -255,7 +255,7 @@ def test_a_zone_of_several_meanings_is_a_gap_unless_the_users_zone_settles_it():
 
 
 @pytest.mark.parametrize(
-    ("text", "trouble"),
+    ("text", "problem"),
     [
         ("INFO sync done: 12 sent, 0 failed, 0 errors", False),
         ("INFO sync done: 12 sent, 3 failed, 0 errors", True),
@@ -270,11 +270,11 @@ def test_a_zone_of_several_meanings_is_a_gap_unless_the_users_zone_settles_it():
         ("INFO rotated error.log", False),
     ],
 )
-def test_a_count_of_no_failures_and_a_loggers_name_are_harmless(text, trouble):
+def test_a_count_of_no_failures_and_a_loggers_name_are_harmless(text, problem):
     harmless = ["INFO sync done: 12 sent, 0 failed, 0 errors", "INFO Tests run: 9, Failures: 0, Errors: 0"]
     logs, numbers = group_log([*harmless * 3, text])
     [group] = [group for group in logs.groups if 7 in numbers[group.id]]
-    assert is_trouble(group.level, group.template) is trouble
+    assert is_trouble(group.level, group.template) is problem
 
 
 def test_a_users_pattern_and_time_format_read_an_unknown_format():

@@ -21,12 +21,12 @@ def changes(*groups, window=WINDOW, onset=None):
 TRAFFIC = group("served", 100, 100, "info")
 
 
-def test_new_and_surging_trouble_is_found_and_steady_noise_is_not():
+def test_new_and_surging_problems_are_found_and_steady_noise_is_not():
     groups = [group("noise", 50, 55), group("surge", 1, 8), group("fresh", 0, 20), group("gone", 5, 0)]
     assert changes(TRAFFIC, *groups) == [("fresh", "new"), ("surge", "surging")]
 
 
-def test_the_counts_are_those_of_the_two_stretches():
+def test_the_counts_are_those_of_the_two_periods():
     [unusual] = find_unusual(Logs((TRAFFIC, group("surge", 1, 8)), ("shop",)), WINDOW, None)
     assert (unusual.before, unusual.during) == (60, 120)
 
@@ -52,7 +52,7 @@ def test_a_few_more_of_a_rare_line_are_chance():
     assert changes(TRAFFIC, rare) == []
 
 
-def test_a_new_info_line_counts_only_if_it_tells_of_trouble():
+def test_a_new_info_line_counts_only_if_it_reports_a_problem():
     groups = [group("cache warmed", 0, 9, "info"), group("call failed", 0, 9, "info"), group("boom", 0, 9)]
     assert changes(TRAFFIC, *groups) == [("boom", "new"), ("call failed", "new")]
 
@@ -67,7 +67,7 @@ def test_a_service_without_earlier_lines_has_no_baseline():
     assert changes(TRAFFIC, group("boom", 0, 5, service="stock")) == [("boom", "no_baseline")]
 
 
-def test_without_a_window_the_trouble_is_ranked():
+def test_without_a_window_problems_are_ranked():
     groups = [group("slow", 5, 5, "warning"), group("boom", 5, 5)]
     assert changes(TRAFFIC, *groups, window=None) == [("boom", "no_baseline"), ("slow", "no_baseline")]
 
@@ -78,7 +78,7 @@ def test_events_without_a_time_are_not_lost():
 
 
 @pytest.mark.parametrize(
-    ("template", "trouble"),
+    ("template", "problem"),
     [
         ("GET <*> 503", True),
         ("java.io.IOException: closed", True),
@@ -88,10 +88,10 @@ def test_events_without_a_time_are_not_lost():
         ("synced with failed=<*>", False),
     ],
 )
-def test_words_tell_trouble_where_the_level_does_not(template, trouble):
-    assert is_trouble("info", template) == trouble
+def test_words_show_a_problem_where_the_level_does_not(template, problem):
+    assert is_trouble("info", template) == problem
 
 
-def test_a_known_failure_is_trouble_without_a_level():
+def test_a_known_failure_is_a_problem_without_a_level():
     lines = ["database is locked", "x509: certificate has expired", "listening on <*>"]
     assert [is_trouble("unknown", line) for line in lines] == [True, True, False]
