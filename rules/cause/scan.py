@@ -13,7 +13,7 @@ from rules.stats.comparison import noise_of
 from rules.traces.call_graph import CallGraph
 
 _MARGIN, _MARGIN_IF_NOT_CURRENT = 1.25, 1.6
-"""Times the z-score that one service would need. Real noise has more extremes than the test assumes."""
+"""Times the z-score needed. Real noise has more extremes than the test assumes."""
 _LARGEST_CLUMP = 10.0
 """More uneven errors than this are a rate that changes, as when an outage grows."""
 _LARGEST_FACTOR = 100.0
@@ -33,7 +33,7 @@ class Affected(NamedTuple):
 
 def affected_services(evidence: Evidence, thresholds: Mapping[str, Thresholds]) -> list[Affected]:
     """Those of the worst incident first, led by its likely origin. `thresholds` has each service to test."""
-    systems = {one: System(evidence, _for_many(one, len(thresholds))) for one in set(thresholds.values())}
+    systems = {one: System(evidence, one) for one in set(thresholds.values())}
     found = [Affected(name, _anomalies(systems[one], name)) for name, one in sorted(thresholds.items())]
     if not (found := [one for one in found if one.anomalies]):
         return []
@@ -43,20 +43,14 @@ def affected_services(evidence: Evidence, thresholds: Mapping[str, Thresholds]) 
     return [one._replace(incident=number) for number, members in enumerate(incidents, 1) for one in members]
 
 
-def _for_many(thresholds: Thresholds, services: int) -> Thresholds:
-    """The thresholds with a stricter test, so that the services' false alarms do not add up."""
-    chance = (1 - thresholds.confidence) / services
-    return thresholds.model_copy(update={"confidence": 1 - chance})
-
-
 def _anomalies(system: System, service: str) -> list[Anomaly]:
     """The confirmed ones, and those that only need more time: an alert comes early."""
     detector = system.detector(service)
     found = (one for one in detector.anomalies if one.confirmed or one.doubt == "short")
-    return [one for one in found if _is_sure(one, detector.context.earliest_onset)]
+    return [one for one in found if _is_sure(one, detector.context.earliest_onset, len(system.metrics))]
 
 
-def _is_sure(anomaly: Anomaly, earliest_onset: float) -> bool:
+def _is_sure(anomaly: Anomaly, earliest_onset: float, services: int) -> bool:
     """Whether it passes the test again, allowing for the odd things that one of many services always does."""
     if not anomaly.is_dated or anomaly.signal not in ("errors", "latency"):
         return True
@@ -67,7 +61,9 @@ def _is_sure(anomaly: Anomaly, earliest_onset: float) -> bool:
         clump = min(noise_of(events, exposure).dispersion, _LARGEST_CLUMP)
         noise = noise._replace(dispersion=max(noise.dispersion, clump))
     is_current = anomaly.going_on and anomaly.onset >= earliest_onset
-    needed = anomaly.z_needed * (_MARGIN if is_current else _MARGIN_IF_NOT_CURRENT)
+    # The z-score at which chance passes in all the services about as often as it did in one.
+    needed = math.sqrt(anomaly.z_needed**2 + 2 * math.log(services))
+    needed *= _MARGIN if is_current else _MARGIN_IF_NOT_CURRENT
     return anomaly.comparison._replace(noise=noise).z_score >= needed
 
 

@@ -1,5 +1,7 @@
 """Which services a scan lists, and in which order."""
 
+from dataclasses import replace
+
 from evals.cause.builders import Measured, incident, traffic, usage
 from rules.cause.scan import affected_services
 from rules.domain.thresholds import Thresholds
@@ -33,3 +35,9 @@ def test_services_that_call_each_other_are_ordered_by_how_bad_they_are():
         "web",
         "orders",
     ]
+
+
+def test_a_service_that_fell_silent_is_listed_among_many():
+    series = traffic("mail").series
+    silent = Measured("mail", [replace(one, times=one.times[:-6], values=one.values[:-6]) for one in series])
+    assert listed(silent, *(traffic(f"well-{n}") for n in range(40))) == ["mail"]
