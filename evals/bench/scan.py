@@ -85,7 +85,7 @@ def _prometheus(folder: Path, failing: str) -> Iterator[str]:
     (folder / "series").write_text("".join(_samples(failing)) + "# EOF\n", encoding="utf-8")
     (folder / "prometheus.yml").write_text("global: {}\n", encoding="utf-8")
     backfill = [find_program("promtool"), "tsdb", "create-blocks-from", "openmetrics", "series", "data"]
-    subprocess.run(backfill, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(list(map(str, backfill)), cwd=folder, check=True, stdout=subprocess.DEVNULL)
     address = f"127.0.0.1:{free_port()}"
     words = [
         find_program("prometheus"),
@@ -113,7 +113,9 @@ def main() -> None:
             "--exit-zero",
         ]
         began, before = time.perf_counter(), os.times()
-        result = json.loads(subprocess.run(words, cwd=name, check=True, capture_output=True).stdout)
+        result = json.loads(
+            subprocess.run(list(map(str, words)), cwd=name, check=True, capture_output=True).stdout
+        )
         seconds, after = time.perf_counter() - began, os.times()
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
     print(f"{result['summary']} It should be {failing}. That took {seconds:.1f} s, with {cpu:.1f} s of CPU.")
