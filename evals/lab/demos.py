@@ -1,11 +1,8 @@
 """The demos: incidents at their real pace, judged by the default policy after an hour of healthy traffic."""
 
 import time
-import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-
-import tomli_w
 
 from evals.lab.lab import Lab, open_lab
 from evals.lab.record import checked_output
@@ -40,9 +37,7 @@ STORIES: tuple[Story, ...] = (_bad_deployment, _dependency_outage, _slow_canary)
 
 def record_story(story: Story, scratch: Path, into: Path) -> None:
     with open_lab(scratch, RATE) as lab:
-        settings = tomllib.loads((scratch / "diagnose.toml").read_text())
-        del settings["policy"]
-        (scratch / "diagnose.toml").write_text(tomli_w.dumps(settings))
+        lab.configure(lambda settings: settings | {"policy": {}})
         # So that the story begins early in a minute, and its first interval is nearly whole.
         lab.wait(HISTORY - time.time() % MINUTE)
         for name in story(lab):

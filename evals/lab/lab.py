@@ -8,11 +8,14 @@ import sqlite3
 import subprocess
 import sys
 import time
+import tomllib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+import tomli_w
 
 from evals.lab import prometheus
 from evals.lab.fleet import Fleet
@@ -114,6 +117,14 @@ class Lab:
             for second in range(began - int(BASELINE), int(time.time()) + 1)
         ]
         self._write("resources.csv", list(rows[0]), rows)
+        return self.configure(
+            lambda settings: settings | {"metrics": [settings["metrics"], {"folder": "evidence"}]}
+        )
+
+    def configure(self, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Self:
+        """Rewrites the lab's settings."""
+        file = self.folder / "diagnose.toml"
+        file.write_text(tomli_w.dumps(change(tomllib.loads(file.read_text()))))
         return self
 
     def roll_back(self) -> Self:
