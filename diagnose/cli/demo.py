@@ -9,11 +9,13 @@ from diagnose.cli.options import Format, FormatOption, Json, NoModel, Verbose
 from diagnose.errors import SettingsError
 
 DEMOS = Path(__file__).parent.parent / "demos"
+_RECORDINGS = {path.name.removesuffix(".json.gz"): path for path in sorted(DEMOS.glob("*.json.gz"))}
+_RECORDINGS["scan"] = DEMOS / "dependency-outage.json.gz"
 
 
 def demo(
     name: Annotated[
-        str, typer.Argument(metavar="NAME", help="bad-deployment, good-deployment or dependency-outage.")
+        str, typer.Argument(metavar="NAME", help=f"One of {', '.join(_RECORDINGS)}.")
     ] = "bad-deployment",
     output: FormatOption = Format.TEXT,
     as_json: Json = False,
@@ -28,13 +30,13 @@ def demo(
 
     from diagnose.report.presenter import Presenter
     from diagnose.store.recording import read_recording
-    from diagnose.store.replay import WhatIf, replay
+    from diagnose.store.replay import WhatIf, replay, replay_as_scan
 
-    demos = {path.name.removesuffix(".json.gz"): path for path in sorted(DEMOS.glob("*.json.gz"))}
-    if name not in demos:
-        raise SettingsError(f"there is no demo {name}; there are {', '.join(demos)}")
-    recording = read_recording(demos[name])
-    assessment = asyncio.run(replay(recording, WhatIf(by_rules=no_model)))
-    Presenter("json" if as_json else output.value, verbose, now=recording.evidence.window.end).result(
-        assessment
-    )
+    if name not in _RECORDINGS:
+        raise SettingsError(f"there is no demo {name}; there are {', '.join(_RECORDINGS)}")
+    recording = read_recording(_RECORDINGS[name])
+    presenter = Presenter("json" if as_json else output.value, verbose, now=recording.evidence.window.end)
+    if name == "scan":
+        presenter.scan(replay_as_scan(recording))
+    else:
+        presenter.result(asyncio.run(replay(recording, WhatIf(by_rules=no_model))))

@@ -8,6 +8,8 @@ from typer import Option
 from diagnose.cli.options import (
     EXIT_STATUS,
     ExitZero,
+    Format,
+    FormatOption,
     Json,
     NoModel,
     SourceOptions,
@@ -28,6 +30,7 @@ def scan(
     baseline_since: Annotated[
         str | None, Option(metavar="T", help="Compare with nothing earlier, to accept a new level.")
     ] = None,
+    output: FormatOption = Format.TEXT,
     as_json: Json = False,
     verbose: Verbose = False,
     use_model: UseModel = False,
@@ -51,7 +54,6 @@ def scan(
     from diagnose.pipeline.incident import Mode
     from diagnose.pipeline.request import Request
     from diagnose.pipeline.services import ANY_SERVICE
-    from diagnose.report.output import emit_json
     from diagnose.report.presenter import Presenter
 
     request = Request(ANY_SERVICE, start_time, end_time, baseline_since=baseline_since)
@@ -59,12 +61,5 @@ def scan(
     # In JSON mode it shows progress, but no early verdict: that may be of a service that is not the origin.
     with Presenter("json") as progress:
         result = asyncio.run(pipeline.scan(request, sources.load(), mode, progress))
-    if as_json:
-        emit_json(result.model_dump(mode="json"))
-    else:
-        from diagnose.report.scan_screen import show_scan
-
-        show_scan(result, verbose)
-        if result.assessment:
-            Presenter("text", verbose).result(result.assessment)
+    Presenter("json" if as_json else output.value, verbose).scan(result)
     raise typer.Exit(0 if exit_zero else EXIT_STATUS[result.action])

@@ -13,6 +13,7 @@ from rules.text.times import span
 
 if TYPE_CHECKING:
     from diagnose.report.screen import Screen
+    from rules.domain.scan import ScanResult
 
 
 class Presenter(Observer):
@@ -66,6 +67,20 @@ class Presenter(Observer):
                 emit_json(slack_message(assessment))
             case _:
                 self._screen.whole(assessment)
+
+    def scan(self, result: "ScanResult") -> None:
+        """JSON and text show the whole scan. The other formats show only the origin's assessment."""
+        if self._output == "json":
+            emit_json(result.model_dump(mode="json"))
+            return
+        if self._output == "text":
+            from diagnose.report.scan_screen import show_scan
+
+            show_scan(result, self._verbose)
+        else:
+            warn(result.summary)
+        if result.assessment:
+            self.result(result.assessment)
 
     @cached_property
     def _screen(self) -> "Screen":

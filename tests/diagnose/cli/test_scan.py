@@ -66,3 +66,9 @@ def test_a_service_is_tested_with_its_own_thresholds(tmp_path):
 def test_an_incident_with_no_service_points_to_the_scan(tmp_path):
     done = diagnose("incident", "--from", folder_with(tmp_path, {}))
     assert (done.status, "diagnose scan" in done.err) == (2, True)
+
+
+def test_other_formats_show_the_assessment_of_the_origin(tmp_path):
+    done = scan(folder_with(tmp_path, {"web": 0, "checkout": 0}), "--format", "slack")
+    assert (done.status, "checkout" in done.json["text"]) == (10, True)
+    assert "2 of 5 services" in done.err
