@@ -20,6 +20,10 @@ from rules.text.times import Duration, span
 
 MAX_DEPLOYMENTS = 30
 MAX_FILE_BYTES = 2 * 2**20
+NO_MIGRATION_FILES = (
+    "no file in the repository looks like a migration. If the service has no database, "
+    'set migration = "none" in its section of the settings; else set patterns in [migrations]'
+)
 
 # Nothing that git reads as an option, a range or an expression.
 _TAG = r"(?!.*\.\.)[A-Za-z0-9][A-Za-z0-9_.+/-]{0,200}"
@@ -65,6 +69,10 @@ class Repository(Frozen):
         where = self.name(service)
         raise SourceError(f"{version} is no tag or commit in {where}; fetch it, or set version_pattern")
 
+    async def has_migration_files(self, commit: str, service: str) -> bool:
+        """Whether the patterns match any file of the commit."""
+        return bool(migration_files(await self.changed_paths(None, commit, service), self.patterns, service))
+
     async def annotate(self, rollouts: Rollouts, query: Query) -> Rollouts:
         """Fill in the migration state of the service's recent deployments. A failure goes into the note."""
         own = [each for each in rollouts.deployments if each.service == query.service]
@@ -88,8 +96,8 @@ class Repository(Frozen):
         if files := migration_files(await self.changed_paths(old, new, service), self.patterns, service):
             return files
         # Patterns that match nothing would clear every deployment.
-        if not migration_files(await self.changed_paths(None, new, service), self.patterns, service):
-            raise SourceError(f"no file in {self.name(service)} looks like a migration; set patterns")
+        if not await self.has_migration_files(new, service):
+            raise SourceError(NO_MIGRATION_FILES)
         return []
 
     def _revisions(self, version: str, service: str) -> Iterator[str]:

@@ -1,14 +1,13 @@
 """`diagnose doctor`: whether a deployment's migration state can be found, tried on the latest one."""
 
-from dataclasses import replace
-from datetime import UTC
+import asyncio
 
+from adapters.code.repository import NO_MIGRATION_FILES, Repository
 from adapters.kubernetes.history import MIGRATION_ANNOTATION
-from adapters.source import Query
+from adapters.source import SourceError
 from diagnose.config.loader import Settings
 from diagnose.config.onboarding.draft import kubernetes_table
 from diagnose.config.onboarding.probe import Probe
-from rules.domain.changes import Deployment, Rollouts
 from rules.policy.facts import Facts
 from rules.text.redaction import Redactor
 
@@ -19,8 +18,9 @@ async def migration_probe(settings: Settings, facts: Facts) -> Probe:
         return Probe(status="failed", text=refusal)
     if latest is None:
         return _without_deployment(settings, facts)
-    if has_git and (fault := await _git_fault(settings, latest, facts)):
-        return Probe(status="failed", text=fault)
+    by_git = await _git_probe(settings, latest.version, facts.service) if has_git else None
+    if by_git and by_git.status == "failed":
+        return by_git
     if running := facts.timeline.running_migration:
         return Probe(status="warning", text=f"{running} is running, and no rollback is advised until it ends")
     if latest.migration == "unclassified":
@@ -29,11 +29,7 @@ async def migration_probe(settings: Settings, facts: Facts) -> Probe:
     if latest.migration != "unknown":
         because = f" ({latest.migration_note})" if latest.migration_note else ""
         return Probe(status="ok", text=f"{latest.version}: {latest.migration}{because}")
-    if has_git:
-        return Probe(
-            status="ok", text=f"git knows {latest.version}, and will compare the next version with it"
-        )
-    return _unknown(settings, facts.service)
+    return by_git or _unknown(settings, facts.service)
 
 
 def _without_deployment(settings: Settings, facts: Facts) -> Probe:
@@ -44,13 +40,20 @@ def _without_deployment(settings: Settings, facts: Facts) -> Probe:
     return _unknown(settings, facts.service)
 
 
-async def _git_fault(settings: Settings, latest: Deployment, facts: Facts) -> str:
-    """Why git cannot be used, if it cannot. A version is compared with itself, so that one is enough."""
-    before = Deployment("before", facts.service, latest.version, facts.window.start)
-    after = replace(before, id="after", time=facts.window.end)
-    query = Query(facts.service, facts.window, Redactor(settings.config.redact), UTC)
-    judged = (await settings.backend("migrations").annotate(Rollouts((before, after)), query)).deployments[-1]
-    return "" if judged.migration == "none" else query.redact(judged.migration_note)
+async def _git_probe(settings: Settings, version: str, service: str) -> Probe:
+    """Whether git knows the version, and can tell migration files from others."""
+    repository: Repository = settings.backend("migrations")
+    try:
+        async with asyncio.timeout(repository.timeout):
+            commit = await repository.commit_of(version, service)
+            has_files = await repository.has_migration_files(commit, service)
+    except SourceError as error:
+        return Probe(status="failed", text=Redactor(settings.config.redact)(f"git cannot tell: {error}"))
+    except TimeoutError:
+        return Probe(status="failed", text="git did not answer in time; raise timeout in [migrations]")
+    if not has_files:
+        return Probe(status="warning", text=f"unknown, so every rise is an escalation: {NO_MIGRATION_FILES}")
+    return Probe(status="ok", text=f"git knows {version}, and will compare the next version with it")
 
 
 def _unknown(settings: Settings, service: str) -> Probe:

@@ -61,12 +61,13 @@ def _found(evidence: Evidence, facts: Facts) -> dict[str, str]:
     window, latest = f"in {span(facts.window.end - facts.window.since)}", facts.timeline.latest
     rates = facts.detector.whole("errors").rates
     counts = rates.unweighted_total(rates.between())
+    covered = f"in {span(facts.window.end - rates.times[0])}" if rates.times else window
     logs, traces = value_of(evidence.logs), value_of(evidence.traces)
     groups = [group for group in (logs.groups if logs else ()) if group.service == facts.service]
     events = sum(group.untimed + sum(count for _, count in group.counts) for group in groups)
     calls = sum(point.calls for call in (traces.calls if traces else ()) for point in call.points)
     return {
-        "metrics": f"{count_of(counts.exposure, 'request')}, {count_of(counts.events, 'error')} {window}",
+        "metrics": f"{count_of(counts.exposure, 'request')}, {count_of(counts.events, 'error')} {covered}",
         "deployments": f"the latest is {latest.version}" if latest else "none of this service",
         "flags": f"{count_of(len(facts.flags), 'change')} {window}",
         "logs": f"{count_of(events, 'event')} {window}",

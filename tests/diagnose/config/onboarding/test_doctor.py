@@ -21,6 +21,11 @@ def doctor(here, *words, settings=None, **how):
     return diagnose("doctor", *words, cwd=here, **how)
 
 
+def git(here, *words):
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", *who, *words], cwd=here, check=True, capture_output=True)
+
+
 def check(done, name):
     found = done.json["checks"][name]
     return found["status"], found["text"]
@@ -112,27 +117,23 @@ def test_an_unknown_migration_state_is_a_limit_and_no_failure(here, settings, st
 
 
 def test_git_is_tried_even_with_a_single_deployment(here):
-    def git(*words):
-        who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        subprocess.run(["git", *who, *words], cwd=here, check=True, capture_output=True)
-
     write_folder(here, deployments=f"time,service,version\n{at(-1)},checkout,v2\n")
     (here / "migrations").mkdir()
     (here / "migrations/0001.py").touch()
-    git("init")
-    git("add", "migrations")
-    git("commit", "-m", "First")
+    git(here, "init")
+    git(here, "add", "migrations")
+    git(here, "commit", "-m", "First")
     status, text = check(doctor(here, "--from", ".", "--git", ".", "--json"), "migrations")
     assert status == "failed"
     assert "v2 is no tag or commit" in text
-    git("tag", "v2")
+    git(here, "tag", "v2")
     assert check(doctor(here, "--from", ".", "--git", ".", "--json"), "migrations")[0] == "ok"
 
     write_folder(here, deployments=deployments_csv(migration=""))
-    git("tag", "v1")
-    git("mv", "migrations/0001.py", "migrations/0002.py")
-    git("commit", "-m", "Second")
-    git("tag", "--force", "v2")
+    git(here, "tag", "v1")
+    git(here, "mv", "migrations/0001.py", "migrations/0002.py")
+    git(here, "commit", "-m", "Second")
+    git(here, "tag", "--force", "v2")
     status, text = check(doctor(here, "--from", ".", "--git", ".", "--json"), "migrations")
     assert (status, "0002.py" in text) == ("warning", True)
 
@@ -176,3 +177,13 @@ def test_bad_settings_exit_2(here, settings, advice):
     done = doctor(here, settings=settings)
     assert (done.status, done.out) == (2, "")
     assert advice in done.err
+
+
+@pytest.mark.parametrize(("settings", "status"), [("", "warning"), ('migration = "none"', "ok")])
+def test_a_repository_without_migration_files_is_no_failure(here, settings, status):
+    write_folder(here, deployments=f"time,service,version\n{at(-1)},checkout,v2\n")
+    for words in (["init"], ["add", "."], ["commit", "-m", "First"], ["tag", "v2"]):
+        git(here, *words)
+    done = doctor(here, "--git", ".", "--json", settings=settings)
+    assert (done.status, check(done, "migrations")[0]) == (0, status)
+    assert ('set migration = "none"' in check(done, "migrations")[1]) == (status == "warning")
