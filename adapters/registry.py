@@ -138,6 +138,12 @@ BUILT_IN = (
         "adapters.logs.pods:PodLogs",
         options=(Option("--pod-logs", "NAMESPACE", "namespace", "Logs, from Kubernetes."),),
     ),
+    Backend(
+        "logs",
+        "file",
+        "adapters.logs.single_file:SingleLog",
+        options=(Option("--log", "FILE", "path", "Logs, from the service's log file."),),
+    ),
     Backend("logs", "command", "adapters.logs.command:LogsCommand"),
     Backend("logs", "folder", "adapters.logs.files:LogFiles"),
     Backend("traces", "jaeger", "adapters.traces.jaeger:Jaeger", options=(_url("--jaeger", "Traces."),)),

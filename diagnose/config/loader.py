@@ -61,7 +61,8 @@ class Settings(NamedTuple):
         """Each role's backends, or why it has none. They are new each time, since files' readers cache."""
         if self.config.folder and not self.config.folder.is_dir():
             raise SettingsError(
-                f"{self.config.folder} is not a folder; --from takes the folder that holds the files"
+                f"{self.config.folder} is not a folder; --from takes the folder that holds the files, "
+                "and --log one log file"
             )
         try:
             return {role: self._source_for(role) for role in ROLES}

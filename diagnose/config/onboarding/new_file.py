@@ -171,6 +171,8 @@ def _with_paths_from(folder: Path, sources: RawConfig) -> RawConfig:
 
     if "from" in sources:
         sources = sources | {"from": moved(sources["from"])}
+    if isinstance(logs := sources.get("logs"), dict) and logs["backend"] == "file":
+        sources = sources | {"logs": logs | {"path": moved(logs["path"])}}
     if (git := sources.get("migrations")) and git["backend"] == "git":
         sources = sources | {"migrations": git | {"repository": moved(git["repository"])}}
     return sources

@@ -18,6 +18,7 @@ VALUES = {
     "OWNER/REPO": "a/b",
     "PROJECT": "shop",
     "DIR": ".",
+    "FILE": "app.log",
 }
 WITH_OPTIONS = [backend for backend in BUILT_IN if backend.options]
 
