@@ -98,7 +98,8 @@ class Cluster(Kubectl):
             )
         if not found:
             # A namespace that does not exist lists as empty.
-            advice = "set deployment" if workloads else "check namespace and context"
+            rename = 'if it has another name there, set deployment = "NAME" in [deployments]'
+            advice = rename if workloads else "check namespace and context"
             known = suggest(name, (each.name for each in workloads))
             raise SourceError(
                 f"namespace {self.namespace} has no Deployment {name}, nor another workload of that name or "

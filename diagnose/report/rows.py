@@ -64,8 +64,8 @@ def detail_rows(view: View) -> list[Row]:
     ]
     for name, source in view.sources.items():
         backend = f", {source.backend}, {source.seconds:.2f} s" if source.backend else ""
-        lines = [source.status.replace("_", " ") + backend, source.query, source.link]
-        rows.append(Row(name[:9], list(filter(None, lines))))
+        lines = [f"{name}: {source.status.replace('_', ' ')}{backend}", source.query, source.link]
+        rows.append(Row("source", list(filter(None, lines))))
     reasons = [
         f"{suspect.service}: {reason.text} [{', '.join(reason.evidence_ids)}]"
         for suspect in view.suspects

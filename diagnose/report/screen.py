@@ -16,7 +16,7 @@ HEIGHT = 23
 LATER_LINES = 4
 """Kept free below an early verdict, for the commit and the model's findings."""
 
-_EXCERPTS = (Topic.RUNBOOK, Topic.SOURCES, Topic.BEFORE)
+_EXCERPTS = (Topic.RUNBOOK, Topic.BEFORE)
 """Their lines are cut to the screen's width even where there is room."""
 _CUTS = (
     (Topic.SOURCES, 1),

@@ -145,9 +145,11 @@ class _Job:
         if not (
             assessed.get("rollback_allowed") and target and target.version == assessed.get("rollback_target")
         ):
-            return f"not_allowed: the assessment allows no rollback ({self._recording.digest.reason})"
+            digest = self._recording.digest
+            return f"not_allowed: run {digest.run_id} allows no rollback ({digest.reason}). {digest.summary}"
         if self._configured is None:
-            return f"no_executor: the settings have no [rollback] section for {self.service}"
+            advice = 'add one, such as with backend = "kubernetes", and run `diagnose trust`'
+            return f"no_executor: the settings have no [rollback] section for {self.service}; {advice}"
         if refusal := self._settings.distrust("rollback"):
             return f"untrusted_settings: {refusal}"
         return "" if call.argument else f"in_progress: another rollback of {self.service} is under way"

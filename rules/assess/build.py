@@ -198,4 +198,6 @@ def _next_steps(analysis: Analysis, context: Context) -> tuple[str, ...]:
         )
         return (f"diagnose incident {next(rivals)}, with the same options",)
     page = f"page {context.owner}" if context.owner else f"page whoever owns {facts.service}"
+    if facts.sources["metrics"].status == "failed":
+        return (f"check the service's name and the source of metrics; if both are right, {page}",)
     return (f"run again with --migration, or {page}" if verdict.reason == "migration_unknown" else page,)

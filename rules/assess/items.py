@@ -62,10 +62,11 @@ def _anomaly_item(anomaly: Anomaly) -> EvidenceItem:
 
 def _compared(facts: Facts, what: str, comparison: Comparison) -> EvidenceItem:
     now, usual = comparison.current, comparison.reference
+    baseline = f"{against(comparison)} of {out_of(usual)}" if usual.exposure else "with no baseline"
     return EvidenceItem(
         source="metrics",
         service=facts.service,
-        text=f"{what}: {out_of(now)} failed, {against(comparison)} of {out_of(usual)}",
+        text=f"{what}: {out_of(now)} failed, {baseline}",
         time=moment(facts.onset or facts.window.start),
         values={
             "errors": now.events,

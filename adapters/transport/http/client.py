@@ -133,10 +133,14 @@ class Client:
             )
         if reply.status in TRANSIENT_STATUSES:
             raise TransientError(f"{explanation}; check the server and try again", wait)
-        advice = (
-            self._login_advice if reply.status in (401, 403) else "check the URL and the source's settings"
-        )
-        raise StatusError(f"{explanation}; {advice}", reply)
+        raise StatusError(f"{explanation}; {self._advice_for(reply.status)}", reply)
+
+    def _advice_for(self, status: int) -> str:
+        if status in (401, 403):
+            return self._login_advice
+        if status == 404:
+            return f"check the URL: {self._base} must be the server's base address, and not one of its pages"
+        return "check the URL and the source's settings"
 
 
 def _pause(state: RetryCallState) -> float:

@@ -20,7 +20,7 @@ def _web_address(text: str) -> str:
     except httpx.InvalidURL as error:
         raise ValueError("not a URL") from error
     if url.scheme not in ("http", "https") or not url.host:
-        raise ValueError("a URL starts with http:// or https:// and names a host")
+        raise ValueError("write the URL with http:// or https:// before the host")
     if not 0 <= (url.port or 0) < 2**16:
         raise ValueError("a port is a number up to 65535")
     if url.userinfo:

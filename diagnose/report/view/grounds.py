@@ -51,8 +51,9 @@ def checks_by_action(a: IncidentAssessment) -> dict[str, tuple[Check, ...]]:
 def missing_lines(a: IncidentAssessment) -> list[str]:
     broken = {name: one for name, one in a.sources.items() if one.status in ("failed", "partial", "stale")}
     absent = [name for name in a.incomplete_sources if name not in broken]
-    lines = [
-        f"{name}{'' if one.status == 'failed' else f' ({one.status})'}: {one.cause}"
-        for name, one in broken.items()
-    ]
+    names_by_cause: dict[str, list[str]] = {}
+    for name, one in broken.items():
+        label = name if one.status == "failed" else f"{name} ({one.status})"
+        names_by_cause.setdefault(one.cause, []).append(label)
+    lines = [f"{', '.join(names)}: {cause}" for cause, names in names_by_cause.items()]
     return [*lines, f"not set up: {', '.join(absent)}"] if absent else lines

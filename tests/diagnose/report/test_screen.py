@@ -183,4 +183,4 @@ def test_an_early_verdict_is_printed_once_and_the_commit_and_model_follow(screen
 def test_verbose_cuts_nothing(screen):
     text = screen(CASES["crowded"], verbose=True)
     assert "…" not in text
-    assert " ".join(text.split()).count(LONG.strip()) == 4
+    assert " ".join(text.split()).count(LONG.strip()) == 3

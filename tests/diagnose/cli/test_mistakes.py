@@ -1,0 +1,45 @@
+"""Each mistake of a first run gets a message that says what to do."""
+
+import pytest
+
+from tests.support.cli import diagnose
+from tests.support.fake_http import Response, serve
+from tests.support.folders import TIMES, write_folder
+
+
+def words_of(text):
+    return " ".join(text.split())
+
+
+def test_a_url_without_a_scheme():
+    done = diagnose("incident", "checkout", "--prometheus", "localhost:9090")
+    assert done.status == 2
+    assert "write the URL with http:// or https://" in done.err
+
+
+def test_the_url_of_a_page_is_named_once_and_nobody_is_paged_first():
+    with serve(lambda request: Response("404 page not found", 404)) as server:
+        out = words_of(diagnose("incident", "checkout", "--prometheus", f"{server.url}/graph").out)
+    assert "metrics, deployments: HTTP 404" in out
+    assert out.count(f"{server.url}/graph must be the server's base address") == 1
+    assert "next check the service's name and the source of metrics" in out
+
+
+def test_a_log_file_given_as_the_folder(tmp_path):
+    done = diagnose("incident", "checkout", "--from", write_folder(tmp_path) / "logs/checkout.log")
+    assert done.status == 2
+    assert "--log" in done.err
+
+
+def test_a_refused_rollback_says_what_the_run_found(tmp_path):
+    run = diagnose("incident", "chekout", "--from", write_folder(tmp_path), *TIMES, "--json").json
+    done = diagnose("rollback", "latest", "--from", tmp_path, "--json")
+    assert done.status == 12
+    assert run["run_id"] in done.json["message"]
+    assert run["summary"] in done.json["message"]
+
+
+@pytest.mark.parametrize("name", ["deployments", "metrics"])
+def test_verbose_names_each_source_in_full(tmp_path, name):
+    done = diagnose("incident", "checkout", "--from", write_folder(tmp_path), *TIMES, "-v")
+    assert f"source {name}: complete" in words_of(done.out)
