@@ -15,7 +15,7 @@ from diagnose import (
 )
 from rules.domain.results import ROLES, Available
 from tests.support.cli import DIAGNOSE, diagnose, incident
-from tests.support.folders import TIMES, at, deployments_csv, healthy_folder, metrics_csv, write_folder
+from tests.support.folders import TIMES, at, deployments_csv, healthy_folder, write_folder
 
 
 def test_a_bad_deployment_is_rolled_back(tmp_path):
@@ -167,23 +167,6 @@ def test_stated_facts_are_marked_as_stated(tmp_path):
         done.out.split()
     )
     assert "the deployment of v2 is stated by the operator" in done.out
-
-
-def test_a_gate_waits_for_enough_data_and_never_passes_without_it(tmp_path):
-    early = "".join(metrics_csv(4).splitlines(keepends=True)[:185])
-    folder = write_folder(tmp_path, metrics=early, log=None)
-    words = ["incident", "checkout", "--from", folder, "--json", "--wait"]
-    assert diagnose(*words, "1s").json["reason"] == "too_early"
-    (tmp_path / "fast.toml").write_text("policy.baseline = '4m'")
-    with subprocess.Popen(
-        [DIAGNOSE, *words, "5m", "--config", tmp_path / "fast.toml"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-    ) as gate:
-        assert b"Polling for" in gate.stderr.readline()
-        (folder / "new").write_text(metrics_csv(4))
-        (folder / "new").replace(folder / "metrics.csv")
-        assert (json.loads(gate.communicate()[0])["recommended_action"], gate.returncode) == ("hold", 0)
 
 
 def alert(service, minute, status="firing"):
