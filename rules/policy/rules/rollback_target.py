@@ -106,6 +106,7 @@ def no_migration(facts: Facts) -> RuleResult:
         )
     if one := states.get("unknown"):
         text = f"nothing says whether {one.version} has a migration"
+        text += f" ({one.migration_note})" if one.migration_note else ""
         return unknown(
             "migration_unknown", text, "If it has none, add --migration none (or compatible).", allowed
         )
