@@ -1,4 +1,4 @@
-"""Builds small synthetic incidents. `web` is asked about, and the trouble begins at `START`."""
+"""Builds small synthetic incidents. `web` is asked about, and the incident begins at `START`."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime

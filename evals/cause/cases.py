@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from evals.cause.builders import START, incident, line, released, routine, traced, traffic, usage
-from rules.cause.weights import Kind
+from rules.cause.weights import IndicationKind
 from rules.domain.changes import Crash, FlagChange
 from rules.domain.evidence import Evidence
 from rules.domain.thresholds import Thresholds
@@ -14,7 +14,7 @@ class Case(NamedTuple):
     name: str
     cause: str
     evidence: Evidence
-    needs: Kind | None = None
+    needs: IndicationKind | None = None
     """The signal without which another suspect comes first, or none."""
     thresholds: Thresholds = Thresholds()
 
@@ -40,7 +40,7 @@ _FROM_METRICS = (
         "errors",
     ),
     Case(
-        "a dependency is ten times slower, and the front end looks well",
+        "a dependency is ten times slower, and the front end seems healthy",
         "stock",
         incident(metrics=[_WELL["web"], _WELL["orders"], traffic("stock", latency=500)], calls=SHOP),
         "latency",
@@ -136,7 +136,7 @@ _FROM_CHANGES = (
         ),
     ),
     Case(
-        "a release looks well, and breaks its caller",
+        "a release seems healthy, and breaks its caller",
         "web",
         incident(metrics=[_WELL["web"], traffic("edge", 80)], calls="edge>web", deployments=released("web")),
     ),

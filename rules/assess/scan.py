@@ -11,6 +11,7 @@ from rules.domain.scan import ScannedService, ScanResult
 from rules.domain.series import ServiceMetrics
 from rules.domain.thresholds import Thresholds
 from rules.policy.wording import describe_with_time
+from rules.text.strings import count_of
 from rules.text.times import clock
 
 
@@ -65,7 +66,7 @@ def _scanned_service(one: Affected, end: float) -> ScannedService:
 
 
 def _summary(affected: Sequence[Affected], scanned: int, gaps: Sequence[str]) -> str:
-    services = f"{scanned:,} service{'s' * (scanned != 1)}"
+    services = count_of(scanned, "service")
     if not affected:
         return f"The scan is incomplete: {gaps[0]}." if gaps else f"No anomaly in {services}."
     if len(affected) == 1:

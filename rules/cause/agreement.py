@@ -51,6 +51,6 @@ def agreeing_with(verdict: Verdict, facts: Facts, scored: Scored) -> Scored:
 
 
 def _behind(service: str, facts: Facts, scored: Scored) -> set[str]:
-    """Those that could be the cause of this service's trouble."""
+    """The suspects that could be the cause of this service's symptoms."""
     blamed = {one.service for found in scored.values() for one in found if service in one.explains}
     return {*facts.system.graph.dependencies(service), *blamed}

@@ -2,21 +2,21 @@
 
 from typing import NamedTuple
 
-from rules.cause.weights import Kind
+from rules.cause.weights import IndicationKind
 from rules.domain.citations import EvidenceItem
 
 
 class Indication(NamedTuple):
     """One observation that speaks against a service."""
 
-    kind: Kind
+    kind: IndicationKind
     service: str
     size: float
     text: str
     cites: tuple[str | EvidenceItem, ...]
     """Ids of log groups and deployments, and new items, which the ranking numbers."""
     explains: tuple[str, ...] = ()
-    """The services whose trouble this would explain."""
+    """The services whose symptoms this would explain."""
     instance: str = ""
 
 

@@ -21,14 +21,14 @@ from rules.cause.signals.resources import resource_indications
 from rules.cause.signals.slow_calls import slow_call_indications
 from rules.cause.signals.startup import empty_log_indications, startup_indications
 from rules.cause.signals.stopped_lines import stopped_line_indications
-from rules.cause.suspect import Reason, Suspect
+from rules.cause.suspect import Suspect, SuspectReason
 from rules.cause.weights import (
     DISCOUNTS,
     HALF_EXPLAINED,
     MIN_SCORE,
     MIN_SCORE_IF_WELL,
     WEIGHTS,
-    Kind,
+    IndicationKind,
     Weights,
 )
 from rules.domain.citations import EvidenceItem
@@ -53,10 +53,10 @@ _SIGNALS: tuple[Callable[[RankingContext], Iterable[Indication]], ...] = (
     slow_call_indications,
     changed_call_indications,
 )
-_FROM_METRICS: set[Kind] = {"errors", "latency", "outage", "resources"}
-_NO_TROUBLE: set[Kind] = {"release", "flag", "leak"}
+_FROM_METRICS: set[IndicationKind] = {"errors", "latency", "outage", "resources"}
+_NOT_A_SYMPTOM: set[IndicationKind] = {"release", "flag", "leak"}
 """These say nothing unless something went wrong."""
-_OWN_FAULT: set[Kind] = {
+_OWN_FAULT: set[IndicationKind] = {
     "resources",
     "leak",
     "canary",
@@ -66,7 +66,7 @@ _OWN_FAULT: set[Kind] = {
     "crash",
     "neighbour_release",
 }
-"""No other service's trouble explains these."""
+"""No other service's symptoms explain these."""
 
 Scored = dict[str, list[Indication]]
 """Each suspect's indications, with their weighted sizes. Both are in order, the strongest first."""
@@ -100,7 +100,7 @@ def _in_order(found: Iterable[Indication]) -> list[Indication]:
 
 
 def _strongest(found: Iterable[Indication]) -> list[Indication]:
-    """One of each kind for each service and witness: the others mostly repeat it. Resources add up."""
+    """The strongest indication of each kind for each service and witness. Those of resources add up."""
     best = {
         (one.kind, one.service, one.text if one.kind == "resources" else one.explains): one
         for one in reversed(_in_order(found))
@@ -110,16 +110,16 @@ def _strongest(found: Iterable[Indication]) -> list[Indication]:
 
 
 def _worth_showing(context: RankingContext, found: Sequence[Indication]) -> Sequence[Indication]:
-    """All, if something went wrong. Around a service that looks well, only strong evidence."""
+    """All indications if something went wrong, and only strong ones if the service seems healthy."""
     if context.facts.anomalies:
         return found
     # Metrics with no past cannot show that the service is as well as before.
     times = context.system.detector(context.service).traffic.times
     if not times or times[0] > context.window.start - context.thresholds.recent:
-        return found if any(one.size >= MIN_SCORE and one.kind not in _NO_TROUBLE for one in found) else []
+        return found if any(one.size >= MIN_SCORE and one.kind not in _NOT_A_SYMPTOM for one in found) else []
     scores: defaultdict[str, float] = defaultdict(float)
     for one in found:
-        scores[one.service] += one.size * (one.kind not in _NO_TROUBLE)
+        scores[one.service] += one.size * (one.kind not in _NOT_A_SYMPTOM)
     return [one for one in found if scores[one.service] >= MIN_SCORE_IF_WELL]
 
 
@@ -137,7 +137,7 @@ def _less_uncorroborated(context: RankingContext, found: Sequence[Indication]) -
 
 
 def _less_what_is_explained(found: Sequence[Indication]) -> list[Indication]:
-    """A service's indications count for less, the more strongly another service is blamed for its trouble."""
+    """A service's indications count for less, the more strongly another is blamed for its symptoms."""
     blamed: defaultdict[str, list[Indication]] = defaultdict(list)
     for one in found:
         for service in one.explains:
@@ -158,7 +158,7 @@ def _explains(other: Indication, one: Indication) -> bool:
 
 
 def _by_relevance(context: RankingContext, found: Sequence[Indication]) -> list[Indication]:
-    """Trouble counts for less if nothing shows that the service that was asked about depends on it."""
+    """A symptom counts for less if nothing shows that the service that was asked about depends on it."""
     blames = [Call(service, one.service) for one in found for service in one.explains]
     near = {context.service, *CallGraph([*context.system.calls, *blames]).dependencies(context.service)}
     has_cause = context.new_errors[context.service] >= context.thresholds.few_errors or any(
@@ -196,7 +196,8 @@ def ranking_of(scored: Scored) -> Ranking:
 
     def suspect(service: str, found: list[Indication]) -> Suspect:
         reasons = tuple(
-            Reason(text=one.text, evidence_ids=tuple(map(cite, one.cites))) for one in found[:MAX_REASONS]
+            SuspectReason(text=one.text, evidence_ids=tuple(map(cite, one.cites)))
+            for one in found[:MAX_REASONS]
         )
         instance = next((one.instance for one in found if one.instance), None)
         return Suspect(service=service, instance=instance, reasons=reasons)

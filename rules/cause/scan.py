@@ -100,7 +100,7 @@ def _origin_first(members: list[Affected], graph: CallGraph) -> list[Affected]:
 
 
 def _only_lost_traffic(one: Affected) -> bool:
-    """Such a service is mostly well, and its callers have stopped calling."""
+    """Whether its only anomaly is lost traffic, which mostly means that its callers stopped calling."""
     return all(anomaly.signal == "successes" for anomaly in one.anomalies)
 
 

@@ -5,7 +5,7 @@ from pydantic import Field
 from rules.domain.base import Frozen
 
 
-class Reason(Frozen):
+class SuspectReason(Frozen):
     text: str
     """One short line in plain words."""
     evidence_ids: tuple[str, ...]
@@ -18,4 +18,4 @@ class Suspect(Frozen):
     instance: str | None = Field(
         None, description="Its one instance that is at fault, if the others are well."
     )
-    reasons: tuple[Reason, ...] = Field(description="Strongest first.")
+    reasons: tuple[SuspectReason, ...] = Field(description="Strongest first.")

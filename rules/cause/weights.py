@@ -6,7 +6,7 @@ A size is a natural logarithm where it can be: 0.7 is twice as bad as before, 2.
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-Kind = Literal[
+IndicationKind = Literal[
     "errors",
     "latency",
     "outage",
@@ -26,7 +26,7 @@ Kind = Literal[
     "slow_calls",
     "changed_calls",
 ]
-Weights = Mapping[Kind, float]
+Weights = Mapping[IndicationKind, float]
 
 WEIGHTS: Weights = {
     "errors": 1.0,
@@ -54,9 +54,9 @@ class Discounts(NamedTuple):
     """The share of its size that an indication keeps in each situation."""
 
     explained_by_callee: float = 0.15
-    """A callee accounts for all of the service's trouble."""
+    """A callee accounts for all of the service's symptoms."""
     too_small_for_caller: float = 0.3
-    """An anomaly accounts for none of the trouble of the services above it."""
+    """An anomaly accounts for none of the symptoms of the services above it."""
     little_traffic: float = 0.4
     """A callee serves very few requests. Among many such services, some always look odd."""
     began_earlier: float = 0.4
@@ -64,7 +64,7 @@ class Discounts(NamedTuple):
     not_in_graph: float = 0.9
     """Nothing says whether the service that was asked about depends on this one."""
     not_in_graph_or_past: float = 0.7
-    """The same, and the logs have no past to show that its trouble is new."""
+    """The same, and the logs have no past to show that its symptoms is new."""
     unrelated: float = 0.2
     """The call graph says that it does not."""
     release_elsewhere: float = 0.5
@@ -96,8 +96,8 @@ class Discounts(NamedTuple):
 DISCOUNTS = Discounts()
 
 HALF_EXPLAINED = 1.5
-"""An indication of this size against another service explains half of a service's trouble."""
+"""An indication of this size against another service explains half of a service's symptoms."""
 MIN_SCORE = 0.15
 """A weaker indication is left out."""
 MIN_SCORE_IF_WELL = 0.8
-"""If the service that was asked about looks well, a suspect needs this much, not counting its changes."""
+"""If the service that was asked about seems healthy, a suspect needs this much, not counting its changes."""

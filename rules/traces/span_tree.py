@@ -22,7 +22,7 @@ class Span(NamedTuple):
     """The stack trace of the exception that the span recorded, unshortened and not yet redacted."""
 
 
-class Step(NamedTuple):
+class SpanCall(NamedTuple):
     """One call to a service. Durations are seconds."""
 
     caller: str
@@ -46,7 +46,7 @@ class _Entry(NamedTuple):
     within: str = ""
 
 
-def steps_of(spans: Iterable[Span]) -> Iterator[Step]:
+def calls_in(spans: Iterable[Span]) -> Iterator[SpanCall]:
     traces: defaultdict[str, dict[str, Span]] = defaultdict(dict)
     for span in spans:
         traces[span.trace_id][span.span_id] = span
@@ -76,7 +76,7 @@ class _Tree:
         for span in spans.values():
             (self._children[span.parent_id] if span.parent_id in spans else self._roots).append(span)
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[SpanCall]:
         entries = [_Entry(root, root) for root in self._roots]
         for entry in entries:
             answered, unanswered = self._calls_from(entry.span)
@@ -84,7 +84,7 @@ class _Tree:
             yield _answered(entry, [call.client for call in answered] + unanswered, answered)
             for span in unanswered:
                 callee, failed = self._names.get(span.peer, span.peer), span.error
-                yield Step(
+                yield SpanCall(
                     span.service, entry.span.name, callee, span, failed, failed, span.message, _took(span), 0
                 )
 
@@ -104,11 +104,11 @@ class _Tree:
         return answered, unanswered
 
 
-def _answered(entry: _Entry, waits: list[Span], calls: list[_Entry]) -> Step:
+def _answered(entry: _Entry, waits: list[Span], calls: list[_Entry]) -> SpanCall:
     span, client = entry.span, entry.client
     error = span.error or client.error
     explained = any(wait.error for wait in waits) or any(call.span.error for call in calls)
-    return Step(
+    return SpanCall(
         caller=entry.caller,
         within=entry.within,
         callee=span.service,

@@ -14,7 +14,7 @@ from rules.domain.window import Window
 from rules.logs.group.collector import LogCollector
 from rules.text.redaction import Redactor
 from rules.traces.call_graph import Call
-from rules.traces.span_tree import Span, Step, steps_of
+from rules.traces.span_tree import Span, SpanCall, calls_in
 
 __all__ = ["CallPoint", "Span", "TracedCall", "Traces", "began_to_fail", "call_graph", "summarize"]
 
@@ -91,7 +91,7 @@ def summarize(spans: Iterable[Span], window: Window, redact: Callable[[str], str
     sums: defaultdict[tuple[str, str, str, str], _Sum] = defaultdict(_Sum)
     services = set()
     spans = list(spans)
-    for step in steps_of(spans):
+    for step in calls_in(spans):
         if window.since <= step.span.start <= window.end:
             services.add(step.span.service)
             within = names.of(step.caller, step.within)
@@ -166,7 +166,10 @@ class _Operations:
 
 @lru_cache(maxsize=4096)
 def _route(name: str) -> str:
-    """Whole path segments are masked, so that no secret is cut into pieces that redaction would miss."""
+    """The operation's name with ids masked.
+
+    Whole segments go, so no secret is cut into unrecognizable pieces.
+    """
     first, *segments = name.split("/")
     return "/".join([first, *("*" if re.search(r"^\d|\d\d", part) else part for part in segments)])
 
@@ -174,10 +177,10 @@ def _route(name: str) -> str:
 @dataclass
 class _Sum:
     points: defaultdict[float, list[CallPoint]] = field(default_factory=lambda: defaultdict(list))
-    failed: Step | None = None
-    slowest: Step | None = None
+    failed: SpanCall | None = None
+    slowest: SpanCall | None = None
 
-    def add(self, step: Step, interval: float) -> None:
+    def add(self, step: SpanCall, interval: float) -> None:
         point = CallPoint(interval, 1, step.error, step.own_error, step.own * 1000, step.transit * 1000)
         self.points[interval].append(point)
         if step.error and (not self.failed or step.span.start > self.failed.span.start):

@@ -6,7 +6,7 @@ import pytest
 
 from evals.cause.cases import CASES
 from rules.analyze import analyze
-from rules.cause.weights import WEIGHTS, Kind
+from rules.cause.weights import WEIGHTS, IndicationKind
 from rules.domain.thresholds import Thresholds
 
 
@@ -22,4 +22,4 @@ def test_the_cause_comes_first_and_needs_its_signal(case):
 
 
 def test_every_signal_has_a_weight_and_a_case():
-    assert set(get_args(Kind)) == WEIGHTS.keys() == {case.needs for case in CASES} - {None}
+    assert set(get_args(IndicationKind)) == WEIGHTS.keys() == {case.needs for case in CASES} - {None}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rules.cause.context import RankingContext
 from rules.cause.indication import Indication, between
 from rules.cause.symptoms import LATENCIES, SHARES, Symptom, share_explained
-from rules.cause.weights import DISCOUNTS, Kind
+from rules.cause.weights import DISCOUNTS, IndicationKind
 from rules.detect.anomaly import Anomaly
 from rules.detect.spread import confined_to
 from rules.domain.citations import EvidenceItem
@@ -19,7 +19,7 @@ class Origin(NamedTuple):
     """A service's largest symptom of one kind."""
 
     symptom: Symptom
-    kind: Kind
+    kind: IndicationKind
     size: float
     """What is left once its callees and callers are taken into account."""
     explains: tuple[str, ...]
@@ -66,7 +66,7 @@ class _Flow:
         self._context = context
         self.symptoms, self._callees = cache(self._largest_by_kind), cache(self._measured_callees)
         self.reach: dict[Symptom, tuple[float, tuple[str, ...]]] = {}
-        """How much of the trouble at the top a symptom accounts for, and through which caller."""
+        """How much of the symptoms at the top a symptom accounts for, and through which caller."""
         self._follow()
 
     def explained(self, symptom: Symptom) -> float:
@@ -85,19 +85,19 @@ class _Flow:
 
     def _follow(self) -> None:
         context = self._context
-        below_trouble: set[str] = set()
+        below_symptom: set[str] = set()
         for service in context.measured:
             for symptom in self.symptoms(service).values():
-                if service not in below_trouble:
+                if service not in below_symptom:
                     self.reach[symptom] = max(
                         self.reach.get(symptom, (0.0, ())), (context.traffic_share(service), ())
                     )
                 self._pass_down(symptom)
-            if service not in below_trouble and any(
+            if service not in below_symptom and any(
                 one.anomaly.confirmed and one.excess and context.traffic_share(service) == 1
                 for one in self.symptoms(service).values()
             ):
-                below_trouble.update(context.graph.dependencies(service))
+                below_symptom.update(context.graph.dependencies(service))
 
     def _pass_down(self, symptom: Symptom) -> None:
         service, (reaches, _) = symptom.anomaly.service, self.reach.get(symptom, (0.0, ()))
@@ -115,7 +115,7 @@ class _Flow:
             callee, caller, context.traffic_share(callee.anomaly.service), context.thresholds
         )
 
-    def _largest_by_kind(self, service: str) -> dict[Kind, Symptom]:
+    def _largest_by_kind(self, service: str) -> dict[IndicationKind, Symptom]:
         return {_kind(one.anomaly): one for one in reversed(self._context.symptoms(service))}
 
     def _measured_callees(self, service: str) -> list[str]:
@@ -127,7 +127,7 @@ class _Flow:
         return [name for name in reached[1:] if name in metrics]
 
 
-def _kind(anomaly: Anomaly) -> Kind:
+def _kind(anomaly: Anomaly) -> IndicationKind:
     return "errors" if anomaly.signal in SHARES else "latency" if anomaly.signal in LATENCIES else "outage"
 
 

@@ -42,7 +42,7 @@ def canary_indications(context: RankingContext) -> Iterator[Indication]:
 
 
 def neighbour_indications(context: RankingContext) -> Iterator[Indication]:
-    """A release that sends wrong values looks well itself, and the errors show in a neighbour."""
+    """A release that sends wrong values seems healthy itself, and the errors show in a neighbour."""
     for origin in origins(context):
         anomaly = origin.symptom.anomaly
         is_failure = anomaly.signal in SHARES and anomaly.is_dated and not anomaly.excuse

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from rules.cause.context import RankingContext
 from rules.cause.indication import Indication, between
-from rules.cause.signals.names import Directory, datastore_in, host_in
-from rules.cause.weights import DISCOUNTS, Kind
+from rules.cause.signals.names import ServiceDirectory, datastore_in, host_in
+from rules.cause.weights import DISCOUNTS, IndicationKind
 from rules.domain.logs import LogGroup
 from rules.logs.classify.categories import Category
 from rules.logs.classify.phrases import without_frames
-from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.severity import is_problem
 from rules.logs.classify.signatures import categorize, says_unreachable
 from rules.logs.classify.unusual import Unusual
 
@@ -53,14 +53,14 @@ def log_error_indications(context: RankingContext) -> Iterator[Indication]:
         _, words, _ = max(used, key=lambda item: item[2].during)
         text = f"{words} ({sum(one.during for *_, one in used):,}×)"
         ids = tuple(one.group.id for *_, one in used[:3])
-        kind: Kind = "own_log_errors" if is_own else "named_in_logs"
+        kind: IndicationKind = "own_log_errors" if is_own else "named_in_logs"
         if not is_own and context.answers_well(blamed):
             size *= DISCOUNTS.answers_well
         yield Indication(kind, blamed, size, text, ids, () if is_own else (writer,))
 
 
 def _events(unusual: Unusual) -> float:
-    """Those beyond the usual, roughly."""
+    """Roughly how many of the group's events are beyond the usual."""
     return unusual.during / (2 if unusual.change == "surging" else 1)
 
 
@@ -79,9 +79,9 @@ def _credit(context: RankingContext, unusual: Unusual, blamed: str) -> float:
 
 class _BlameReader:
     def __init__(self, context: RankingContext) -> None:
-        routine = [group for group in context.logs.groups if not is_trouble(group.level, group.template)]
+        routine = [group for group in context.logs.groups if not is_problem(group.level, group.template)]
         self._known = sorted(context.known)
-        self._directory = Directory(self._known, routine)
+        self._directory = ServiceDirectory(self._known, routine)
         self._busy = {group.service for group in routine if context.counted(group)[1] >= _BUSY}
         self._empty = context.empty_logs
         self._callers = defaultdict(set)

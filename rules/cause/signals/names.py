@@ -30,7 +30,7 @@ _DATASTORES = {
 _FIELD = r"\s[\w.]{1,60}=\S"
 
 
-class Directory:
+class ServiceDirectory:
     """The known services, and the ports that their logs say they listen on."""
 
     def __init__(self, services: Collection[str], routine: Iterable[LogGroup]) -> None:

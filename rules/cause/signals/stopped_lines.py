@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rules.cause.context import RankingContext
 from rules.cause.indication import Indication, saturating
-from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.severity import is_problem
 
 LEFT = 0.2
 """A line has stopped when less than this share of the expected is left."""
@@ -24,15 +24,15 @@ class _Line(NamedTuple):
 
 def stopped_line_indications(context: RankingContext) -> Iterator[Indication]:
     routine: defaultdict[str, list[_Line]] = defaultdict(list)
-    trouble: defaultdict[str, list[_Line]] = defaultdict(list)
+    problems: defaultdict[str, list[_Line]] = defaultdict(list)
     for group in context.logs.groups:
         line = _Line(*context.counted(group), group.id)
-        if is_trouble(group.level, group.template):
-            trouble[group.service].append(line)
+        if is_problem(group.level, group.template):
+            problems[group.service].append(line)
         elif line.before:
             routine[group.service].append(line)
     for service, lines in routine.items():
-        for one in _stopped(service, lines, trouble[service]):
+        for one in _stopped(service, lines, problems[service]):
             yield one._replace(size=one.size * context.quietness(service))
 
 

@@ -78,7 +78,7 @@ def level_named(name: str, scale: Scale = "usual") -> Level:
     return LEVELS.get(name, "unknown")
 
 
-def is_trouble(level: Level, template: str) -> bool:
+def is_problem(level: Level, template: str) -> bool:
     """Whether an event reports that something went wrong. Services report failures at every level."""
     return level in ("warning", "error", "fatal") or _reports_problem(level, template)
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from rules.domain.logs import LogGroup, Logs
 from rules.domain.window import Window
-from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.severity import is_problem
 
 _SURGE = 3.0
 """How many times its usual rate a group must reach."""
@@ -44,7 +44,7 @@ def _of_service(
 ) -> Iterator[tuple[float, Unusual]]:
     # The interval that holds the onset is part of the incident.
     split = window.interval_of(window.start if onset is None else onset) if window else -math.inf
-    problems = [group for group in groups if is_trouble(group.level, group.template)]
+    problems = [group for group in groups if is_problem(group.level, group.template)]
     scale = _scale(groups, window, split) if window else None
     # A storm that also kept the time before the incident from being read has nothing to be compared with.
     storm = _storm(groups) if any(since < split for since, _ in unread) else None
@@ -81,7 +81,7 @@ def _scale(groups: list[LogGroup], window: Window, split: float) -> float | None
     if first >= split:
         return None
     by_time = max(window.end - split, window.resolution) / (split - first)
-    harmless = [_counts(group, split) for group in groups if not is_trouble(group.level, group.template)]
+    harmless = [_counts(group, split) for group in groups if not is_problem(group.level, group.template)]
     return max(by_time, _traffic_growth(harmless))
 
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.severity import is_problem
 from rules.logs.group.masking import ANY
 
 _MANY = 4
@@ -55,7 +55,7 @@ def merge_templates(templates: Iterable[str], problem: bool) -> dict[str, str]:
 
 def is_decisive(word: str) -> bool:
     """Whether a word may say what happened, so that it must never be taken for an id."""
-    return bool(_DECISIVE.fullmatch(word) or _VERB_OR_ERRNO.fullmatch(word)) or is_trouble("info", word)
+    return bool(_DECISIVE.fullmatch(word) or _VERB_OR_ERRNO.fullmatch(word)) or is_problem("info", word)
 
 
 def _families(rows: list[TemplatePieces], problem: bool) -> Iterator[list[TemplatePieces]]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import TypeAlias
 
 from rules.domain.logs import Level, LogGroup
-from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.severity import is_problem
 from rules.logs.group.merging import merge_templates
 from rules.logs.group.tally import Tally
 
@@ -30,7 +30,7 @@ class GroupTable:
     def add(self, key: GroupKey) -> Tally:
         """The tally for a template that is not in the table."""
         service, level, template = key
-        problem = is_trouble(level, template)
+        problem = is_problem(level, template)
         if not problem and (service, level, problem) in self._crowded:
             key = service, level, OTHER
         elif len(self.tallies) >= self._limit:

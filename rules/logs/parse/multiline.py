@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.severity import is_problem
 from rules.logs.group.masking import template_of
 from rules.logs.parse.lines import parse_line
 from rules.logs.parse.reader import LineKind
@@ -35,7 +35,7 @@ class LineJoiner:
             if kind.role is LineRole.MESSAGE and head.role is LineRole.MESSAGE and head.template:
                 return None
             self._header = _header_of(event, head)
-            problem = is_trouble(head.level, head.template)
+            problem = is_problem(head.level, head.template)
             event = StackTrace(
                 (event, head), head.role, head.headed, problem, awaits(head.template, head.role)
             )

@@ -1,7 +1,7 @@
 import pytest
 
 from evals.cause.builders import START, line, routine
-from rules.cause.signals.names import Directory, host_in
+from rules.cause.signals.names import ServiceDirectory, host_in
 from tests.support.ranking import first, names
 
 OTHERS = [routine(name) for name in ("web", "acme-ledger", "acme-invoice-service", "mediastorage")]
@@ -106,4 +106,4 @@ def test_host_names_are_told_from_what_looks_like_them(text, host):
 
 
 def test_a_service_does_not_name_itself():
-    assert Directory(["web", "tax"], []).named_in("tax refused web", "web") == "tax"
+    assert ServiceDirectory(["web", "tax"], []).named_in("tax refused web", "web") == "tax"

@@ -3,7 +3,7 @@ from datetime import UTC
 import pytest
 
 from rules.domain.results import Available
-from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.severity import is_problem
 from rules.logs.group.collector import LogCollector
 from rules.logs.parse.lines import parse_line
 from rules.logs.requests import MAX_ENDPOINTS, split_metrics
@@ -86,7 +86,7 @@ def access(path="/cart", status=200, second=65):
 def test_each_format_gives_its_status_and_its_metrics(milliseconds, layout):
     lines = [layout.replace("%", status) for status in ["200"] * 4 + ["503", "404", "200", "503"]]
     groups = groups_of(lines)
-    assert sorted((group.counts, is_trouble(group.level, group.template)) for group in groups) == [
+    assert sorted((group.counts, is_problem(group.level, group.template)) for group in groups) == [
         (((START + 60, count),), count == 2) for count in (1, 2, 5)
     ]
     metrics = metrics_of(lines)

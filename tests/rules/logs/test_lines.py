@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.severity import is_problem
 from rules.logs.group.collector import LogCollector
 from rules.logs.log_format import LogFormat
 from rules.logs.parse.lines import parse_line
@@ -274,7 +274,7 @@ def test_a_count_of_no_failures_and_a_loggers_name_are_harmless(text, problem):
     harmless = ["INFO sync done: 12 sent, 0 failed, 0 errors", "INFO Tests run: 9, Failures: 0, Errors: 0"]
     logs, numbers = group_log([*harmless * 3, text])
     [group] = [group for group in logs.groups if 7 in numbers[group.id]]
-    assert is_trouble(group.level, group.template) is problem
+    assert is_problem(group.level, group.template) is problem
 
 
 def test_a_users_pattern_and_time_format_read_an_unknown_format():

@@ -1,7 +1,7 @@
 import pytest
 
 from rules.domain.logs import LogGroup, Logs
-from rules.logs.classify.severity import is_trouble
+from rules.logs.classify.severity import is_problem
 from rules.logs.classify.unusual import find_unusual
 from tests.support.log_lines import WINDOW
 from tests.support.queries import START
@@ -89,9 +89,9 @@ def test_events_without_a_time_are_not_lost():
     ],
 )
 def test_words_show_a_problem_where_the_level_does_not(template, problem):
-    assert is_trouble("info", template) == problem
+    assert is_problem("info", template) == problem
 
 
 def test_a_known_failure_is_a_problem_without_a_level():
     lines = ["database is locked", "x509: certificate has expired", "listening on <*>"]
-    assert [is_trouble("unknown", line) for line in lines] == [True, True, False]
+    assert [is_problem("unknown", line) for line in lines] == [True, True, False]
