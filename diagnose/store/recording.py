@@ -4,9 +4,10 @@ import gzip
 import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from rules.domain.thresholds import Thresholds
 MAX_BYTES = 256 * 2**20
 DIGEST_BYTES = 8192
 """How much of a file's start nearly always holds its digest."""
+_KEYS_ABOVE_SERIES = frozenset({"evidence", "metrics", "value", "services", "series"})
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,19 @@ def check_replaceable(path: Path) -> None:
     raise RecordingError(f"{path} exists and is no recording; name another file for --record")
 
 
-def serialize(recording: Recording) -> bytes:
-    return to_json(stored_fields(recording, StoredRecording))
+def serialize(recording: Recording, *, gzipped: bool = False) -> bytes:
+    content = BytesIO()
+    with gzip.GzipFile("", "wb", 3, content, mtime=0) if gzipped else nullcontext(content) as file:
+        file.writelines(_json_parts(stored_fields(recording, StoredRecording)))
+    return content.getvalue()
 
 
 def write_recording(recording: Recording, path: Path) -> None:
     """Gzipped if the name ends in `.gz`."""
-    content = serialize(recording)
     try:
-        write_private(path, gzip.compress(content, 3, mtime=0) if path.suffix == ".gz" else content)
+        write_private(path, serialize(recording, gzipped=path.suffix == ".gz"))
+    except MemoryError:
+        raise RecordingError(f"cannot write {path}: there is not enough memory") from None
     except OSError as error:
         raise RecordingError(f"cannot write {path}: {error.strerror}") from error
 
@@ -109,6 +115,22 @@ def assessment_of(recording: Recording) -> IncidentAssessment:
         return IncidentAssessment.model_validate(recording.assessment, extra="ignore")
     except ValidationError as error:
         raise RecordingError("the recorded assessment is damaged; `diagnose replay` makes it anew") from error
+
+
+def _json_parts(value: object) -> Iterator[bytes]:
+    """Yields the JSON one series at a time. In one piece, it would take as much memory as the diagnosis."""
+    if isinstance(value, dict) and value.keys() & _KEYS_ABOVE_SERIES:
+        for index, (key, item) in enumerate(value.items()):
+            yield (b"," if index else b"{") + to_json(key) + b":"
+            yield from _json_parts(item)
+        yield b"}"
+    elif isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield b"," if index else b"["
+            yield from _json_parts(item)
+        yield b"]"
+    else:
+        yield to_json(value)
 
 
 @cache

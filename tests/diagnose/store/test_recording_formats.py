@@ -7,15 +7,22 @@ import shutil
 from pathlib import Path
 
 import pytest
+from pydantic_core import to_json
 
 from diagnose.config.trust import is_trusted
 from diagnose.errors import RecordingError
 from diagnose.rollback.ledger import key_for, read_entry
 from diagnose.store import history
 from diagnose.store.cache import FileCache
-from diagnose.store.recording import assessment_of, parse_recording, read_recording, serialize
+from diagnose.store.recording import (
+    assessment_of,
+    parse_recording,
+    read_recording,
+    serialize,
+    write_recording,
+)
 from diagnose.store.replay import WhatIf, replay
-from diagnose.store.schema import FORMAT
+from diagnose.store.schema import FORMAT, StoredRecording, stored_fields
 from diagnose.store.upgrades import STEPS
 from tests.support.cli import diagnose
 
@@ -52,6 +59,22 @@ def test_nothing_is_lost_in_the_upgrade(path):
         one["rollback_command"] = one.pop("way_back")
         one["provenance"] = "option" if one.pop("stated") else "source"
     assert leaves(old) <= leaves(new)
+
+
+@every_recording
+def test_json_written_in_parts_is_the_same_as_in_one_piece(path):
+    recording = read_recording(path)
+    whole = to_json(stored_fields(recording, StoredRecording))
+    assert serialize(recording) == gzip.decompress(serialize(recording, gzipped=True)) == whole
+
+
+def test_lack_of_memory_while_writing_is_a_clear_error(tmp_path, monkeypatch):
+    def no_memory(_):
+        raise MemoryError
+
+    monkeypatch.setattr("diagnose.store.recording.to_json", no_memory)
+    with pytest.raises(RecordingError, match="not enough memory"):
+        write_recording(old_run(HELD), tmp_path / "run.json.gz")
 
 
 @every_recording
