@@ -3,18 +3,19 @@
 import os
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from adapters.transport.threads import in_thread
 from diagnose.config.loader import Settings
 from diagnose.errors import SettingsError
-from diagnose.store.cache import FileCache
 from diagnose.store.home import home
-from prompts.client.request import Connection
 from prompts.settings import ModelSettings
 from rules.assess.build import ModelWork
 from rules.logs.classify.unusual import Unusual
 from rules.text.redaction import Redactor
+
+if TYPE_CHECKING:
+    from prompts.client.request import Connection
 
 _SWITCH = {"": None, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
@@ -59,7 +60,9 @@ def api_key() -> str:
     return os.environ.get("ANTHROPIC_API_KEY", "").strip()
 
 
-def model_connection() -> Connection:
+def model_connection() -> "Connection":
+    from prompts.client.request import Connection  # Most runs use no model.
+
     return Connection(api_key(), os.environ.get("ANTHROPIC_BASE_URL") or None, in_thread)
 
 
@@ -74,6 +77,7 @@ async def categorize_with_model(
     unusual: Sequence[Unusual], settings: ModelSettings, patterns: Sequence[str] = (), *, cached: bool
 ) -> ModelWork:
     """Return the model's findings, or none if the call failed. Check `model_consent` first."""
+    from diagnose.store.cache import FileCache
     from prompts.categorize.categorizer import categorize
 
     cache = FileCache(home() / "cache") if cached else None
