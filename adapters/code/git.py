@@ -147,7 +147,7 @@ class _Clone(NamedTuple):
         if is_shallow and await self.optional("rev-list", "--max-parents=0", f"{old}..{new}", "--"):
             return "the clone is shallow and lacks part of this release; run git fetch --unshallow"
         if not log and await self.optional("rev-list", "-1", f"{new}..{old}", "--"):
-            raise SourceError("the later version is behind the earlier one, so it adds no commit")
+            raise SourceError("the later version is behind the earlier one; check their order")
         return ""
 
     async def readable(self, objects: Iterable[str]) -> dict[str, int]:

@@ -107,7 +107,7 @@ class GitHubRepository(Repository, GitHub):
         async with self.connect() as client:
             comparison = await self._get(client, service, f"/compare/{old}...{new}", _Comparison)
             if comparison.status == "behind":
-                raise SourceError("the later version is behind the earlier one, so it adds no commit")
+                raise SourceError("the later version is behind the earlier one; check their order")
             tree = await self._tree(client, service, new)
             log = [
                 LogEntry(one.sha, [parent.sha for parent in one.parents], one.name, one.message)

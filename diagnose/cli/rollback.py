@@ -35,7 +35,8 @@ def rollback(
 
     approver = None if dry_run else approver_for(approve)
     try:
-        result = asyncio.run(roll_back(locate_run(run), sources.load(), approver, duration("--watch", watch)))
+        path, seconds = locate_run(run), duration("--watch", watch)
+        result = asyncio.run(roll_back(path, sources.load(), approver, seconds, warn))
     except KeyboardInterrupt:
         warn("interrupted. If it was approved, it may have taken effect: the same command finds out")
         raise

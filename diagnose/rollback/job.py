@@ -24,6 +24,7 @@ from rules.domain.steps import Step
 from rules.policy.approval import changed_since, too_old
 from rules.policy.facts import facts_of
 from rules.text.redaction import Redactor
+from rules.text.times import span
 
 MAX_STEPS = 4
 SECONDS = 1800
@@ -58,17 +59,28 @@ class RollbackResult(Frozen):
 
 
 async def roll_back(
-    path: Path, loader: ConfigLoader, approver: Approver | None, watch: float = 0.0
+    path: Path, loader: ConfigLoader, approver: Approver | None, watch: float, notify: Callable[[str], None]
 ) -> RollbackResult:
-    """Roll back as the stored run at `path` allows. Without an approver it is a dry run."""
-    job = _Job(path, loader, approver, watch)
+    """Roll back as the stored run at `path` allows. Without an approver it is a dry run.
+
+    `notify` is told that the rollback is done before the minutes of watching begin.
+    """
+    job = _Job(path, loader, approver, watch, notify)
     await check_section_names(loader, job.service)
     with service_lock(job.service) as has_lock:
         return await job.run(has_lock)
 
 
 class _Job:
-    def __init__(self, path: Path, loader: ConfigLoader, approver: Approver | None, watch: float) -> None:
+    def __init__(
+        self,
+        path: Path,
+        loader: ConfigLoader,
+        approver: Approver | None,
+        watch: float,
+        notify: Callable[[str], None],
+    ) -> None:
+        self._notify = notify
         self._path, self._loader, self._approver, self._watch = path, loader, approver, watch
         self._recording = read_recording(path)
         self.service = self._recording.evidence.service
@@ -119,6 +131,7 @@ class _Job:
         )
         if not (self._watch and self._approver):
             return False, message
+        self._notify(f"{message}. Watching for up to {span(self._watch)}; Ctrl-C ends only the watching")
         self._helped, outcome = await self._run.call(self._watch_recovery, self.service, None)
         return not self._helped, f"{message}; {outcome}"
 

@@ -10,6 +10,7 @@ from rules.text.strings import count_of
 
 MAX_KEYS = 3
 MAX_NEARBY = 3
+_IMAGE_KEYS = ("image", "values.image", "values.image.tag")
 _ADVICE = {"rollback": "a rollback", "escalate": "an escalation", "hold": "a hold"}
 
 
@@ -22,13 +23,19 @@ def commit_lines(a: IncidentAssessment) -> list[str]:
     best = a.suspect_commits[0]
     why = ": ".join([best.confidence, *best.reasons[:1]])
     among = " · the only commit" if count == 1 else f" · 1 of {commits}" if count else ""
-    return [f"{best.sha[:7]}  {best.subject}", why + among, *gap]
+    ties = [
+        f"{one.sha[:7]} {one.subject}"
+        for one in a.suspect_commits[1:]
+        if (one.confidence, one.reasons) == (best.confidence, best.reasons)
+    ]
+    as_likely = [f"as likely: {' · '.join(ties)}"] if ties else []
+    return [f"{best.sha[:7]}  {best.subject}", why + among, *as_likely, *gap]
 
 
 def changed_keys(a: IncidentAssessment) -> tuple[str, ...]:
     """Return the settings that the related release changed. The title already names its image."""
     related = (one for one in a.nearby_changes if one.evidence_id == a.related_deployment_id)
-    return tuple(str(key) for one in related for key in one.changed_keys if key.key != "image")
+    return tuple(str(key) for one in related for key in one.changed_keys if key.key not in _IMAGE_KEYS)
 
 
 def key_lines(keys: Sequence[str]) -> list[str]:

@@ -184,3 +184,22 @@ def test_verbose_cuts_nothing(screen):
     text = screen(CASES["crowded"], verbose=True)
     assert "…" not in text
     assert " ".join(text.split()).count(LONG.strip()) == 3
+
+
+def test_commits_with_the_same_evidence_are_named_together(screen):
+    def commit(sha, reason):
+        return {"sha": sha, "subject": "Edit", "confidence": "possible", "reasons": [reason], "locations": []}
+
+    commits = [
+        commit("aaaaaaa", "it changed /pay"),
+        commit("bbbbbbb", "it changed /pay"),
+        commit("ccccccc", "other"),
+    ]
+    text = screen(with_cause(suspect_commits=commits))
+    assert "as likely: bbbbbbb Edit\n" in text
+    assert "ccccccc" not in text
+
+
+def test_a_helm_upgrade_of_the_image_alone_lists_no_changed_setting(screen):
+    upgrade = change("dep-2", "checkout deployed v2.41.0", 12, changed_keys=[{"key": "values.image.tag"}])
+    assert "values.image.tag" not in screen(with_cause(nearby_changes=[upgrade]))

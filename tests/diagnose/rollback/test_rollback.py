@@ -198,6 +198,8 @@ def test_watching_says_so_if_errors_go_on(site):
     site.assess()
     done = diagnose(*site.approved(), "--watch", "1s")
     assert (done.status, done.json["helped"], site.effects) == (11, False, ["v1"])
+    assert "rolled back to v1" in done.err
+    assert "Watching for up to 1 s" in done.err
 
 
 @pytest.mark.parametrize(("slow_until", "helped"), [(0, False), (-6, True)])
