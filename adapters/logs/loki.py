@@ -49,7 +49,7 @@ JUMPS = 3
 MAX_FILTER_BYTES = 6000
 """Gateways commonly refuse a URL of more than 8 KiB."""
 
-LabelName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+LokiLabel = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Nanoseconds = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -88,10 +88,10 @@ class _Values(ApiModel):
 class Loki(HttpSource[Logs]):
     token_variable: ClassVar[str] = "LOKI_TOKEN"
 
-    label: LabelName | None = None
+    label: LokiLabel | None = None
     """The label that names the service. By default, the first of the usual ones that does."""
     name: str = "{service}"
-    labels: dict[LabelName, str] = Field(default_factory=dict)
+    labels: dict[LokiLabel, str] = Field(default_factory=dict)
     """Further labels that a stream must have, such as its namespace."""
     tenant: str = ""
     datasource: str = "loki"

@@ -18,7 +18,7 @@ from rules.domain.results import Available
 from rules.domain.window import Window
 from rules.logs.group.collector import LogCollector
 from rules.logs.parse.stamps import Clock
-from rules.logs.requests import TimeSpan
+from rules.logs.requests import UnreadSpan
 from rules.text.times import clock
 
 TIMEOUT = 15.0
@@ -170,9 +170,9 @@ def _read(part: _Part, collector: LogCollector, deadline: float) -> Generator[No
         part.is_done, part.problem = True, f"cannot read {log.place}: {error.strerror}"
 
 
-def _unread(parts: list[_Part], window: Window) -> dict[str, list[TimeSpan]]:
+def _unread(parts: list[_Part], window: Window) -> dict[str, list[UnreadSpan]]:
     """By service, the spans of the window whose lines were not all read, in order and joined."""
-    unread: dict[str, list[TimeSpan]] = {}
+    unread: dict[str, list[UnreadSpan]] = {}
     for part in sorted((part for part in parts if not part.is_done), key=lambda part: part.since):
         spans = unread.setdefault(part.log.service, [])
         since, until = (min(max(time, window.since), window.end) for time in (part.since, part.until))
@@ -183,7 +183,7 @@ def _unread(parts: list[_Part], window: Window) -> dict[str, list[TimeSpan]]:
     return unread
 
 
-def _too_much(unread: dict[str, list[TimeSpan]], service: str) -> str:
+def _too_much(unread: dict[str, list[UnreadSpan]], service: str) -> str:
     whose = service if service in unread else next(iter(unread))
     since, until = unread[whose][0][0], unread[whose][-1][1]
     return (

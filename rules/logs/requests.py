@@ -26,7 +26,7 @@ _ID = re.compile(
     r"(?!v\d+(?:\.\d+|[a-z]+\d*)?$|[A-Za-z]+\d[A-Za-z]*$).*\d|.*[@%]|[a-f]{8,}$|(?:.*[a-z][A-Z]){4}"
 )
 
-TimeSpan: TypeAlias = tuple[float, float]
+UnreadSpan: TypeAlias = tuple[float, float]
 _Endpoint: TypeAlias = tuple[str, ...]
 """The method, and then the segments of the path."""
 
@@ -81,7 +81,7 @@ class AccessCounter:
             counts.milliseconds += weight * request.milliseconds
         self.is_estimate |= weight != 1
 
-    def series(self, last_line: float, unread: Sequence[TimeSpan]) -> tuple[Series, ...]:
+    def series(self, last_line: float, unread: Sequence[UnreadSpan]) -> tuple[Series, ...]:
         """From the first request to the log's last line. Empty if only failed requests are logged."""
         self._compact()
         cells = [cell for intervals in self._endpoints.values() for cell in intervals.items()]
@@ -143,7 +143,7 @@ class AccessCounter:
 
 
 def with_requests(
-    logs: Logs, counters: Mapping[str, AccessCounter], unread: Mapping[str, Sequence[TimeSpan]]
+    logs: Logs, counters: Mapping[str, AccessCounter], unread: Mapping[str, Sequence[UnreadSpan]]
 ) -> AccessLogs:
     metrics = Metrics(tuple(_service_metrics(logs, counters, unread)))
     is_estimate = any(counter.is_estimate for counter in counters.values())
@@ -168,7 +168,7 @@ def split_metrics(result: Available[Logs], service: str) -> tuple[Available[Logs
 
 
 def _service_metrics(
-    logs: Logs, counters: Mapping[str, AccessCounter], unread: Mapping[str, Sequence[TimeSpan]]
+    logs: Logs, counters: Mapping[str, AccessCounter], unread: Mapping[str, Sequence[UnreadSpan]]
 ) -> Iterable[ServiceMetrics]:
     for service, counter in sorted(counters.items()):
         last_line = max(group.last or 0 for group in logs.groups if group.service == service)

@@ -15,7 +15,7 @@ from rules.logs.log_format import LogFormat
 from rules.logs.parse.custom import FormatTranslator
 from rules.logs.parse.events import MAX_LINE_CHARS, EventReader, LogEvent, NumberedLines, request_of
 from rules.logs.parse.stamps import Clock
-from rules.logs.requests import AccessCounter, TimeSpan, with_requests
+from rules.logs.requests import AccessCounter, UnreadSpan, with_requests
 
 _STEP_EVENTS = 2000
 _ALL_TIME = Window(since=-math.inf, start=0, end=math.inf, resolution=60)
@@ -78,7 +78,7 @@ class LogCollector:
         events = [(number, own_time if time is None else time, kind, text_read)] if text.strip() else []
         self._count(service, events, lambda _: place, weight)
 
-    def logs(self, unread: Mapping[str, Sequence[TimeSpan]] | None = None, service: str = "") -> Logs:
+    def logs(self, unread: Mapping[str, Sequence[UnreadSpan]] | None = None, service: str = "") -> Logs:
         """`unread` has the spans that each service's log lacks. Those of `service` go into the result."""
         unread = unread or {}
         groups = tuple(group for group, _ in self._table.groups())
