@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from rich.text import Text
-
 from diagnose.agent.answer import Answer
 from diagnose.agent.tool import Catalogue
 from diagnose.report.grid import grid, plain, show
@@ -30,7 +28,7 @@ def show_answer(answer: Answer, catalogue: Catalogue, now: float) -> None:
         show(below)
 
 
-def _heading(answer: Answer) -> list[Text]:
+def _heading(answer: Answer) -> list[str]:
     if answer.outcome in ("refused", "failed"):
         return plain(f"{answer.outcome.upper()}  {answer.rule}", "bold red")
     if answer.assessment is None:

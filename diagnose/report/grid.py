@@ -1,12 +1,17 @@
-"""Labelled rows of plain text, laid out for the terminal's width."""
+"""Labelled rows of plain text, laid out for the terminal's width.
 
+A line is a string with its colour codes, since Rich's console would take long to load for so few styles.
+"""
+
+import os
+import re
+import shutil
+import sys
 import textwrap
 from collections.abc import Iterable, Iterator
-from io import StringIO
-from typing import Any
 
-from rich.console import Console
-from rich.text import Text
+import typer
+from rich.cells import cell_len, set_cell_size
 
 from diagnose.report.output import emit, printable
 from diagnose.report.rows import NEXT, NO_BREAK, Row
@@ -14,52 +19,66 @@ from diagnose.report.rows import NEXT, NO_BREAK, Row
 WIDEST = 120
 LABEL = 10
 
+_USUAL_SIZE = (80, 24)
+_COLOURS = ("red", "yellow", "green")
+_MARK_STYLES = {"✓": "green", "✗": "bold red"}
+
 
 def width() -> int:
-    return max(2 * LABEL, min(Console().width, WIDEST))
+    # Output that is piped, as into a pager, still fits the terminal of standard input or standard error.
+    size = next((os.get_terminal_size(stream) for stream in (0, 2) if os.isatty(stream)), _USUAL_SIZE)
+    columns = shutil.get_terminal_size(size).columns or _USUAL_SIZE[0]
+    return max(2 * LABEL, min(columns, WIDEST))
 
 
-def show(*parts: Iterable[Text]) -> None:
-    """Print the lines in colour. They go through `emit`, which handles a failed write."""
-    text, real = StringIO(), Console()
-    colours: Any = real.color_system
-    Console(file=text, color_system=colours, no_color=real.no_color, soft_wrap=True).print(
-        Text("\n").join(line for part in parts for line in part)
-    )
-    emit(text.getvalue(), end="")
+def show(*parts: Iterable[str]) -> None:
+    emit("\n".join(line for part in parts for line in part))
 
 
-def plain(text: str, style: str = "") -> list[Text]:
-    return [Text(line, style) for line in _wrapped(text, width())]
+def styled(text: str, style: str) -> str:
+    """The text in a style such as `dim` or `bold red`, as far as standard output wants styles."""
+    words = [word for word in style.split() if word not in _COLOURS or not os.environ.get("NO_COLOR")]
+    if not (text and words and _wants_styles()):
+        return text
+    colour = next((word for word in words if word in _COLOURS), None)
+    return typer.style(text, fg=colour, bold="bold" in words or None, dim="dim" in words or None)
 
 
-def grid(rows: Iterable[Row], indent: int = LABEL) -> list[Text]:
+def plain(text: str, style: str = "") -> list[str]:
+    return [styled(line, style) for line in _wrapped(text, width())]
+
+
+def grid(rows: Iterable[Row], indent: int = LABEL) -> list[str]:
     columns = width() - indent
     return [line for row in rows for line in _labelled(row, indent, columns)]
 
 
-def _labelled(row: Row, indent: int, columns: int) -> Iterator[Text]:
-    label = Text(printable(row.label), "bold yellow" if row.label.isupper() else "dim")
+def _wants_styles() -> bool:
+    is_terminal = bool(os.environ.get("FORCE_COLOR", sys.stdout.isatty()))
+    return is_terminal and os.environ.get("TERM") not in ("dumb", "unknown")
+
+
+def _labelled(row: Row, indent: int, columns: int) -> Iterator[str]:
+    label, style = printable(row.label), "bold yellow" if row.label.isupper() else "dim"
     for part in (part for line in row.lines for part in _fitted(line, row, columns)):
-        text = Text.assemble(label, " " * max(1, indent - len(label)), part)
-        text.highlight_regex("✓", "not dim green")
-        text.highlight_regex("✗", "not dim bold red")
-        yield text
-        label = Text()
+        yield _with_marks(label, style) + " " * max(1, indent - len(label)) + _with_marks(part)
+        label = ""
 
 
-def _fitted(line: str, row: Row, columns: int) -> list[Text]:
+def _with_marks(text: str, style: str = "") -> str:
+    return "".join(styled(piece, _MARK_STYLES.get(piece, style)) for piece in re.split("([✓✗])", text))
+
+
+def _fitted(line: str, row: Row, columns: int) -> list[str]:
     if row.label == NEXT:
-        return [Text(printable(line))]  # A command that was broken in two would be pasted in part.
+        return [printable(line)]  # A command that was broken in two would be pasted in part.
     if not row.clip:
-        return [Text(part) for part in _wrapped(line, columns)]
-    text = Text(printable(line))
-    text.truncate(columns, overflow="ellipsis")
-    return [text]
+        return _wrapped(line, columns)
+    text = printable(line)
+    return [text if cell_len(text) <= columns else set_cell_size(text, columns - 1) + "…"]
 
 
 def _wrapped(text: str, columns: int) -> list[str]:
     safe = NO_BREAK.join(map(printable, text.split(NO_BREAK)))
-    return [line.replace(NO_BREAK, " ") for line in textwrap.wrap(safe, columns, break_on_hyphens=False)] or [
-        ""
-    ]
+    lines = textwrap.wrap(safe, columns, break_on_hyphens=False)
+    return [line.replace(NO_BREAK, " ") for line in lines] or [""]

@@ -3,8 +3,6 @@
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from rich.text import Text
-
 from diagnose.config.onboarding.checkup import Checkup
 from diagnose.config.onboarding.new_file import InitResult
 from diagnose.config.onboarding.probe import Probe
@@ -49,7 +47,7 @@ def show_checkup(checkup: Checkup, options: str, verbose: bool) -> None:
     show(_headline(checkup), grid([*rows, Row(NEXT, [_next_step(checkup, options).strip()])], indent=15))
 
 
-def _headline(checkup: Checkup) -> list[Text]:
+def _headline(checkup: Checkup) -> list[str]:
     warned = any(probe.status == "warning" for probe in checkup.checks.values())
     works = ("WORKS, WITH LIMITS", "yellow") if warned else ("READY", "green")
     word, colour = works if checkup.outcome == "succeeded" else ("NOT READY", "red")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Presenter(Observer):
-    """Prints progress and the result. A format is imported on use, because Rich and Jinja load slowly."""
+    """Prints progress and the result. A format is imported on use, because Jinja loads slowly."""
 
     def __init__(self, output: str, verbose: bool = False, now: float | None = None) -> None:
         self._output, self._verbose, self._now = output, verbose, now

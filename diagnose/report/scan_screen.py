@@ -1,7 +1,5 @@
 """A scan on the terminal: the services that have an anomaly, then the assessment of the likely origin."""
 
-from rich.text import Text
-
 from diagnose.report.grid import grid, plain, show
 from diagnose.report.rows import Row
 from rules.domain.scan import ScannedService, ScanResult
@@ -22,7 +20,7 @@ def show_scan(result: ScanResult, verbose: bool) -> None:
         plain(result.summary, "bold"),
         grid(rows, indent),
         grid([Row("MISSING", gaps)]),
-        [Text()] * bool(result.assessment),
+        [""] * bool(result.assessment),
     )
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from rich.text import Text
+from rich.cells import cell_len
 
-from diagnose.report.grid import LABEL, grid, plain, show, width
+from diagnose.report.grid import LABEL, grid, plain, show, styled, width
 from diagnose.report.rows import Row, chart_rows, detail_rows, topic_rows
 from diagnose.report.view.build import view_of
 from diagnose.report.view.model import NO_EFFECT, Topic, View
@@ -68,17 +68,17 @@ class Screen:
             later = [topic for topic in (Topic.COMMIT, Topic.MODEL) if topic not in self._early.topics]
             lines = self._fitted(topic_rows(view, later), LATER_LINES)
         if self._verbose:
-            lines += [Text(), *grid(detail_rows(view))]
+            lines += ["", *grid(detail_rows(view))]
         if lines:
             show(lines)
 
-    def _lines(self, view: View, height: int) -> list[Text]:
+    def _lines(self, view: View, height: int) -> list[str]:
         remedy = plain(view.what_would_change) if view.what_would_change else []
-        top = [*_title(view), *plain(view.summary), *remedy, Text()]
+        top = [*_title(view), *plain(view.summary), *remedy, ""]
         chart = chart_rows(view.charts[0], width() - LABEL) if view.charts else []
         return top + self._fitted([*chart, *topic_rows(view, Topic)], height - len(top))
 
-    def _fitted(self, rows: list[Row], room: int) -> list[Text]:
+    def _fitted(self, rows: list[Row], room: int) -> list[str]:
         if self._verbose:
             return grid(
                 row._replace(lines=row.lines[:1]) if row.label == Topic.RUNBOOK else row for row in rows
@@ -97,9 +97,11 @@ def _cut(rows: Iterable[Row], topic: Topic, keep: int | None) -> list[Row]:
     return [Row(row.label, row.lines[:keep], clip) if row.label == topic else row for row in rows]
 
 
-def _title(view: View) -> list[Text]:
-    lines = plain(view.title, "bold")
-    lines[0].stylize(COLOURS[view.action], 0, len(view.action))
-    if (gap := width() - lines[-1].cell_len) > len(NO_EFFECT):
-        lines[-1].append(NO_EFFECT.rjust(gap), "not bold dim")
+def _title(view: View) -> list[str]:
+    title = plain(view.title)
+    action, rest = title[0][: len(view.action)], title[0][len(view.action) :]
+    lines = [styled(action, f"bold {COLOURS[view.action]}") + styled(rest, "bold")]
+    lines += [styled(line, "bold") for line in title[1:]]
+    if (gap := width() - cell_len(title[-1])) > len(NO_EFFECT):
+        lines[-1] += styled(NO_EFFECT.rjust(gap), "dim")
     return lines
