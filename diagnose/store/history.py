@@ -33,7 +33,7 @@ def locate(run_or_file: str) -> Path:
         if Path(run_or_file).is_file():
             return Path(run_or_file)
     if not re.fullmatch(r"[0-9a-f]+|latest", run_or_file):
-        raise RecordingError(f"there is no file {run_or_file}, and that is no run's id")
+        raise RecordingError(f"there is no run or file {run_or_file}; `diagnose history` lists the runs")
     return locate_run(run_or_file)
 
 

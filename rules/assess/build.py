@@ -190,7 +190,8 @@ def _next_steps(analysis: Analysis, context: Context) -> tuple[str, ...]:
         return tuple(filter(None, ["" if stated else context.rollback_command, by_hand]))
     if verdict.action == "hold":
         return ()
-    if verdict.reason == "too_early":
+    is_recovering = verdict.reason in ("not_recovered", "already_rolled_back") and not verdict.settled
+    if verdict.reason == "too_early" or is_recovering:
         return ("ask again in a few minutes",)
     if verdict.reason in ("dependency_failing", "dependency_changed"):
         rivals = (

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cli import diagnose
 from tests.support.fake_http import Response, serve
-from tests.support.folders import TIMES, write_folder
+from tests.support.folders import TIMES, at, deployments_csv, write_folder
 
 
 def words_of(text):
@@ -43,3 +43,17 @@ def test_a_refused_rollback_says_what_the_run_found(tmp_path):
 def test_verbose_names_each_source_in_full(tmp_path, name):
     done = diagnose("incident", "checkout", "--from", write_folder(tmp_path), *TIMES, "-v")
     assert f"source {name}: complete" in words_of(done.out)
+
+
+@pytest.mark.parametrize(("minute", "step"), [(14, "ask again"), (4, "page")])
+def test_errors_that_go_on_just_after_a_rollback_page_nobody(tmp_path, minute, step):
+    write_folder(tmp_path, deployments=f"{deployments_csv()}{at(minute)},checkout,v1,dep-3,succeeded,none\n")
+    run = diagnose("incident", "checkout", "--from", tmp_path, *TIMES, "--json").json
+    assert run["reason"] == "already_rolled_back"
+    assert run["next_steps"][0].startswith(step)
+
+
+def test_a_run_that_does_not_exist():
+    done = diagnose("history", "show", "nope")
+    assert done.status == 2
+    assert "`diagnose history` lists the runs" in done.err
