@@ -55,7 +55,7 @@ def test_the_schema_begins_with_the_core_fields():
         (["checkout"], "--prometheus URL"),
         (["checkout", "--from", "."], "holds no evidence files"),
         (["checkout", "--from", "nowhere"], "is not a folder"),
-        (["checkout", "--prometheus", "localhost:9090"], "starts with http://"),
+        (["checkout", "--prometheus", "localhost:9090"], "with http:// or https://"),
         (["checkout", "--config", "nothing.toml"], "cannot read nothing.toml"),
         (["checkout", "--wait", "5"], "is not a duration"),
         (["--from", "."], "name the service"),
