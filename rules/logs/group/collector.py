@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import tzinfo
+from functools import lru_cache
 from itertools import chain, islice
 
 from rules.domain.logs import Logs
@@ -33,9 +34,9 @@ class LogCollector:
         count_requests: bool = False,
     ) -> None:
         self._window = window
-        self._redact = redact
+        self._redact = lru_cache(maxsize=4)(redact)  # A new template and its sample have the same text.
         self._clock = Clock(zone, window.end if window else None)
-        self._reader = EventReader(redact, self._clock)
+        self._reader = EventReader(self._redact, self._clock)
         self._translator = FormatTranslator(log_format) if log_format else None
         self._table = GroupTable()
         self._services: set[str] = set()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from rules.domain.logs import Level
 from rules.logs.parse.access import HttpRequest, find_request, request_in_fields
@@ -36,7 +37,13 @@ class ParsedLine:
     """What decides its group, where that is not the whole message."""
 
 
-def parse_line(text: str, depth: int = 0) -> ParsedLine:
+@lru_cache(maxsize=4)  # A line of a new kind is asked for again at once, as its group's sample.
+def parse_line(text: str) -> ParsedLine:
+    """The result is shared between callers, so it must not be changed."""
+    return _parse_wrapped(text, 0)
+
+
+def _parse_wrapped(text: str, depth: int) -> ParsedLine:
     payload, stamp, unfinished = unwrap(text)
     if unfinished:
         return ParsedLine(payload, stamp=stamp, unfinished=True)
@@ -117,8 +124,8 @@ def _message_of(record: LogRecord, message: str, depth: int) -> ParsedLine:
     """A shipper's message is the line as the service wrote it. A service's own is just a message."""
     if depth < _MAX_DEPTH:
         if record.is_envelope or record.level == "unknown":
-            return parse_line(message, depth + 1)
-        if not message[:1].isalpha() and (inner := parse_line(message, depth + 1)).level != "unknown":
+            return _parse_wrapped(message, depth + 1)
+        if not message[:1].isalpha() and (inner := _parse_wrapped(message, depth + 1)).level != "unknown":
             return inner
     return ParsedLine(message)
 
