@@ -6,7 +6,6 @@ Command modules import the rest of the product inside their functions, so that `
 import inspect
 import shlex
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
@@ -96,8 +95,7 @@ class GivenOption(NamedTuple):
     value: str
 
 
-@dataclass(frozen=True)
-class SourceOptions:
+class SourceOptions(NamedTuple):
     """The options that say where the evidence is. Each stands for one key of the settings file."""
 
     given: tuple[GivenOption, ...] = ()

@@ -314,9 +314,9 @@ def stored_fields(value: Any, schema: Any) -> Any:
 
     Pydantic could do this too, but building its serializer would slow every diagnosis.
     """
+    if value is None or isinstance(value, str | int | float):
+        return value
     origin, arguments = get_origin(schema) or schema, get_args(schema)
-    if value is None:
-        return None
     if is_typeddict(origin):
         return {
             name: stored_fields(getattr(value, name), arguments[0] if isinstance(inner, TypeVar) else inner)

@@ -1,7 +1,6 @@
 """The view's types. Their text is plain and may come from outside, so each format must escape it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -67,8 +66,7 @@ class TimelineEvent(NamedTuple):
     """Its name on a chart."""
 
 
-@dataclass(frozen=True)
-class SignalChart:
+class SignalChart(NamedTuple):
     """One signal in one slice, against its reference."""
 
     signal: str
@@ -120,8 +118,7 @@ class CallNode(NamedTuple):
     callees: tuple["CallNode", ...] = ()
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     action: Action
     service: str
     versions: str
