@@ -1,6 +1,7 @@
 """Runs blocking work off the event loop."""
 
 import asyncio
+import errno
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -20,5 +21,8 @@ async def in_thread(work: Callable[[], T]) -> T:
         except Exception as error:  # noqa: BLE001 (raised again in the caller)
             future.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    try:
+        threading.Thread(target=run, daemon=True).start()
+    except RuntimeError as error:
+        raise OSError(errno.ENOMEM, "there is not enough memory, or there are too many threads") from error
     return await asyncio.wrap_future(future)
