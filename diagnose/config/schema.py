@@ -84,10 +84,10 @@ class Config(Frozen):
     deadline: Duration = 600.0
     store: bool = True
     alert_labels: tuple[str, ...] = ()
-    policy: Thresholds = Field(default_factory=Thresholds)
-    model: ModelSettings = Field(default_factory=ModelSettings)
-    ask: AskBudget = Field(default_factory=AskBudget)
-    serve: ServeSettings = Field(default_factory=ServeSettings)
+    policy: Thresholds = Thresholds()
+    model: ModelSettings = ModelSettings()
+    ask: AskBudget = AskBudget()
+    serve: ServeSettings = ServeSettings()
 
     # Each of these is checked by the backend that it names.
     metrics: BackendTables = ()
