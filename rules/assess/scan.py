@@ -69,6 +69,8 @@ def _summary(affected: Sequence[Affected], scanned: int, gaps: Sequence[str]) ->
     services = count_of(scanned, "service")
     if not affected:
         return f"The scan is incomplete: {gaps[0]}." if gaps else f"No anomaly in {services}."
+    if scanned == 1:
+        return f"{affected[0].service}, the only service found, has an anomaly."
     if len(affected) == 1:
         return f"Of {services}, only {affected[0].service} has an anomaly."
     return f"{len(affected):,} of {services} have an anomaly. The likely origin is {affected[0].service}."

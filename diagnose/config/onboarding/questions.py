@@ -20,6 +20,7 @@ from rules.domain.results import ROLES
 
 T = TypeVar("T")
 
+_VALUE_NAMES = {"URL": "URL", "FILE": "path"}
 _MIGRATION_SOURCES = {
     "annotation": f"each release sets {MIGRATION_ANNOTATION} on its pod template",
     "git": "see whether a release changed migration files, in a clone",
@@ -48,7 +49,8 @@ def _ask_for_source(role: str) -> RawConfig | None:
         build(role, table, Path(), "")
         return table
 
-    what = f"{backend} {choices[backend].metavar.lower().replace('url', 'URL')}"
+    metavar = choices[backend].metavar
+    what = f"{backend} {_VALUE_NAMES.get(metavar, metavar.lower())}"
     return _ask(f"  {what}" if len(choices) > 1 else f"{role.title()}: {what}", table_of)
 
 

@@ -72,3 +72,7 @@ def test_other_formats_show_the_assessment_of_the_origin(tmp_path):
     done = scan(folder_with(tmp_path, {"web": 0, "checkout": 0}), "--format", "slack")
     assert (done.status, "checkout" in done.json["text"]) == (10, True)
     assert "2 of 5 services" in done.err
+
+
+def test_a_single_service_is_not_compared_with_others(tmp_path):
+    assert scan(write_folder(tmp_path)).out.startswith("checkout, the only service found, has an anomaly.")

@@ -238,3 +238,9 @@ def test_without_answers_nothing_is_written(here, answers):
     done = at_a_terminal(here, answers)
     assert (done.status, list(here.glob("*.toml"))) == (2, [])
     assert "nothing was written" in done.err
+
+
+def test_a_log_file_is_asked_for_by_its_path(here):
+    done = at_a_terminal(here, ["", "", "", "file", "app.log", "", "", ""])
+    assert "file path: " in done.err
+    assert written(here)["logs"] == {"backend": "file", "path": "app.log"}
