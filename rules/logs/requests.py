@@ -13,6 +13,7 @@ from rules.domain.results import Available
 from rules.domain.series import Metrics, Series, ServiceMetrics, Signal
 from rules.domain.window import Window
 from rules.logs.parse.access import HttpRequest
+from rules.text.patterns import lazy_compile
 
 MAX_ENDPOINTS = 200
 OTHER = "(other)"
@@ -21,8 +22,8 @@ _MANY_NAMES = 25
 """With this many different segments after one prefix, they are names of things and not of endpoints."""
 _MAX_SEGMENTS = 8
 _MAX_NAME = 31
-_ORIGIN = re.compile(r"^[a-z]+://[^/]*")
-_ID = re.compile(
+_ORIGIN = lazy_compile(r"^[a-z]+://[^/]*")
+_ID = lazy_compile(
     r"(?!v\d+(?:\.\d+|[a-z]+\d*)?$|[A-Za-z]+\d[A-Za-z]*$).*\d|.*[@%]|[a-f]{8,}$|(?:.*[a-z][A-Z]){4}"
 )
 

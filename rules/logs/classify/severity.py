@@ -1,11 +1,11 @@
 """Judges how bad an event is: by its level, and else by its words."""
 
-import re
 from functools import lru_cache
 from typing import Literal
 
 from rules.domain.logs import Level
 from rules.logs.classify.signatures import signature_of
+from rules.text.patterns import lazy_compile
 
 _NAMES: dict[Level, str] = {
     "debug": "debug trace verbose fine finer finest dbg dbug trce trc vrb d v",
@@ -51,14 +51,13 @@ def failure_count(number: str) -> str:
     )
 
 
-_HARMLESS = (
+_HARMLESS = lazy_compile(
     "".join(f"(?<!{thing} )" for thing in _NUMBERED_THINGS.split())
     + f"(?:{failure_count('0|no|zero|without|none')})"
     + r"|(?<=\w\.)(?<!socket\.)(?<!lang\.)error\b|\b(?:error|exception)(?=\.[a-z])"
 )
-"""A count of zero, unlike `worker 0 failed`; and names such as `uvicorn.error` and `error.log`.
-It is slow to compile, so that is left to its first use."""
-_PROBLEM = re.compile(
+"""A count of zero, unlike `worker 0 failed`; and names such as `uvicorn.error` and `error.log`."""
+_PROBLEM = lazy_compile(
     r"(?:(?:error|exception)\b(?![=:] ?(?:<nil>|null|nil|none|false))"
     r"|\b(?:fail(?:s|ed|ing|ure)?|fatal|panic|traceback|refused|denied|reject(?:ed|ing)|unavailable"
     r"|unreachable|unauthori[sz]ed|forbidden|timed out|timeout(?! ?[=:]| <\*>)|exceeded|exhausted|cannot"
@@ -87,7 +86,7 @@ def is_problem(level: Level, template: str) -> bool:
 @lru_cache(maxsize=1024)
 def _reports_problem(level: Level, template: str) -> bool:
     words = template.lower()
-    if _PROBLEM.search(words) and _PROBLEM.search(re.sub(_HARMLESS, " ", words)):
+    if _PROBLEM.search(words) and _PROBLEM.search(_HARMLESS.sub(" ", words)):
         return True
     # A line such as `database is locked` has neither a level nor a word of failure.
     return level == "unknown" and signature_of(template) is not None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from rules.domain.stacks import Frame, RootException
 from rules.logs.frames.formats import frame_at, parse_frame
+from rules.text.patterns import lazy_compile
 
 MAX_FRAMES = 40
 MAX_MESSAGE_CHARS = 300
@@ -33,7 +34,7 @@ _HEADLINES = (
 )
 _PYTHON_HEADLINE = rf"(?P<type>{_ANY_TYPE})(?::\s*(?P<message>.*)|$)"
 _HEADLINE_IN_MESSAGE = rf"(?<![\w$.:\\])(?P<type>{_TYPE}){_MESSAGE}"
-_NO_MESSAGE = re.compile(r"\.\.\. \d|at |During handling|The above exception")
+_NO_MESSAGE = lazy_compile(r"\.\.\. \d|at |During handling|The above exception")
 _WRAPS = ("The above exception was the direct cause", "Wrapped by:", "Next ")
 """Lines after which comes an exception that wraps the one before. Otherwise the later one is the cause."""
 

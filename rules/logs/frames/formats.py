@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rules.domain.stacks import Frame
 from rules.logs.frames import libraries
+from rules.text.patterns import lazy_compile
 
 
 class FrameFormat(NamedTuple):
@@ -53,7 +54,7 @@ FORMATS = {
 }
 
 _LANGUAGE_BY_ENDING = {"rs": "rust", "php": "php", "rb": "ruby"}
-_FUNCTION_ABOVE = re.compile(
+_FUNCTION_ABOVE = lazy_compile(
     r"(?:\d+: +(?:0x\w+ - )?|created by )?(.+?)(?:\([^()]*\)| in goroutine \d+|::h[0-9a-f]{16})?$"
 )
 

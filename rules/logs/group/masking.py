@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from rules.logs.classify.severity import failure_count
 from rules.logs.parse.stamps import MONTHS
+from rules.text.patterns import lazy_compile
 from rules.text.redaction import MASK
 
 ANY = "<*>"
@@ -12,7 +13,7 @@ _MAX_CHARS = 600
 """Messages that agree this far are of one kind."""
 
 _REASONS = "OK|Bad|Unauthorized|Forbidden|Not|Conflict|Too|Internal|Service|Gateway|Server|Client"
-_CODE = re.compile(
+_CODE = lazy_compile(
     r"(?:(?i:status|code|http|returned|responded(?: with)?|response|answered|got)[\"']?[ :=(\[]{1,3}[\"']?"
     r"|HTTP/\d(?:\.\d)?\\?\"? |(?:GET|POST|PUT|PATCH|DELETE|HEAD) \S{1,200} (?:-> |- )?|^(?=\d{3} \|))"
     r"(\d{3})(?![\w%/-]|[.,:]\d| (?:ms|bytes|rows|items|results|records)\b)"
@@ -21,22 +22,24 @@ _CODE = re.compile(
     rf"|{failure_count('0')}",
     re.ASCII,
 )
-_MAY_HAVE_CODE = re.compile(r"(?<![\w.])(?:\d{3}|0)(?!\w)|ORA-|SQLSTATE|rrno|xit ")
-_PIECE = re.compile(r"""[a-z]{2,12}://[^\s"'<>]*[^\s"'<>.,;:)\]]|[^\s=,;()\[\]{}<>"'|]+""")
-_VALUE = re.compile(
+_MAY_HAVE_CODE = lazy_compile(r"(?<![\w.])(?:\d{3}|0)(?!\w)|ORA-|SQLSTATE|rrno|xit ")
+_PIECE = lazy_compile(r"""[a-z]{2,12}://[^\s"'<>]*[^\s"'<>.,;:)\]]|[^\s=,;()\[\]{}<>"'|]+""")
+_VALUE = lazy_compile(
     r"\d|@|^~?\.{0,2}/\w|\\\w|/.*/|^(?=.*[a-f])[a-f]{8,}$"
     r"|\.(?:com|net|org|edu|gov|io|local|internal|svc|lan|cloud|dev)(?:\.[a-z]{2})?$|\..+\.(?!is|to|id)[a-z]{2}$"
 )
-_NAME_WITH_DIGITS = re.compile(
+_NAME_WITH_DIGITS = lazy_compile(
     r"[A-Za-z][\w.$]*(?:Error|Exception)|[A-Za-z]{2,}\d_?[A-Za-z]{4,}|(?i:x\d{3}|oauth\d|ipv\d|utf-?\d|ec\d|s\d)"
 )
-_LABEL = re.compile(r"[A-Za-z_][A-Za-z_-]+:(?![/\\])")
-_DATE = re.compile(
+_LABEL = lazy_compile(r"[A-Za-z_][A-Za-z_-]+:(?![/\\])")
+_DATE = lazy_compile(
     rf"\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:<\*> )?)?"
     rf"(?:{'|'.join(MONTHS)}) <\*>(?:,? <\*>)*(?: [A-Z]{{3,4}} <\*>)?"
 )
-_UNIT = re.compile(r"<\*> (?:[KMGT]i?B|[kK]B|B|bytes?|[mnuµ]?s|sec|min|(?:milli)?seconds?|minutes?|hours?)\b")
-_RUN = re.compile(r"<?<\*>(?:[ ,;:|-]{0,3}(?:<?<\*>|\((?:<\*>)?\)))+|<<\*>")
+_UNIT = lazy_compile(
+    r"<\*> (?:[KMGT]i?B|[kK]B|B|bytes?|[mnuµ]?s|sec|min|(?:milli)?seconds?|minutes?|hours?)\b"
+)
+_RUN = lazy_compile(r"<?<\*>(?:[ ,;:|-]{0,3}(?:<?<\*>|\((?:<\*>)?\)))+|<<\*>")
 
 
 def rough_template(message: str) -> str:

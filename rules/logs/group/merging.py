@@ -1,37 +1,37 @@
 """Finds the words that are values, such as user names, by comparing templates with each other."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from rules.logs.classify.severity import is_problem
 from rules.logs.group.masking import ANY
+from rules.text.patterns import lazy_compile
 
 _MANY = 4
 MANY_IN_PROBLEMS = 12
 """How many different words in one place make it a value. A new failure must not hide in an old one."""
 
-_WORD = re.compile(r"((?:<\*>|[\w$*])(?:<\*>|[\w$./+*@'-])*(?<![.'])|(?<==)(?=[\s,]|$))")
-_DECISIVE = re.compile(
+_WORD = lazy_compile(r"((?:<\*>|[\w$*])(?:<\*>|[\w$./+*@'-])*(?<![.'])|(?<==)(?=[\s,]|$))")
+_DECISIVE = lazy_compile(
     r"(?i:not?|ok|up|down|on|off|true|false|succe\w+|fail\w*|warn\w*|fatal|timeout|reset"
     r"|(?:in)?valid|start|stop|(?:un)?(?:healthy|available|reachable|known)|open|close"
     r"|complete|lost|full|hit|miss|sent|done|\w*(?:error|exception))"
     r"|\d+|GET|POST|PUT|PATCH|DELETE"
 )
 """Words that say what happened: outcomes, exceptions, status codes and HTTP methods."""
-_VERB_OR_ERRNO = re.compile(r"[A-Za-z]{3,}(?:ed|ing|ED|ING)|E[A-Z]{4,}")
+_VERB_OR_ERRNO = lazy_compile(r"[A-Za-z]{3,}(?:ed|ing|ED|ING)|E[A-Z]{4,}")
 _CROWD = 100
 """Among this many different words, some look like verbs by chance. Fewer do if the rest were masked."""
-_OUTCOME_KEY = re.compile(
+_OUTCOME_KEY = lazy_compile(
     r"(?i:status|state|result|outcome|reason|cause|err(?:or)?|code|success|ok|healthy|msg)$"
 )
-_NAME_KEY = re.compile(
+_NAME_KEY = lazy_compile(
     r"(?i:user(?:_?name)?|login|account|customer|tenant|owner|\bid|_id|(?:password|key) for)$"
 )
-_SURE_NAME_KEY = re.compile(r"(?i:(?:for|by|invalid|unknown) user)")
-_RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{5}|[a-z][A-Z]{2}[a-z]?[A-Z]|[A-Z][a-z][A-Z][a-z]?[A-Z]")
+_SURE_NAME_KEY = lazy_compile(r"(?i:(?:for|by|invalid|unknown) user)")
+_RANDOM = lazy_compile(r"[b-df-hj-np-tv-xz]{5}|[a-z][A-Z]{2}[a-z]?[A-Z]|[A-Z][a-z][A-Z][a-z]?[A-Z]")
 """Letters in an order that words do not have: one of the few random ids that happen to lack a digit."""
-_SIGN = re.compile(r"""[=(]|:|["']$""")
+_SIGN = lazy_compile(r"""[=(]|:|["']$""")
 _LITERALS = frozenset(("true", "false", "True", "False", "null", "None", "nil", ANY))
 
 TemplatePieces = list[str]

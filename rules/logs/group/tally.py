@@ -1,6 +1,5 @@
 """Keeps one group's counts and its few samples while a log is read."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from rules.domain.logs import Sample
 from rules.domain.stacks import RootException
 from rules.logs.parse.events import EventText, exception_of, shortened, whole_text
 from rules.logs.parse.reader import LineKind
+from rules.text.patterns import lazy_compile
 
 MAX_SAMPLES = 4
 _FIRST_EXAMINED = 20
@@ -17,7 +17,7 @@ _EXAMINE_EVERY = 97
 """A prime, so that it does not keep step with a round robin of addresses."""
 
 # A client's port differs every time, so ports of five digits do not make an address distinct.
-_ADDRESS = re.compile(
+_ADDRESS = lazy_compile(
     r"(?<![\w.-])(?:\d{1,3}(?:\.\d{1,3}){3}(?::\d{2,4}\b)?|(?<=://)[\w.-]++|[a-z][a-z\d.-]*+(?=:\d{2,5}\b)"
     r"|[a-z][a-z\d-]*+(?:\.[a-z][a-z\d-]*+)++(?![\w(]))"
 )

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from rules.text.patterns import lazy_compile
+
 _METHOD = "(?P<method>GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)"
 _REQUEST = rf'{_METHOD} (?P<path>[^\s"]++)'
 _QUOTED_REQUEST = rf'"{_REQUEST}(?: HTTP/[\d.]++)?"'
@@ -65,10 +67,10 @@ _FORMATS = (
         "ms",
     ),
 )
-_HAS_METHOD = re.compile(f"{_METHOD} ")
-_OUTGOING = re.compile(r"://|(?<![^ ])[A-Za-z][a-z]+ [a-z]{2,}[ :,]")
+_HAS_METHOD = lazy_compile(f"{_METHOD} ")
+_OUTGOING = lazy_compile(r"://|(?<![^ ])[A-Za-z][a-z]+ [a-z]{2,}[ :,]")
 """A URL or a sentence before the request shows a call that the service made, or a message about one."""
-_BRACES = re.compile(r"\{[^{}]*+\}")
+_BRACES = lazy_compile(r"\{[^{}]*+\}")
 _MAX_CHARS = 4000
 
 # The last part of a structured line's key, without `_` and `-`.
@@ -84,8 +86,8 @@ _KEYS = {
 _MEANINGS = {key: meaning for meaning, keys in _KEYS.items() for key in keys.split()}
 _UNIT_BY_KEY = {"downstreamstatus": "ns", "response_code": "ms", "request.remote_ip": "s"}
 """Traefik, Envoy and Caddy all write `duration`. Each is known by another of its keys."""
-_QUANTITY = re.compile(rf"{_DURATION} ?{_UNIT}?")
-_REQUEST_LINE = re.compile(_REQUEST)
+_QUANTITY = lazy_compile(rf"{_DURATION} ?{_UNIT}?")
+_REQUEST_LINE = lazy_compile(_REQUEST)
 
 
 class HttpRequest(NamedTuple):

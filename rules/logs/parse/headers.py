@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rules.domain.logs import Level
 from rules.logs.classify.severity import LEVELS, level_named
 from rules.logs.parse.stamps import Timestamp, find_stamp
+from rules.text.patterns import lazy_compile
 
 _REACH = 320
 """No header is longer, which also bounds the work of every pattern here."""
@@ -15,35 +16,35 @@ _MESSAGE_REACH = 1000
 _NAMES = [name for name in LEVELS if len(name) > 2]
 _ANY_CASE = f"(?i:{'|'.join(_NAMES)})"
 _UPPER = "|".join(name.upper() for name in _NAMES if name not in ("system", "fail"))
-_LEVEL = re.compile(
+_LEVEL = lazy_compile(
     rf"[\[(<|](?:\w+:)? ?({_ANY_CASE}|[DIWEF]) *[\])>|]|(?:(?<![\w.=/-])|(?<=[a-z]\.))({_UPPER})(?![\w=/.(-])"
 )
-_FIRST_LEVEL = re.compile(
+_FIRST_LEVEL = lazy_compile(
     rf"[\s,\]|:-]*(?:({_ANY_CASE})(?:\t|  |:(?= ))|(debug|info|warn|error|fatal) "
     r"|(?:\d+ +\d+ )?([VDIWEF])[ /](?=\S))"
 )
-_WORD_BEFORE = re.compile(r"(?<![^ ])[A-Za-z][a-z]++[:=]? ?$")
-_NAMES_AND_LEVEL = re.compile(rf"(?:[\w.-]++ ){{1,3}}(?:{_UPPER}) ++")
-_PRIORITY = re.compile(r"<(\d{1,3})>(1 \S+ \S+ \S+ \S+ \S+ (?:-|(?:\[[^\]]*\])+) )?")
-_KLOG = re.compile(r"[IWEF]\d{4,8} [\d:.]+ +\d+ \S+\] ")
-_DOTNET = re.compile(r"(?:trce|dbug|info|warn|fail|crit): [\w.+`<>]+\[\d+\] ?")
-_REDIS = re.compile(r"\d+:[MSCX] \d\d \w+ [\d :.]+ ([.*#-]) ")
+_WORD_BEFORE = lazy_compile(r"(?<![^ ])[A-Za-z][a-z]++[:=]? ?$")
+_NAMES_AND_LEVEL = lazy_compile(rf"(?:[\w.-]++ ){{1,3}}(?:{_UPPER}) ++")
+_PRIORITY = lazy_compile(r"<(\d{1,3})>(1 \S+ \S+ \S+ \S+ \S+ (?:-|(?:\[[^\]]*\])+) )?")
+_KLOG = lazy_compile(r"[IWEF]\d{4,8} [\d:.]+ +\d+ \S+\] ")
+_DOTNET = lazy_compile(r"(?:trce|dbug|info|warn|fail|crit): [\w.+`<>]+\[\d+\] ?")
+_REDIS = lazy_compile(r"\d+:[MSCX] \d\d \w+ [\d :.]+ ([.*#-]) ")
 _REDIS_LEVELS: dict[str, Level] = {".": "debug", "-": "debug", "*": "info", "#": "warning"}
-_SYSLOG = re.compile(
+_SYSLOG = lazy_compile(
     r" ?[\w./@-]+ (?:[^\s:\[]+(?: [^\s:\[]+){0,3}\[\d+\](?: \([^)]*\))?|(?P<bare>[^\s:]+)):(?: |$)"
 )
-_PROSE = re.compile(r"(?<![^ ])[A-Za-z][a-z]+ [a-z]{2,}[ :,]")
-_LEAD_IN = re.compile(r"""^\s|^[A-Za-z][a-z]+:? |(?:[="']|: )$""")
-_OWN_TIME = re.compile(
+_PROSE = lazy_compile(r"(?<![^ ])[A-Za-z][a-z]+ [a-z]{2,}[ :,]")
+_LEAD_IN = lazy_compile(r"""^\s|^[A-Za-z][a-z]+:? |(?:[="']|: )$""")
+_OWN_TIME = lazy_compile(
     r"""(?i)(?:(?<![^\s,;|{\["'])@?(?:time|timestamp|ts|date|datetime)["']? ?[:=] ?["']?|\d at )$"""
 )
-_OTHER_TIME = re.compile(
+_OTHER_TIME = lazy_compile(
     r"""(?i)(?:\b(?:at|on|in|for|of|since|until|till|from|to|by|before|after|is|was|than|and|time|date"""
     r"""|expir\w+|\w+ed) |\w["']? ?[:=] ?|\w\(|[/"'_-])[\["']?$"""
 )
-_IN_MESSAGE = re.compile(r'"|: +\w')
-_BRACKETS = re.compile(r"\[[^\]]*\]")
-_COLUMNS = re.compile(r"(?:\|[^|\s]*+ *+){1,5}\|")
+_IN_MESSAGE = lazy_compile(r'"|: +\w')
+_BRACKETS = lazy_compile(r"\[[^\]]*\]")
+_COLUMNS = lazy_compile(r"(?:\|[^|\s]*+ *+){1,5}\|")
 _SEPARATOR = r"[\s:|,\]-]++(?<![^\s]-)(?<!\s-(?=\w))"
 _GROUP = r"\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]++(?=[\s:]|$)|\([^()\s]++\)(?=[\s:])"
 _IDS = (
@@ -60,12 +61,12 @@ _LOGGER = (
 )
 # `[worker-3]` is a thread wherever it stands, but `[payments]` may be all that names what failed.
 _THREAD = rf"(?=.(?:main\]|-\]|[^\])]*[\d.]))(?!.(?i:errno|status|http |sqlstate))(?:{_GROUP})"
-_DECORATION = re.compile(
+_DECORATION = lazy_compile(
     rf"(?:(?:{_SEPARATOR}|{_GROUP}|{_IDS})*+(?!{_FAILURE})(?:{_LOGGER}))?(?:{_SEPARATOR}|{_THREAD}|{_IDS})*+"
 )
-_PROGRAM = re.compile(r"[\s\]]*+(?![A-Z][a-z]+ )[A-Za-z][\w.$-]*+(?: [^\sA-Za-z]{1,8})? - (?!- )")
-_PADDING = re.compile(r"[\s,\]|:]*+(?:- )?")
-_PYTHON = re.compile(r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL):[\w.]+:")
+_PROGRAM = lazy_compile(r"[\s\]]*+(?![A-Z][a-z]+ )[A-Za-z][\w.$-]*+(?: [^\sA-Za-z]{1,8})? - (?!- )")
+_PADDING = lazy_compile(r"[\s,\]|:]*+(?:- )?")
+_PYTHON = lazy_compile(r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL):[\w.]+:")
 
 
 class Header(NamedTuple):

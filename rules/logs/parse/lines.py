@@ -10,11 +10,12 @@ from rules.logs.parse.headers import are_columns, read_header, stamp_in_message
 from rules.logs.parse.records import LogRecord, RecordFields, json_fields, logfmt_fields, read_record
 from rules.logs.parse.stamps import Timestamp, find_stamp
 from rules.logs.parse.wrappers import unwrap, without_colour
+from rules.text.patterns import lazy_compile
 
 _MAX_DEPTH = 4
 """How many lines may be nested in each other, as a service's within journald's within a download's."""
 _MAX_COLUMNS_CHARS = 200
-_RECORD_START = re.compile(r'(?<=\s)(?:\{"|(?:time|ts|t|level|lvl|at)=)')
+_RECORD_START = lazy_compile(r'(?<=\s)(?:\{"|(?:time|ts|t|level|lvl|at)=)')
 
 
 @dataclass(slots=True)

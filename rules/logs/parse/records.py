@@ -9,6 +9,7 @@ from pydantic_core import from_json
 
 from rules.domain.logs import Level
 from rules.logs.classify.severity import level_named
+from rules.text.patterns import lazy_compile
 
 TIME_KEYS = (
     "time", "timestamp", "ts", "@timestamp", "@t", "t", "t.$date", "asctime", "datetime", "date", "_time",
@@ -16,14 +17,14 @@ TIME_KEYS = (
     "__realtime_timestamp", "record.time.timestamp", "timestamp.seconds", "startutc", "timegenerated",
     "timegenerated [utc]", "created",
 )  # fmt: skip
-_TIME_KEY = re.compile(r"(?:^|\.)(?:start|log|event)?_?(?:time|timestamp|datetime)(?:_?utc|_?ms)?$")
+_TIME_KEY = lazy_compile(r"(?:^|\.)(?:start|log|event)?_?(?:time|timestamp|datetime)(?:_?utc|_?ms)?$")
 _LEVEL_NAMES = (
     "level", "severity", "lvl", "levelname", "level_name", "log.level", "loglevel", "log_level", "@l",
     "@level", "severitytext", "severity_text", "priority", "s", "status", "at",
     "labels.level", "fields.level", "levelno", "severitynumber", "severity_number",
 )  # fmt: skip
 _LEVEL_RANKS = {name: rank for rank, name in enumerate(_LEVEL_NAMES)}
-_LEVEL_OBJECT = re.compile(r"(?:record\.|log[._]?)?(?:level|severity|lvl)\.\w+")
+_LEVEL_OBJECT = lazy_compile(r"(?:record\.|log[._]?)?(?:level|severity|lvl)\.\w+")
 """A level may be an object, such as `{"name": "INFO", "no": 20}`."""
 _ENVELOPE_MESSAGES = ("log", "line", "textpayload", "_raw", "_source", "@message", "content", "logmessage")
 _MESSAGE_KEYS = (
@@ -50,14 +51,14 @@ _STACK = (
     "error.stack", "error.stack_trace", "exception.stacktrace", "thrown.extendedstacktrace",
     "context.exception.trace", "exception.trace", "error.trace",
 )  # fmt: skip
-_OUTCOME = re.compile(r"(?:status|status_?code|response_?code|(?:^|[._])code|result|outcome|success)$")
-_BOILERPLATE = re.compile(
+_OUTCOME = lazy_compile(r"(?:status|status_?code|response_?code|(?:^|[._])code|result|outcome|success)$")
+_BOILERPLATE = lazy_compile(
     r"^(?:pid|v|hostname|stream|endofbatch|ingestiontime|eventid|insertid|receivetimestamp|tsns|@ptr)$"
     r"|^(?:_|level$|levelno$|severity_?number$|thread|logger|logging\.|instant\.|kubernetes\.|level\.|severity\.|resource\.|syslog_)"
 )
-_PAIR = re.compile(r'([\w.@/-]++)=(?:"((?:[^"\\]|\\.)*+)"|(\S*+))\s*+')
+_PAIR = lazy_compile(r'([\w.@/-]++)=(?:"((?:[^"\\]|\\.)*+)"|(\S*+))\s*+')
 _NESTED = frozenset((dict, list))
-_ESCAPE = re.compile(r'\\([n"t\\])')
+_ESCAPE = lazy_compile(r'\\([n"t\\])')
 _UNESCAPED = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
 
 RecordFields = dict[str, str]

@@ -9,6 +9,7 @@ from struct import Struct
 from rules.logs.classify.severity import failure_count
 from rules.logs.group.masking import rough_template
 from rules.logs.parse.lines import ParsedLine, parse_line
+from rules.text.patterns import lazy_compile
 
 DIGITS = string.digits.encode()
 _DELIMITERS = b" \t\r\n=,;:()[]{}<>\"'|\\"
@@ -23,9 +24,9 @@ ZEROS = bytes.maketrans(DIGITS, b"0" * 10)
 LAYOUT = bytes.maketrans(_IN_FIELDS, b"0" * len(_IN_FIELDS))
 """Leaves only the punctuation and the widths of the fields."""
 SPELT_WITH_ZEROS = _PART_AND_SPELL.translate(ZEROS)
-_LONE_NUMBER = re.compile(r"(?<![\w.])(?<!\d[:/-])\d++(?!\w|[.:/-]\d)", re.ASCII)
-_WITH_LEVEL = re.compile(rb"^[IWEF]\d{4,8}$|\.[A-Z]{4,9}$|^[VDIWEF]/")
-_FAILURE_COUNT = re.compile(failure_count(r"\d++"))
+_LONE_NUMBER = lazy_compile(r"(?<![\w.])(?<!\d[:/-])\d++(?!\w|[.:/-]\d)", re.ASCII)
+_WITH_LEVEL = lazy_compile(rb"^[IWEF]\d{4,8}$|\.[A-Z]{4,9}$|^[VDIWEF]/")
+_FAILURE_COUNT = lazy_compile(failure_count(r"\d++"))
 _FIRST_MARK = 100
 _ID_WIDTH = 5
 

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Generic, TypeVar
 
 from rules.logs.frames.exception import root_exception
+from rules.text.patterns import lazy_compile
 
 T = TypeVar("T")
 
@@ -76,8 +77,8 @@ _PATTERNS = {
     LineRole.DETAIL: (r"[A-Z][A-Za-z]+(?: \w+){0,2}(?: \(.*\))?:(?: |$)|[A-Z].{,60}:$|[a-z_]+$|Client #PID",),
     LineRole.KEY_END: ("-----END ",),
 }
-_ROLE = re.compile("|".join(f"(?P<{role.name}>{'|'.join(parts)})" for role, parts in _PATTERNS.items()))
-_LOGGER_BEFORE_TRACEBACK = re.compile(rf"[\w.-]+:? +(?:\[[^\]]*\] +)*{re.escape(TRACEBACK_START)}")
+_ROLE = lazy_compile("|".join(f"(?P<{role.name}>{'|'.join(parts)})" for role, parts in _PATTERNS.items()))
+_LOGGER_BEFORE_TRACEBACK = lazy_compile(rf"[\w.-]+:? +(?:\[[^\]]*\] +)*{re.escape(TRACEBACK_START)}")
 
 _AMONG_FRAMES = (LineRole.FRAME, LineRole.INDENTED)
 _FIRST_LINES = 5

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
+from rules.text.patterns import lazy_compile
 from rules.text.zones import ABBREVIATIONS, zones_named
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -24,7 +25,7 @@ _ZONES = (
     _ABBREVIATION,
     r" (?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|Etc)(?:/[A-Z][A-Za-z_]+){1,2}",
 )
-_STAMP = re.compile(
+_STAMP = lazy_compile(
     r"(?=[\dA-Z])(?<![A-Za-z\d.])"
     rf"(?:(?:(?:{'|'.join(_DATES)})\d\d?[:.]\d\d?[:.]|(?P<dateless>\d\d?:\d\d(?::(?=\d\d)|(?=[AP]M)))"
     r"|\d{6}(?:\d\d)?[ T]\d{4})(?P<seconds>\d\d?|(?=[AP]M))(?:[.,:]\d{1,9})?"
@@ -32,8 +33,8 @@ _STAMP = re.compile(
     r"|\d{8}(?P<epoch>\d\d)(?:\d{3}){0,3}(?:\.\d{1,9})?(?![\w-]))",
     re.ASCII,
 )
-_PARTS = re.compile(r"(.*?)(\d\d?)[:.]?(\d\d?)[:.]?\|(?: ?([AP])M)?(.*?)(?: (20\d\d))?")
-_OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?\b")
+_PARTS = lazy_compile(r"(.*?)(\d\d?)[:.]?(\d\d?)[:.]?\|(?: ?([AP])M)?(.*?)(?: (20\d\d))?")
+_OFFSET = lazy_compile(r"([+-])(\d\d?):?(\d\d)?\b")
 _SECONDS = {f"{second:0{width}}": second for second in range(100) for width in (1, 2)}
 _MAX_MINUTES = 10_000
 _DAY = 86400

@@ -1,10 +1,9 @@
 """Takes off what container runtimes and log viewers put around each line that a service wrote."""
 
-import re
-
 from rules.logs.classify.severity import LEVELS
 from rules.logs.parse.records import json_fields
 from rules.logs.parse.stamps import Timestamp, find_stamp
+from rules.text.patterns import lazy_compile
 
 _GENERATED = "[bcdfghjklmnpqrstvwxz2456789]"
 """The letters of the random parts of a pod's name."""
@@ -27,11 +26,11 @@ _AFTER_TIME = {
     "aws logs tail": r"[^\s/]++/[^\s/]++/\S{0,200}[\da-f]{16}(?: |$)",
 }
 _TIME = r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:\d\d)"
-_PREFIX = re.compile(
+_PREFIX = lazy_compile(
     rf"(?:{'|'.join(_BEFORE_TIME.values())})?"
     rf"(?:(?P<time>{_TIME})(?(tabs)\t|(?: |$))(?:{'|'.join(_AFTER_TIME.values())})?)?"
 )
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
+_COLOUR = lazy_compile(r"\x1b\[[\d;]{0,40}[mK]")
 _DOCKER_PIECE = 16_000
 """Docker splits a line at 16 KiB, and only the last piece ends in a newline."""
 

@@ -2,16 +2,17 @@
 
 import re
 
+from rules.text.patterns import lazy_compile
 from rules.text.redaction.keys import is_sensitive
 from rules.text.redaction.randomness import is_opaque
 from rules.text.redaction.rule import RedactionRule
 from rules.text.redaction.values import QUOTE
 
 _NEARBY = 200
-_NAME = re.compile(r"[A-Za-z][\w-]*")
-_BOUNDARY = re.compile(r"[{}]|[Vv]alue\W{0,2}[=:>]")
+_NAME = lazy_compile(r"[A-Za-z][\w-]*")
+_BOUNDARY = lazy_compile(r"[{}]|[Vv]alue\W{0,2}[=:>]")
 """Where one name and value object ends and the next begins."""
-_LAST_BOUNDARY = re.compile(rf"(?s).*(?:{_BOUNDARY.pattern})")
+_LAST_BOUNDARY = lazy_compile(rf"(?s).*(?:{_BOUNDARY.pattern})")
 _VALUE_FIELD = r"(?i:(?<![a-z])(?:parameter|string|rejected|attempted)?value|(?<![a-z])input)"
 _OPEN_QUOTE = rf"(?P<quote>{QUOTE})"
 _INSIDE_QUOTES = r"(?:(?!(?P=quote))(?:\\.|[^\n]))++"
@@ -20,7 +21,7 @@ _BARE_FIELD = r"\[[^\n]{0,200}?\](?!\w)|(?:(?!</|,\w{1,40}[=:]|[,}\])]{1,9}(?:\s
 _ROW = r"""(?:'[^'\n]{0,500}'|\([^()\n]{0,500}\)|[^()\n])*+"""
 _NEXT_ARGUMENT = rf"(?:{QUOTE}, ?| )"
 _ONE_TIME_WORDS = "passw|reset|token|secret|verif|confirm|activat|invit|magic|unsubscribe|otp"
-_RESET_STEP = re.compile(
+_RESET_STEP = lazy_compile(
     r"(?i)^(?:confirm|request|done|complete|new|edit|form|send|sent|resend|email|verify|validate|check|init"
     r"|start|finish|success|submit|update|change|status|token|code|otp|v\d)"
 )

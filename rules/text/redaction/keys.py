@@ -1,8 +1,9 @@
 """Decides from the words of a key, such as `MAILGUN_KEY` or `password1`, whether its value is a secret."""
 
-import re
 from enum import IntEnum, auto
 from functools import lru_cache
+
+from rules.text.patterns import lazy_compile
 
 
 class Sensitivity(IntEnum):
@@ -62,7 +63,7 @@ _DESCRIBES = _words("""env var file path dir name names ref type kind id ids cou
     py go rb js ts java kt rs cs php ex""")
 """`token_url` and `secret_name` only describe a secret, and `token.go` is a source file."""
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_WORD = lazy_compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 @lru_cache(maxsize=4096)

@@ -3,8 +3,10 @@
 import re
 from functools import lru_cache
 
-_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
-_UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{7}|[a-z]{26}")
+from rules.text.patterns import lazy_compile
+
+_PART = lazy_compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_UNPRONOUNCEABLE = lazy_compile(r"[b-df-hj-np-tv-xz]{7}|[a-z]{26}")
 
 
 def looks_random(text: str) -> bool:

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterable
 
+from rules.text.patterns import lazy_compile
 from rules.text.redaction import keyed, shapes
 from rules.text.redaction.rule import MASK
 from rules.text.redaction.values import mask_values_of_keys
 
 _RULES = (*shapes.RULES, *keyed.RULES)
 _HINTS = [(hint, number) for number, rule in enumerate(_RULES) for hint in rule.hints.split("|")]
-_ANY_HINT = re.compile("|".join(re.escape(hint) for hint, _ in _HINTS))
+_ANY_HINT = lazy_compile("|".join(re.escape(hint) for hint, _ in _HINTS))
 
 _ENTITIES = {"&quot;": '"', "&#34;": '"', "&#39;": "'", "&#x27;": "'", "&lt;": "<", "&gt;": ">"}
 # Spaces stay encoded, since one would end a value early.
-_ENCODED_PUNCTUATION = re.compile(
+_ENCODED_PUNCTUATION = lazy_compile(
     r"(?:%(?:25){0,3}|\\{1,4}x|\\{1,4}u00)(2[267CFcf]|3[AC-Fac-f]|[57][BDbd])|" + "|".join(_ENTITIES)
 )
 

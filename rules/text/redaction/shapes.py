@@ -2,10 +2,11 @@
 
 import re
 
+from rules.text.patterns import lazy_compile
 from rules.text.redaction.randomness import looks_random
 from rules.text.redaction.rule import RedactionRule
 
-_CARD_BRAND = re.compile(r"(?:4|5[1-5]|2[2-7]|35|6)\d{14,18}|3[47]\d{13}|3[068]\d{12}")
+_CARD_BRAND = lazy_compile(r"(?:4|5[1-5]|2[2-7]|35|6)\d{14,18}|3[47]\d{13}|3[068]\d{12}")
 _NO_DIGEST = r"(?!sha\d{3}:)"
 
 
@@ -76,7 +77,7 @@ RULES = (
     ),
 )
 
-_LONG_RUN = re.compile(r"[\w+/-]{16}", re.ASCII)
+_LONG_RUN = lazy_compile(r"[\w+/-]{16}", re.ASCII)
 _TOKENS = (
     RedactionRule("", r"(?<![A-Za-z0-9+/])(?P<secret>[A-Za-z0-9+/]{60,}+={0,2})", _is_random_token),
     RedactionRule("", r"(?<![\w-])(?P<secret>[\w-]{32,}+)", _is_random_token),
@@ -87,7 +88,7 @@ _TOKENS = (
         _is_random_token,
     ),
 )
-_MANY_DIGITS = re.compile(r"\d{3}[\d -]{8}")
+_MANY_DIGITS = lazy_compile(r"\d{3}[\d -]{8}")
 _NUMBERS = (
     RedactionRule("", r"\b(?P<secret>[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?)\b", _is_iban),
     RedactionRule(

@@ -2,6 +2,7 @@
 
 import re
 
+from rules.text.patterns import lazy_compile
 from rules.text.redaction.keys import Sensitivity, sensitivity
 from rules.text.redaction.randomness import is_opaque
 from rules.text.redaction.rule import MASK
@@ -11,8 +12,8 @@ _GAP = r"(?:[ \t]|%20){0,16}"
 _SIGN = r"""=>|:=|->|=(?![=~])|:(?![:/])|,<<(?=")|;s:\d{1,5}:"""
 """The last two are those of an Erlang tuple and of serialized PHP."""
 
-_KEY = re.compile(r"[A-Za-z_][\w.-]*+", re.ASCII)
-_LINK = re.compile(
+_KEY = lazy_compile(r"[A-Za-z_][\w.-]*+", re.ASCII)
+_LINK = lazy_compile(
     rf"(?P<pair>(?:{QUOTE})?[\])]?(?:{_GAP}(?:{_SIGN})(?:\+(?={QUOTE}))?|\t){_GAP}(?:[|>]-?\n +)?)"
     rf"|(?P<tuple>{QUOTE},\s{{0,16}}(?=[bu]?{QUOTE}(?!--|[\w.-]{{1,99}}{QUOTE} ?(?::|=>))))"
     r"|(?P<element>(?:\"?| [^<>]{0,300})>\s{0,40}(?:<!\[CDATA\[)?(?=[^<>]{1,4000}(?:\]\]>)?</))"
@@ -20,28 +21,28 @@ _LINK = re.compile(
 )
 """What stands between a key and its value."""
 
-_QUOTED = re.compile(rf"[bu]?(?P<quote>{QUOTE})(?P<value>(?:(?!(?P=quote))(?:\\.|[^\n]))*+)")
-_SCHEME = re.compile(r"(?i:bearer|basic|token|apikey|negotiate|ntlm|splunk|bot|ssws) (?=\S{6})")
+_QUOTED = lazy_compile(rf"[bu]?(?P<quote>{QUOTE})(?P<value>(?:(?!(?P=quote))(?:\\.|[^\n]))*+)")
+_SCHEME = lazy_compile(r"(?i:bearer|basic|token|apikey|negotiate|ntlm|splunk|bot|ssws) (?=\S{6})")
 _NEXT_KEY = r"(?:[A-Z][a-z]{1,15} [A-Z]|[A-Za-z_])[\w.\[\]-]{0,30}(?:=(?![=\s]|$)|:)"
 _END_OF_BARE = rf"""[&;,](?:{_NEXT_KEY}|\\?["'])|\\?["'][,:}}\]]|\\n|</"""
-_BARE = re.compile(rf"(?:[+(]?\d[\d()-]*+(?: (?=\d{{2}}))?)*+(?:(?!{_END_OF_BARE})\S)*+")
+_BARE = lazy_compile(rf"(?:[+(]?\d[\d()-]*+(?: (?=\d{{2}}))?)*+(?:(?!{_END_OF_BARE})\S)*+")
 """Up to a space or the next pair, since a password may hold any punctuation. A number may hold spaces."""
-_OPENER = re.compile(r"(?:[A-Za-z][\w.]{0,40})?[(\[{](\n?)")
-_BRACKET = re.compile(r"""[(\[{]|[)\]}]|\n|"[^"\n]{0,200}"|'[^'\n]{0,200}'""")
-_ELEMENT_TEXT = re.compile(r"(?:(?!\]\]>)[^<])*+")
-_SHORT_VALUE = re.compile(rf"\[?(?:[bu]?{QUOTE})?([\w.~+/%!@#$^*-]{{1,200}})")
+_OPENER = lazy_compile(r"(?:[A-Za-z][\w.]{0,40})?[(\[{](\n?)")
+_BRACKET = lazy_compile(r"""[(\[{]|[)\]}]|\n|"[^"\n]{0,200}"|'[^'\n]{0,200}'""")
+_ELEMENT_TEXT = lazy_compile(r"(?:(?!\]\]>)[^<])*+")
+_SHORT_VALUE = lazy_compile(rf"\[?(?:[bu]?{QUOTE})?([\w.~+/%!@#$^*-]{{1,200}})")
 
-_PLAIN_WORD = re.compile(r"""<?([A-Za-z_]{1,20})>?[.,;:)\]}"']{0,3}(?!\S)( [a-z]+(?![\w=:]))?""")
+_PLAIN_WORD = lazy_compile(r"""<?([A-Za-z_]{1,20})>?[.,;:)\]}"']{0,3}(?!\S)( [a-z]+(?![\w=:]))?""")
 _NEVER_SECRET = frozenset(
     "a access an bad can cannot connection context could denied dial disabled empty enabled error "  # noqa: SIM905
     "expired failed false forbidden incorrect invalid is malformed missing must nil no none not null ok "
     "open permission required revoked server set the this timeout too true unable unauthorized undefined "
     "unexpected unknown unset yes invalid_client invalid_grant invalid_token".split()
 )
-_NOT_A_WORD = re.compile(r"(?=\S{4})[A-Za-z]{0,40}[\d@#$!^*]")
-_LITERAL = re.compile(r"(?i:true|false|null|none|nil)(?=[,;&}\])])")
-_PORT_OR_TAG = re.compile(r"(?:\d{1,5}|v?\d{1,4}(?:\.\d{1,4}){1,3}|v\d{1,4}|latest)(?![\w!@#$%^*])")
-_SOURCE_CODE = re.compile(r"(?:await |new )?[a-z_][\w.]{0,80}[(\[]|self\.")
+_NOT_A_WORD = lazy_compile(r"(?=\S{4})[A-Za-z]{0,40}[\d@#$!^*]")
+_LITERAL = lazy_compile(r"(?i:true|false|null|none|nil)(?=[,;&}\])])")
+_PORT_OR_TAG = lazy_compile(r"(?:\d{1,5}|v?\d{1,4}(?:\.\d{1,4}){1,3}|v\d{1,4}|latest)(?![\w!@#$%^*])")
+_SOURCE_CODE = lazy_compile(r"(?:await |new )?[a-z_][\w.]{0,80}[(\[]|self\.")
 
 TextSpan = tuple[int, int]
 
