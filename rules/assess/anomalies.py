@@ -80,9 +80,12 @@ def notes(facts: Facts) -> tuple[str, ...]:
     if facts.anomalies:
         return tuple(islice(_always_failing(facts), MOST_NOTES))
     in_summary = facts.leading.excuse if facts.leading and facts.leading.excuse != "warm_up" else None
+    # Requests that fail are lost successes too, and no fall in traffic.
+    had_errors = facts.leading is not None and facts.leading.excuse in ("warm_up", "recovered")
+    candidates = [one for one in facts.detector.candidates if not (had_errors and one.signal == "successes")]
     excused = {
         one.excuse: f"{describe_with_time(one, facts.window.end)}: {_EXCUSES[one.excuse]}"
-        for one in sorted(facts.detector.candidates, key=lambda one: bool(one.labels))[::-1]
+        for one in sorted(candidates, key=lambda one: bool(one.labels))[::-1]
         if one.excuse in _EXCUSES
         and one.excuse != in_summary
         and (one.excuse == "warm_up" or one.recovers_at >= facts.window.end)

@@ -18,7 +18,9 @@ def with_warm_up(anomaly: Anomaly, context: DetectionContext) -> Anomaly:
     if not anomaly.going_on:
         # A canary can be under way for hours, and only its first minutes are a warm-up.
         over_by = (anomaly.onset if rollout.until == math.inf else rollout.until) + t.recent
-        was_warm_up = anomaly.ended - anomaly.rates.step < over_by
+        # What a rollback ended did not pass by itself.
+        was_withdrawn = not context.is_usual(anomaly.onset, anomaly.ended - anomaly.onset)
+        was_warm_up = anomaly.ended - anomaly.rates.step < over_by and not was_withdrawn
         return _warm_up_ended(anomaly, anomaly.ended, context) if was_warm_up else anomaly
     if anomaly.signal == "errors" and anomaly.current >= t.severe_error_rate:
         return anomaly if anomaly.seconds >= t.min_rise else replace(anomaly, doubt=anomaly.doubt or "short")

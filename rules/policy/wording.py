@@ -51,9 +51,12 @@ def describe(anomaly: Anomaly) -> str:
 
 def describe_with_time(anomaly: Anomaly, end: float) -> str:
     """The same with `since 03:02 UTC`, or `from 03:02 to 03:09 UTC`. A day other than `end`'s is named."""
-    day = f"{moment(anomaly.onset):%b %d} " * (end - anomaly.onset > 12 * 3600)
+    # The start of an interval that was mostly well can lie before the release that caused it.
+    mostly_well = anomaly.began - anomaly.onset > anomaly.rates.step / 2
+    onset = round(anomaly.began) if mostly_well else anomaly.onset
+    day = f"{moment(onset):%b %d} " * (end - onset > 12 * 3600)
     text = describe(anomaly)
-    when = f"since {day}{clock(anomaly.onset)} UTC" if anomaly.is_dated else "in all that was read"
+    when = f"since {day}{clock(onset)} UTC" if anomaly.is_dated else "in all that was read"
     if not anomaly.going_on:
-        when = f"from {day}{clock(anomaly.onset)} to {clock(anomaly.ended)} UTC"
+        when = f"from {day}{clock(onset)} to {clock(anomaly.ended)} UTC"
     return f"{text}{',' * (', ' in text)} {when}"

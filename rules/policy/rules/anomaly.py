@@ -45,6 +45,8 @@ def past_threshold(facts: Facts) -> RuleResult:
     if facts.anomalies and leading:
         text = f"{describe(leading)}, which is no ground for a rollback"
         return failed("below_threshold", text, remedy, leading.factor, limit)
+    if leading and leading.excuse in ("warm_up", "recovered"):
+        return still_going_on.check(facts)._replace(value=leading.factor, threshold=limit)
     if facts.errors is None:
         return unknown("metrics_incomplete", "there is no error rate to compare", "", limit)
     return failed(*_no_rise(facts.errors, facts), remedy, facts.errors.overall.ratio, limit)

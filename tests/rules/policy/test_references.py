@@ -75,6 +75,18 @@ def test_a_small_endpoint_shares_the_excuse_of_its_service_s_bursts():
     assert verdict(judged(*parts)) == ("hold", "usual_noise")
 
 
+def test_a_short_outage_that_a_rollback_ended_is_no_warm_up():
+    outage, history = series(rate((0, 2, 0.3)), until=20), [V1, V2, deploy("v1", 2)]
+    assert judged(outage, deployments=history, start=0, end=9).reason == "not_recovered"
+    later = judged(outage, deployments=history, start=0, end=14)
+    assert (later.reason, later.notes) == ("recovered", ())
+
+
+def test_the_summary_dates_an_onset_within_its_interval():
+    got = judged(series(rate((-1, 0, 0.013), (0, 99, 0.04))), deployments=[V1, deploy("v2", -0.3)])
+    assert "since 09:59:45 UTC" in got.summary
+
+
 def nightly(value, today=None):
     return lambda now: today if today and now >= 0 else value if now % DAY < 30 else USUAL
 
