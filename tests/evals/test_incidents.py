@@ -78,13 +78,13 @@ def test_no_cases_and_a_damaged_file_are_no_pass(few):
 
 def test_with_a_key_the_model_is_scored(few):
     with scripted_agent(behaves) as server:
-        layers = diagnose("eval", few, "--json", env=environment(server)).json["layers"]
+        layers = diagnose("eval", few, "--use-model", "--json", env=environment(server)).json["layers"]
     assert layers["categorizer"]["figures"]["invalid_output_rate"] == 0
     assert layers["chain"]["figures"]["faithful_explanation"] == 1
 
 
 def test_a_model_that_writes_prose_fails_its_layers_and_not_the_policy(few):
     with fake_anthropic(says("It looks like the database.")) as server:
-        report = diagnose("eval", few, "--json", env=environment(server)).json
+        report = diagnose("eval", few, "--use-model", "--json", env=environment(server)).json
     assert report["layers"]["categorizer"]["figures"]["invalid_output_rate"] == 1
     assert layers_in(report) == {"categorizer", "chain"}

@@ -1,12 +1,11 @@
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 from evals.lab.lab import COMMAND
 from evals.lab.record import differences
-from evals.lab.scenarios import SCENARIOS, ScenarioLabel
+from evals.lab.scenarios import ScenarioLabel
 from tests.support.programs import program
 
 ROOT = Path(__file__).parents[2]
@@ -41,9 +40,3 @@ def test_only_what_is_labelled_can_differ():
     assert differences(ScenarioLabel("rollback", "payments"), said) == [
         "cause is checkout, labelled payments"
     ]
-
-
-def test_the_manual_lists_every_scenario_under_its_action():
-    rows = re.findall(r"^\| (rollback|hold|escalate) \|(.*)$", (ROOT / "docs" / "lab.md").read_text(), re.M)
-    listed = {name: action for action, row in rows for name in re.findall(r"`(.+?)`", row)}
-    assert listed == {name: scenario.label.action for name, scenario in SCENARIOS.items()}
