@@ -61,7 +61,8 @@ def objection(anomaly: Anomaly, facts: Facts) -> RuleResult:
 def _without(facts: Facts, signals: tuple[AnomalySignal, ...], needs: Signal | None, well: str) -> RuleResult:
     if anomaly := next((one for one in facts.anomalies if one.signal in signals), None):
         return objection(anomaly, facts)
-    if not facts.sources["metrics"].complete:
+    silent = any(one.signal == "reporting" and one.going_on for one in facts.anomalies)
+    if silent or not facts.sources["metrics"].complete:
         return not_checked("the metrics are incomplete")
     if needs and not facts.detector.traffic.has(needs):
         return not_checked(f"the metrics do not show {signals[0]}")

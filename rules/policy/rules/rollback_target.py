@@ -77,7 +77,9 @@ def _is_back_on(version: str, facts: Facts) -> bool:
     if version not in versions.served or release_of(version) in undone or not timeline.latest:
         return by_history
     if not by_history:
-        return versions.serving == [version]
+        # A version that crashes serves nothing, and is still deployed.
+        crashing = facts.leading is not None and facts.leading.signal == "restarts"
+        return versions.serving == [version] and not crashing
     should_be_gone = timeline.latest.time + facts.thresholds.min_observation
     lingering = any(
         versions.served[bad].until > should_be_gone for bad in undone.intersection(versions.serving)

@@ -163,6 +163,18 @@ def test_silence_beside_a_current_source_is_a_finding(more):
     assert (*verdict(got), got.sources["metrics"].status) == ("escalate", "not_reporting", "complete")
 
 
+def test_a_version_that_crashes_before_it_serves_is_rolled_back():
+    got = judged(series(version="v1"), gauge("restarts", jump(1, usual=0)))
+    assert (*verdict(got), got.rollback_target) == (*ROLLBACK, "v1")
+
+
+def test_a_silent_service_passes_no_rule_about_its_requests():
+    got = judged(series(until=0), others={"search": series()})
+    assert {check.status for check in got.policy if check.rule in ("errors_are_usual", "traffic_flows")} == {
+        "unknown"
+    }
+
+
 def test_a_service_that_reports_only_now_and_then_is_not_held():
     assert judged(series(silent=lambda now: now >= 0 and now % 5 < 4)).recommended_action == "escalate"
 
