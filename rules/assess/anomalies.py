@@ -29,12 +29,19 @@ _EXCUSES: dict[Excuse | None, str] = {
 def shown_anomalies(facts: Facts) -> list[Anomaly]:
     """The anomalies to report, worst first. Instances and zones count only if they stand out."""
     alike = [(one.signal, *one.labels) for one in facts.anomalies if one.is_local]
-    sizes = {label: len(facts.detector.traffic.by(label)) for _, label in alike}
+    sizes = {label: _still_serving(label, facts) for label in {label for _, label in alike}}
     everywhere = {key for key in set(alike) if 2 * alike.count(key) > sizes[key[1]]}
     kept = [
         one for one in facts.anomalies if one is facts.leading or (one.signal, *one.labels) not in everywhere
     ]
     return kept[:MOST_ANOMALIES]
+
+
+def _still_serving(label: str, facts: Facts) -> int:
+    """How many instances or zones had requests lately. Those that a rollout has replaced are no peers."""
+    traffic = facts.detector.traffic
+    lately = max(1, round(facts.thresholds.recent / traffic.step))
+    return sum(any(part.column(lambda cell: cell.requests)[-lately:]) for part in traffic.by(label))
 
 
 def anomaly_report(anomaly: Anomaly, window_end: float) -> AnomalyReport:

@@ -15,6 +15,8 @@ _ADVICE = {"rollback": "a rollback", "escalate": "an escalation", "hold": "a hol
 
 
 def commit_lines(a: IncidentAssessment) -> list[str]:
+    if a.suspects and a.suspects[0].service != a.service_id and a.recommended_action != "rollback":
+        return []  # The fault seems to lie elsewhere, so a guess at a commit would only mislead.
     release, count = a.release, a.release.commit_count if a.release else None
     commits = count_of(count, "commit") if count is not None else ""
     gap = [f"not read: {release.gap}"] if release and release.gap else []

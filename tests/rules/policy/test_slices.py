@@ -103,6 +103,11 @@ def test_an_endpoint_just_past_the_threshold_on_few_errors_is_not_rolled_back():
     assert got.recommended_action != "rollback"
 
 
+def test_the_only_instance_left_after_a_rollout_is_not_named():
+    got = judged(series(until=0, instance="old"), series(0.04, since=0, instance="new"))
+    assert [one.labels for one in got.anomalies] == [{}]
+
+
 def test_a_slow_tail_calls_a_person():
     tail = gauge("latency_p99", jump(3000, usual=240))
     got = judged(series(latency=100), tail)
