@@ -72,6 +72,9 @@ def failing_unrelated(facts: Facts, ours: Anomaly) -> tuple[list[str], int]:
     """The unrelated services that began to fail with us and had no change, and how many were checked."""
     system, t = facts.system, facts.thresholds
     related = {facts.service, *facts.dependencies, *system.graph.dependents(facts.service)}
+    # A failing dependency is a rival of its own, and explains its other callers.
+    for name in (one for one in facts.dependencies if _fails_at_onset(facts, one, ours)):
+        related.update(system.graph.dependents(name))
     unrelated = sorted(system.metrics.keys() - related)
     failing = [
         name

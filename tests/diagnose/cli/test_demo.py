@@ -5,7 +5,12 @@ from tests.support.cli import diagnose
 
 @pytest.mark.parametrize(
     ("words", "action"),
-    [([], "ROLLBACK"), (["good-deployment"], "HOLD"), (["dependency-outage"], "ESCALATE")],
+    [
+        ([], "ROLLBACK"),
+        (["good-deployment"], "HOLD"),
+        (["dependency-outage"], "ESCALATE"),
+        (["slow-canary"], "ROLLBACK"),
+    ],
 )
 def test_a_demo_fits_the_screen_exits_0_and_stores_nothing(words, action, home):
     done = diagnose("demo", *words)
@@ -13,6 +18,23 @@ def test_a_demo_fits_the_screen_exits_0_and_stores_nothing(words, action, home):
     assert (done.status, lines[0].split()[0], list(home.iterdir())) == (0, action, [])
     assert len(lines) < 24
     assert max(map(len, lines)) <= 80
+
+
+def test_the_first_demo_names_the_exception_the_line_and_the_commit():
+    out = diagnose("demo").out
+    assert all(
+        part in out for part in ("TypeError", "shop/totals.py:5", "Simplify the coupon check", "likely")
+    )
+
+
+def test_a_dependency_s_fault_shows_no_guess_at_a_commit():
+    out = diagnose("demo", "dependency-outage").out
+    assert ("cause     payments" in out, "commit" in out, "others well" in out) == (True, False, False)
+
+
+@pytest.mark.parametrize("name", ["bad-deployment", "dependency-outage", "slow-canary", "scan"])
+def test_a_demo_can_be_a_page(name):
+    assert diagnose("demo", name, "--format", "html").out.lower().startswith("<!doctype html>")
 
 
 def test_an_unknown_demo_lists_the_known_ones():

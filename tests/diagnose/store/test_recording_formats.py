@@ -29,6 +29,8 @@ from tests.support.cli import diagnose
 OLD_HOME = Path(__file__).parent / "format-1-home"
 RECORDINGS = sorted(Path(__file__).parent.rglob("*.json.gz"))
 every_recording = pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.name)
+FORMAT_2 = Path(__file__).parent / "recordings" / "format-2-lab.json.gz"
+in_format_1 = pytest.mark.parametrize("path", sorted({*RECORDINGS} - {FORMAT_2}), ids=lambda path: path.name)
 ROLLED_BACK, HELD, STATED = "f2eeb41d", "753567cc", "0daeacec"
 
 
@@ -47,11 +49,16 @@ def old_run(run_id):
     return read_recording(OLD_HOME / "runs" / f"{run_id}.json.gz")
 
 
-def test_every_old_format_has_an_upgrade_step_and_a_recording():
-    assert {written(path)["format"] for path in RECORDINGS} == set(STEPS) == set(range(1, FORMAT))
+def test_every_format_has_a_recording_and_every_old_one_an_upgrade_step():
+    assert {written(path)["format"] for path in RECORDINGS} == {*STEPS, FORMAT} == set(range(1, FORMAT + 1))
 
 
-@every_recording
+def test_a_format_2_recording_opens_whole():
+    old = written(FORMAT_2) | {"format": FORMAT}
+    assert leaves(old) <= leaves(json.loads(serialize(read_recording(FORMAT_2))))
+
+
+@in_format_1
 def test_nothing_is_lost_in_the_upgrade(path):
     old, new = written(path), json.loads(serialize(read_recording(path)))
     old["format"], old["evidence"]["metrics"]["value"] = FORMAT, {}
@@ -77,7 +84,7 @@ def test_lack_of_memory_while_writing_is_a_clear_error(tmp_path, monkeypatch):
         write_recording(old_run(HELD), tmp_path / "run.json.gz")
 
 
-@every_recording
+@in_format_1
 def test_every_point_becomes_a_value_of_a_series(path):
     old = {
         (traffic["service"], series["endpoint"], series["version"], signal, point[0], value)
