@@ -50,7 +50,7 @@ def words():
     [
         ("logs/checkout.2.log", lambda: 300 * 2**20, "logs", "lines cut"),
         ("logs/checkout.2.log", words, "logs", "too many kinds of line"),
-        ("logs/checkout.log.gz", bomb, "logs", "unpacks to over"),
+        ("logs/checkout.log.gz", bomb, "logs", "too much to read in time"),
         ("traces.jsonl.gz", bomb, "traces", "unpacks to over"),
         ("traces.jsonl", lambda: 300 * 2**20, "traces", "is over 64 MiB"),
         ("traces.jsonl", lambda: b"[" * 10**6, "traces", "not OTLP"),

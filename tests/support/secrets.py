@@ -74,6 +74,7 @@ FORMS = [
     # Encoded text
     "failed user%5Bpassword%5D=§&commit=Save",
     "failed next=%2Flogin%3Fapi_key%3D§%26page%3D2",
+    "failed totp_code: §",
     "failed state=%257B%2522otp%2522%253A%2522§%2522%257D",
     r"failed body={\x22password\x22: \x22§\x22}",
     "failed {&quot;token&quot;:&quot;§&quot;}",

@@ -81,7 +81,10 @@ def sensitivity(key: str, word_before: str = "") -> Sensitivity:
         return Sensitivity.SECRET if last in ("key", "id") else Sensitivity.ALWAYS
     if last == "key" and before:
         return Sensitivity.NONE if before[-1] in _HARMLESS_BEFORE_KEY else Sensitivity.SECRET
-    if last in _DESCRIBES or (last == "code" and before):
+    if last == "code" and before:
+        # `totp_code` is a secret, and `status_code` is none.
+        return Sensitivity.ALWAYS if _of_word(before[-1]) is Sensitivity.ALWAYS else Sensitivity.NONE
+    if last in _DESCRIBES:
         return Sensitivity.NONE
     if (own := _of_word(last)) is not Sensitivity.NONE:
         return own
