@@ -1,8 +1,7 @@
 """The installed command against real Prometheus, Kubernetes, Unleash, OpenSearch and Jaeger together.
 
 Kubernetes and Unleash stamp changes with their own clocks. So the changes are made first, the synthetic
-metrics, logs and traces are laid around them, and a diagnosis ends ten minutes after them, in the future.
-The policy keeps its defaults.
+metrics, logs and traces are laid around them, and a diagnosis ends 15 minutes after them, in the future.
 """
 
 import math
@@ -27,10 +26,13 @@ from tests.support.programs import program
 from tests.support.prometheus import prometheus, traffic
 from tests.support.unleash import TOKEN, unleash
 
-FAILING = ("checkout", "orders", "search")
+FAILING = {"checkout": 0, "orders": 5, "search": 10}
+"""The minute in which each begins to fail. All at once would be a rival cause."""
 SERVICES = (*FAILING, "payments")
 MINUTES = range(-200, 60)
 FAULT = "KeyError: 'currency' while pricing the basket"
+POLICY = {"min_observation": "10ms"}
+"""The versions follow one another in seconds, and a rollback target must have served for this long."""
 LIVE = ("metrics", "deployments", "flags", "logs", "traces")
 
 
@@ -40,11 +42,16 @@ class Stack:
     onset: float
     folder: Path
 
-    def assess(self, service):
+    def assess(self, service, callers=()):
         settings = self.folder / "diagnose.toml"
         patient = {role: table | {"timeout": "2m"} for role, table in self.tables.items()}
-        settings.write_text(tomli_w.dumps({"unused": ["runbooks"], **patient}))
-        times = ["--start-time", rfc3339(self.onset), "--end-time", rfc3339(self.onset + 600)]
+        (self.folder / "calls").mkdir(exist_ok=True)
+        calls = ["caller,callee", *(f"{caller},{service}" for caller in callers)]
+        (self.folder / "calls" / "dependencies.csv").write_text("\n".join(calls))
+        settings.write_text(
+            tomli_w.dumps({"unused": ["runbooks"], "from": "calls", "policy": POLICY, **patient})
+        )
+        times = ["--start-time", rfc3339(self.onset), "--end-time", rfc3339(self.onset + 900)]
         return diagnose("incident", service, *times, "--config", settings, "--json")
 
 
@@ -62,7 +69,7 @@ def make_changes(space, flags):
 
 def series(onset):
     for service in SERVICES:
-        errors = [60 if minute >= 0 and service in FAILING else 2 for minute in MINUTES]
+        errors = [60 if minute >= FAILING.get(service, math.inf) else 2 for minute in MINUTES]
         requests = [1000] * len(MINUTES)
         yield from traffic(service, onset + MINUTES[0] * 60, requests, errors, route="/pay")
 
@@ -78,11 +85,13 @@ def log_events(onset):
 
 def traces(onset):
     """Checkout's own span fails, and its call to payments does not."""
-    for second in range(-3600, 600, 10):
+    for second in range(-3600, 900, 10):
         spans = trace(onset + second)
         spans[0]["tags"] = {"error": "true"} if second >= 0 and second % 30 == 0 else {}
         yield spans
-    yield from (trace(onset + second, name) for second in range(-600, 600, 60) for name in FAILING[1:])
+    yield from (
+        trace(onset + second, name) for second in range(-600, 900, 60) for name in ("orders", "search")
+    )
 
 
 @pytest.fixture(scope="module")
@@ -149,8 +158,8 @@ def test_a_flag_raised_to_everyone_escalates_and_is_named(stack):
     assert "search-ranking back to 10%" in done.json["what_would_change"]
 
 
-def test_a_good_rollout_holds(stack):
-    assert verdict(stack.assess("payments"))[:2] == (0, "hold")
+def test_a_good_rollout_holds_though_its_callers_fail_at_their_own(stack):
+    assert verdict(stack.assess("payments", callers=FAILING))[:2] == (0, "hold")
 
 
 def test_init_finds_the_services_and_doctor_finds_that_all_works(stack, tmp_path):
@@ -169,7 +178,7 @@ def test_init_finds_the_services_and_doctor_finds_that_all_works(stack, tmp_path
     states = {name: check["status"] for name, check in checkup["checks"].items()}
     assert {states[name] for name in (*LIVE, "migrations", "settings")} == {"ok"}, checkup
     assert all(checkup["checks"][role]["query"] for role in LIVE)
-    screen = diagnose("doctor", **how)
+    screen = diagnose("doctor", "checkout", **how)
     assert (screen.status, screen.out.split()[:2]) == (0, ["READY", "checkout"])
     assert len(screen.out.splitlines()) < 24, screen.out
 

@@ -26,7 +26,7 @@ from rules.domain.window import Window
 from rules.text.times import clock
 from rules.traces.call_graph import CallGraph
 
-MAX_DEPENDENCIES = 6
+MAX_NEIGHBOURS = 6
 
 
 class Kubernetes(Cluster, Source[Rollouts]):
@@ -55,18 +55,20 @@ class Kubernetes(Cluster, Source[Rollouts]):
 
     async def read(self, query: Query) -> Available[Rollouts]:
         service, window = query.service, query.window
-        dependencies = list(CallGraph(query.calls).dependencies(service))
+        graph = CallGraph(query.calls)
+        # A caller's own release can explain why it began to fail at ours.
+        neighbours = list(dict.fromkeys([*graph.dependencies(service), *graph.callers(service)]))
         listed, jobs, events = await asyncio.gather(
-            attempt(self.workloads(service, *dependencies)),
+            attempt(self.workloads(service, *neighbours)),
             attempt(self._jobs(service)),
             attempt(self.scaling_events()),
         )
         workloads = required(listed)
         workload = self.pick(workloads, service)
-        changed = self._changed_dependencies(workloads, workload, dependencies, window)
+        changed = self._changed_neighbours(workloads, workload, neighbours, window)
         first, *others = await asyncio.gather(
             attempt(self._history(service, workload, or_empty(events), query)),
-            *(attempt(self._history(*each, or_empty(events), query)) for each in changed[:MAX_DEPENDENCIES]),
+            *(attempt(self._history(*each, or_empty(events), query)) for each in changed[:MAX_NEIGHBOURS]),
         )
         history = required(first)
         runs = self._migration_runs(history.state, or_empty(jobs), workloads)
@@ -80,8 +82,8 @@ class Kubernetes(Cluster, Source[Rollouts]):
             doubts = notes if any(_in_window(each, window) for each in own) else gaps
             doubts.append(f'Helm\'s history was not read: {error}, or set helm = "ignore"')
         notes += _unread(events, history.state.pods, *others)
-        if left_out := changed[MAX_DEPENDENCIES:]:
-            notes.append(f"{len(left_out)} more dependencies may have changed and were not read")
+        if left_out := changed[MAX_NEIGHBOURS:]:
+            notes.append(f"{len(left_out)} more dependencies or callers may have changed and were not read")
         nearby = [
             each for other in others if isinstance(other, WorkloadHistory) for each in _dated(other, window)
         ]
@@ -108,15 +110,15 @@ class Kubernetes(Cluster, Source[Rollouts]):
             return []
         return await self.list_of("jobs.batch", f"--selector={with_service(self.job_selector, service)}")
 
-    def _changed_dependencies(
-        self, workloads: list[Workload], own: Workload, dependencies: list[str], window: Window
+    def _changed_neighbours(
+        self, workloads: list[Workload], own: Workload, neighbours: list[str], window: Window
     ) -> list[tuple[str, Workload]]:
-        """The dependencies that may have rolled out in the window, nearest first."""
+        """The dependencies and callers that may have rolled out in the window, nearest first."""
         # A `deployment` setting without a placeholder names this service alone.
         finder = (
             self if PLACEHOLDER in self.deployment else self.model_copy(update={"deployment": PLACEHOLDER})
         )
-        matches = ((service, finder.candidates(workloads, service)) for service in dependencies)
+        matches = ((service, finder.candidates(workloads, service)) for service in neighbours)
         found = [(service, each[0]) for service, each in matches if len(each) == 1 and each[0] is not own]
         return [(service, each) for service, each in found if _changed_since(each, window.since)]
 
