@@ -18,7 +18,7 @@ from rules.domain.results import Available
 from rules.text.times import clock
 from rules.traces.call_graph import CallGraph
 
-MAX_DEPENDENCIES = 20
+MAX_NEIGHBOURS = 20
 SCRAPE_SLACK = 90
 """Pods whose lives are this many seconds apart may have overlapped."""
 STALE_AFTER = 300
@@ -50,8 +50,9 @@ class KubeStateMetrics(PrometheusServer[Rollouts]):
     async def read(self, query: Query) -> Available[Rollouts]:
         name = with_service(self.service, query.service)
         template = self.service if PLACEHOLDER in self.service else PLACEHOLDER
-        dependencies = CallGraph(query.calls).dependencies(query.service)[:MAX_DEPENDENCIES]
-        services = {with_service(template, each): each for each in dependencies} | {name: query.service}
+        graph = CallGraph(query.calls)
+        neighbours = [*graph.dependencies(query.service), *graph.callers(query.service)][:MAX_NEIGHBOURS]
+        services = {with_service(template, each): each for each in neighbours} | {name: query.service}
         async with self.connect() as client:
             api = await Api.open(client, query.window)
             if not api.has(CONTAINERS):

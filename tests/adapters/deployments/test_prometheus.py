@@ -87,8 +87,9 @@ def test_restarts_have_their_reason_and_version(url):
     assert (crash.since, crash.time) == (START + 300, START + 780)
 
 
-def test_the_release_of_a_dependency_is_read_too(url):
-    last = rollouts(url, "checkout", [("checkout", "ledger")]).value.deployments[-1]
+@pytest.mark.parametrize("call", [("checkout", "ledger"), ("ledger", "checkout")])
+def test_the_release_of_a_dependency_or_a_caller_is_read_too(url, call):
+    last = rollouts(url, "checkout", [call]).value.deployments[-1]
     assert (last.service, last.version, last.time) == ("ledger", "v2", START + 120)
 
 
