@@ -71,11 +71,12 @@ class Shares(NamedTuple):
 NO_FAULT = Fault()
 SPARSE = Service("sparse", 200, 0.1)
 STEADY = Service("steady", 1000, 1)
+CLUMPED = Service("errors in fives", 1000, 1, clump=5)
 BURSTY = Service("errors in bursts of 20", 1000, 1, clump=20)
 DRIFTING = Service("drifting", 3000, 6, drift=0.6)
 DAILY = Service("daily cycle", 3000, 6, drift=0.2, cycle=0.7)
 SLICED = Service("30 endpoints", 3000, 12, drift=0.2, endpoints=30)
-SERVICES = (SPARSE, STEADY, Service("errors in fives", 1000, 1, clump=5), BURSTY, DRIFTING, DAILY, SLICED)
+SERVICES = (SPARSE, STEADY, CLUMPED, BURSTY, DRIFTING, DAILY, SLICED)
 FAULTS = (
     (SPARSE, "errors 30×", Fault(30)),
     (STEADY, "errors 6×", Fault(6)),

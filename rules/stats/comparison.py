@@ -10,6 +10,10 @@ from typing import NamedTuple
 _MIN_EVENTS_FOR_DRIFT = 20
 _MIN_EVENTS_FOR_STEPS = 5
 _MEDIAN_OF_CHI_SQUARED = 0.455
+_STEP_TO_ONE_EVENT = 2 * math.log(2)
+_MIN_CLUMPS = 5
+_MAX_CLUMP = 15
+"""Larger clumps are left to show as bursts. As noise they would hide a steady fault of a smaller size."""
 
 
 class Counts(NamedTuple):
@@ -115,11 +119,17 @@ def noise_of(events: Sequence[float], exposure: Sequence[float]) -> Noise:
 
 def robust_dispersion(events: Sequence[float], exposure: Sequence[float]) -> float:
     """The dispersion, from the steps between neighbouring intervals, which an incident hardly moves."""
-    # Among a few events an interval, steps say little, and a clump shows as a change anyway.
-    if len(events) < 4 or median(events) < _MIN_EVENTS_FOR_STEPS:
+    if len(events) < 4:
+        return 1.0
+    is_sparse = median(events) < _MIN_EVENTS_FOR_STEPS
+    if is_sparse and sum(not left and right > 0 for left, right in pairwise(events)) < _MIN_CLUMPS:
         return 1.0
     counts = [Counts(*pair) for pair in zip(events, exposure, strict=True)]
-    gains = [2 * split_gain(left, right) for left, right in pairwise(counts)]
+    gains = [2 * split_gain(left, right) for left, right in pairwise(counts) if left.events or right.events]
+    if is_sparse:
+        # The typical step is then from no event to one clump.
+        clump = median(gains) / _STEP_TO_ONE_EVENT
+        return clump if 1 < clump <= _MAX_CLUMP else 1.0
     return max(1.0, median(gains) / _MEDIAN_OF_CHI_SQUARED)
 
 

@@ -2,10 +2,21 @@
 
 import pytest
 
-from evals.simulation import BURSTY, DRIFTING, NO_FAULT, ONCE, SPARSE, STEADY, TEN_MINUTES, Fault, simulate
+from evals.simulation import (
+    BURSTY,
+    CLUMPED,
+    DRIFTING,
+    NO_FAULT,
+    ONCE,
+    SPARSE,
+    STEADY,
+    TEN_MINUTES,
+    Fault,
+    simulate,
+)
 
 
-@pytest.mark.parametrize("service", [SPARSE, BURSTY], ids=lambda service: service.name)
+@pytest.mark.parametrize("service", [SPARSE, CLUMPED, BURSTY], ids=lambda service: service.name)
 def test_noise_that_fools_the_bare_rule_is_not_rolled_back(service):
     shares = simulate(service, NO_FAULT, ONCE, 80)
     assert shares.rollback == 0 < shares.bare
