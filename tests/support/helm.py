@@ -39,6 +39,8 @@ class HelmRelease:
         )
         if check:
             self.space.settle("checkout-web", ready)
+        # Helm stamps fractions of a second, so a direct change in the same second would seem to precede it.
+        next_second()
         return done
 
     def state(self):
