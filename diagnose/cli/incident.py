@@ -8,13 +8,17 @@ from typer import Argument, Option
 
 from diagnose.cli.options import (
     EXIT_STATUS,
+    BaselineSince,
+    EndTime,
     ExitZero,
     Format,
     FormatOption,
     Json,
     NoModel,
+    NoStore,
     ShowPrompt,
     SourceOptions,
+    StartTime,
     UseModel,
     Verbose,
     Version,
@@ -32,10 +36,8 @@ if TYPE_CHECKING:
 def incident(
     sources: SourceOptions,
     service: Annotated[str | None, Argument(metavar="SERVICE", help="The service whose errors rose.")] = None,
-    start_time: Annotated[
-        str | None, Option(metavar="T", help="About when it began: 20m, 14:30, RFC 3339. Default: 15m.")
-    ] = None,
-    end_time: Annotated[str | None, Option(metavar="T", help="Ignore what came later. Default: now.")] = None,
+    start_time: StartTime = None,
+    end_time: EndTime = None,
     alert: Annotated[
         Path | None, Option(metavar="FILE", help="Service and start from an alert's webhook.")
     ] = None,
@@ -45,9 +47,7 @@ def incident(
     gate: Annotated[
         bool, Option("--gate", help="Ask whether the release may go on, which is stricter.")
     ] = False,
-    baseline_since: Annotated[
-        str | None, Option(metavar="T", help="Compare with nothing earlier, to accept a new level.")
-    ] = None,
+    baseline_since: BaselineSince = None,
     deployed_at: Annotated[
         str | None, Option(metavar="T", help="State a deployment that no source has.")
     ] = None,
@@ -66,7 +66,7 @@ def incident(
     no_model: NoModel = False,
     show_prompt: ShowPrompt = False,
     record: Annotated[Path | None, Option(metavar="FILE", help="Also write the run to this file.")] = None,
-    no_store: Annotated[bool, Option("--no-store", help="Keep this run out of the history.")] = False,
+    no_store: NoStore = False,
     exit_zero: ExitZero = False,
     version: Version = False,
 ) -> None:

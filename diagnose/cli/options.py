@@ -64,6 +64,14 @@ Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Add every rule, 
 ShowPrompt = Annotated[
     bool, typer.Option("--show-prompt", help="Print what the model would get; send nothing.")
 ]
+StartTime = Annotated[
+    str | None, typer.Option(metavar="T", help="About when it began: 20m, 14:30, RFC 3339. Default: 15m.")
+]
+EndTime = Annotated[str | None, typer.Option(metavar="T", help="Ignore what came later. Default: now.")]
+BaselineSince = Annotated[
+    str | None, typer.Option(metavar="T", help="Compare with nothing earlier, to accept a new level.")
+]
+NoStore = Annotated[bool, typer.Option("--no-store", help="Keep this run out of the history.")]
 ExitZero = Annotated[bool, typer.Option("--exit-zero", help="Exit 0 whatever the verdict.")]
 SetPolicy = Annotated[
     list[str] | None,

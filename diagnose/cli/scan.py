@@ -1,18 +1,19 @@
 """`diagnose scan`: finds the services that have an anomaly, and diagnoses the likely origin."""
 
-from typing import Annotated
-
 import typer
-from typer import Option
 
 from diagnose.cli.options import (
     EXIT_STATUS,
+    BaselineSince,
+    EndTime,
     ExitZero,
     Format,
     FormatOption,
     Json,
     NoModel,
+    NoStore,
     SourceOptions,
+    StartTime,
     UseModel,
     Verbose,
     model_choice,
@@ -23,19 +24,15 @@ from diagnose.cli.options import (
 @with_source_options
 def scan(
     sources: SourceOptions,
-    start_time: Annotated[
-        str | None, Option(metavar="T", help="About when it began: 20m, 14:30, RFC 3339. Default: 15m.")
-    ] = None,
-    end_time: Annotated[str | None, Option(metavar="T", help="Ignore what came later. Default: now.")] = None,
-    baseline_since: Annotated[
-        str | None, Option(metavar="T", help="Compare with nothing earlier, to accept a new level.")
-    ] = None,
+    start_time: StartTime = None,
+    end_time: EndTime = None,
+    baseline_since: BaselineSince = None,
     output: FormatOption = Format.TEXT,
     as_json: Json = False,
     verbose: Verbose = False,
     use_model: UseModel = False,
     no_model: NoModel = False,
-    no_store: Annotated[bool, Option("--no-store", help="Keep this run out of the history.")] = False,
+    no_store: NoStore = False,
     exit_zero: ExitZero = False,
 ) -> None:
     """Find what is broken, with no service named.
